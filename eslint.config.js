@@ -1,0 +1,69 @@
+import js from '@eslint/js';
+import { defineConfig } from 'eslint/config';
+import ts from 'typescript-eslint';
+
+/** What each folder of src/ may import. Imports run one way only. */
+const layers = {
+  common: [],
+  api: ['common'],
+  schema: ['common'],
+  pki: ['common'],
+  kube: ['common', 'schema'],
+  typecheck: ['common', 'api', 'schema'],
+  runtime: ['common', 'kube'],
+  server: ['common', 'schema', 'kube'],
+  plugins: ['common', 'api', 'schema', 'kube', 'server'],
+  library: ['common', 'schema', 'kube', 'server', 'plugins'],
+  controllers: ['common', 'api', 'schema', 'pki', 'kube', 'typecheck', 'runtime', 'server', 'plugins'],
+};
+const folders = [...Object.keys(layers), 'operator', 'cli'];
+
+const layerRules = Object.entries(layers).map(([layer, allowed]) => ({
+  files: [`src/${layer}/**`],
+  rules: {
+    'no-restricted-imports': [
+      'error',
+      {
+        patterns: [
+          {
+            regex: `^(\\.\\./)+(${folders.filter((name) => name !== layer && !allowed.includes(name)).join('|')})/`,
+            message: `src/${layer} may import only from: ${allowed.join(', ') || 'itself'}.`,
+          },
+        ],
+      },
+    ],
+  },
+}));
+
+export default defineConfig(
+  { ignores: ['dist', '.cache'] },
+  js.configs.recommended,
+  ts.configs.recommended,
+  { rules: { '@typescript-eslint/no-unused-vars': ['error', { ignoreRestSiblings: true }] } },
+  {
+    files: ['src/**/*.ts', 'hack/**/*.ts'],
+    extends: [ts.configs.recommendedTypeChecked],
+    languageOptions: { parserOptions: { projectService: true } },
+    rules: {
+      '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
+      '@typescript-eslint/no-non-null-assertion': 'error',
+    },
+  },
+  {
+    files: ['src/**'],
+    ignores: ['src/cli/**'],
+    rules: {
+      'no-restricted-properties': [
+        'error',
+        ...['env', 'argv', 'exit'].map((property) => ({
+          object: 'process',
+          property,
+          message: 'Only src/cli reads flags and the environment, or ends the process.',
+        })),
+      ],
+    },
+  },
+  // Chai's property assertions are bare expressions.
+  { files: ['test/**'], rules: { '@typescript-eslint/no-unused-expressions': 'off' } },
+  layerRules,
+);

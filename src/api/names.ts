@@ -1,0 +1,40 @@
+import { digest } from '../common/digest.js';
+import type { Webhook } from './webhook.js';
+import { GROUP } from './webhookset.js';
+
+// These names are stored in users' clusters and manifests: none may ever change.
+
+/** A DNS-1035 label with room for a suffix. The digest keeps apart what the readable part runs together. */
+function label(role: string, ...parts: string[]): string {
+  const readable = ['whs', ...parts].join('-').replaceAll('.', '-').slice(0, 48).replace(/-+$/, '');
+  return `${readable}-${digest([role, ...parts])}`;
+}
+
+export const setLeaseName = (set: string): string => label('set', set);
+export const caSecretName = (set: string): string => `${label('set', set)}-ca`;
+export const recordName = (set: string): string => label('set', set);
+export const webhookLeaseName = (set: string, webhook: string): string => label('webhook', set, webhook);
+
+export const secretName = (set: string, webhook: Webhook): string =>
+  webhook.tls?.secretName ?? `${label('webhook', set, webhook.name)}-tls`;
+
+/** Hosted webhooks that share a Secret share its certificate, and so the name in it. */
+export const hostedServiceName = (set: string, webhook: Webhook): string =>
+  webhook.tls?.secretName
+    ? label('secret', set, webhook.tls.secretName)
+    : label('webhook', set, webhook.name);
+
+export function hostedPath(set: string, webhook: Webhook): string {
+  const verb = { Mutating: 'mutate', Validating: 'validate', Conversion: 'convert' }[webhook.type];
+  return `/${verb}/${set}/${webhook.name}${webhook.crd ? `/${webhook.crd}` : ''}`;
+}
+
+/** The API server sorts by this name. "--" sorts before any continuation, so `a` comes before `a-b`. */
+export function configurationName(set: string, webhook: Webhook): string {
+  if (webhook.configurationName) return webhook.configurationName;
+  const order = webhook.type === 'Mutating' ? `-${String(webhook.order ?? 500).padStart(3, '0')}` : '';
+  return `whs${order}-${set}--${webhook.name}--${digest(['webhook', set, webhook.name])}`;
+}
+
+export const qualifiedName = (set: string, webhook: Webhook): string =>
+  webhook.qualifiedName ?? `${webhook.name}.${set}.${GROUP}`;

@@ -1,0 +1,77 @@
+import { z } from 'zod';
+import { namedList, text } from './fields.js';
+
+export const MAX_MESSAGE = 1024;
+export const MAX_TYPE_WARNINGS = 10;
+
+const name = text(253).optional();
+const time = text(64).meta({ format: 'date-time' });
+const generation = z.int().meta({ format: 'int64' });
+
+const condition = z.strictObject({
+  type: text(316).describe('What the condition is about.'),
+  status: z.enum(['True', 'False', 'Unknown']).describe('Whether it holds.'),
+  reason: text(256).describe('The cause, for programs.'),
+  message: text(MAX_MESSAGE).describe('The cause and what to do about it, for people.'),
+  observedGeneration: generation.describe('The generation of the set that this speaks of.'),
+  lastTransitionTime: time.describe('When status last changed.'),
+});
+export type Condition = z.infer<typeof condition>;
+
+const conditions = z
+  .array(condition)
+  .max(16)
+  .meta({ 'x-kubernetes-list-type': 'map', 'x-kubernetes-list-map-keys': ['type'] })
+  .optional();
+
+const typeWarning = z.strictObject({
+  fieldRef: text(256).describe('The field that holds the expression or path.'),
+  warning: text(MAX_MESSAGE).describe('What is wrong, for which kind, and where.'),
+});
+export type TypeWarning = z.infer<typeof typeWarning>;
+
+const webhookStatus = z.strictObject({
+  name: text(63).describe("The webhook's name."),
+  configurationName: name.describe('Its webhook configuration, or its policy and binding.'),
+  crd: name.describe('The CRD that it converts.'),
+  secretName: name.describe('Its TLS Secret.'),
+  secretNamespace: name.describe('The namespace of that Secret.'),
+  serviceName: name.describe("Its Service in the operator's namespace, if hosted."),
+  leaseName: name.describe("Its Lease in the operator's namespace."),
+  holder: name.describe('The identity of the replica that holds its Lease.'),
+  certificateExpiry: time.optional().describe('When its certificate expires.'),
+  route: text(16).optional().describe('An opaque id of the backend and trust that are registered.'),
+  exemptions: z.array(text(MAX_MESSAGE)).max(64).optional().describe('What the lockout guard lets past.'),
+  selectorAdditions: z
+    .array(text(MAX_MESSAGE))
+    .max(16)
+    .optional()
+    .describe('namespaceSelector terms that the platform adds, and that are left in place.'),
+  typeWarnings: z.array(typeWarning).max(MAX_TYPE_WARNINGS).optional().describe('What type checking found.'),
+  conditions: conditions.describe(
+    'Ready, and where they apply Accepted, CertificateReady, BackendReady, Registered, TypeChecked and Released.',
+  ),
+});
+export type WebhookStatus = z.infer<typeof webhookStatus>;
+
+export const status = z.strictObject({
+  observedGeneration: generation.default(-1).describe('The generation that the conditions speak of.'),
+  conditions: conditions.describe('Ready, Reconciling and Stalled.'),
+  webhooksReady: text(16).optional().describe('Ready webhooks out of those enabled, such as 2/3.'),
+  caSecretName: name.describe("The CA's Secret in the operator's namespace."),
+  caExpiry: time.optional().describe('When the CA expires.'),
+  rotation: z
+    .strictObject({
+      step: z.enum(['Publishing', 'Settling', 'Reissuing', 'Verifying']).describe('The current step.'),
+      message: text(MAX_MESSAGE).describe('What the step waits for.'),
+    })
+    .optional()
+    .describe('Present while the CA is being rotated.'),
+  lastHandledRotateCA: text(262_144)
+    .optional()
+    .describe('The webhookset.dev/rotate-ca annotation, once the rotation that it asked for is complete.'),
+  webhooks: namedList(webhookStatus, 1000)
+    .optional()
+    .describe('Each webhook, and any that is being removed.'),
+});
+export type Status = z.infer<typeof status>;

@@ -1,0 +1,164 @@
+import { z } from 'zod';
+import { defaults, plugin, policy, service, url } from './backends.js';
+import { conversion } from './conversion.js';
+import { dnsLabel, dnsName, domainName, type Rule, text, withRules } from './fields.js';
+import { matchConditions, rule, selector } from './matching.js';
+
+const tls = withRules(
+  z.strictObject({
+    source: z
+      .enum(['Issued', 'Secret', 'Bundle', 'System'])
+      .optional()
+      .describe(
+        "Where trust comes from. Issued: the set's CA (default). Secret: the ca.crt of a Secret that someone else keeps. Bundle: caBundle. System: the API server's own roots (default for url).",
+      ),
+    secretName: dnsName
+      .optional()
+      .describe(
+        "The TLS Secret, in the Service's namespace or else the operator's. Webhooks of one set that name the same Secret share a certificate.",
+      ),
+    caBundle: text(65_536).min(1).optional().describe('PEM certificates to trust, for source Bundle.'),
+  }),
+  [
+    {
+      cel: "has(self.caBundle) == (has(self.source) && self.source == 'Bundle')",
+      holds: (self) => (self.caBundle !== undefined) === (self.source === 'Bundle'),
+      message: 'source Bundle and caBundle go together',
+      field: 'caBundle',
+    },
+  ],
+);
+
+const lockoutGuard = z.strictObject({
+  mode: z.enum(['Enabled', 'Disabled']).optional().describe('Default: Enabled.'),
+  backendNamespace: z
+    .boolean()
+    .optional()
+    .describe("Exempt what the backend needs to restart, in its Service's namespace. Default: true."),
+  extraNamespaces: z
+    .array(dnsLabel)
+    .max(32)
+    .optional()
+    .describe('More namespaces to exempt, such as that of a CNI or DNS outside kube-system.'),
+});
+
+const reviewVersions = z.array(dnsLabel).min(1).max(8);
+
+const fields = z.strictObject({
+  name: dnsLabel.describe('Unique within the set.'),
+  type: z.enum(['Mutating', 'Validating', 'Conversion']).describe('What the webhook does.'),
+
+  service: service.optional().describe('Backend: your own server, behind a Service.'),
+  url: url.optional().describe('Backend: a server outside the cluster.'),
+  defaults: defaults.optional().describe('Backend: the operator sets these values where they are absent.'),
+  conversion: conversion
+    .optional()
+    .describe('Backend: the operator converts by these rules, in both directions.'),
+  plugin: plugin.optional().describe('Backend: the operator runs this plugin.'),
+  policy: policy.optional().describe('Backend: the API server runs this CEL as a ValidatingAdmissionPolicy.'),
+
+  crd: dnsName.optional().describe('For Conversion: the name of the CustomResourceDefinition.'),
+  rules: z.array(rule).max(100).optional().describe('The requests that an admission webhook sees.'),
+  failurePolicy: z.enum(['Fail', 'Ignore']).optional().describe('What a failed call does. Default: Fail.'),
+  timeoutSeconds: z.int32().min(1).max(30).optional().describe('How long a call may take. Default: 10.'),
+  sideEffects: z.enum(['None', 'NoneOnDryRun']).optional().describe('Default: None.'),
+  matchPolicy: z
+    .enum(['Exact', 'Equivalent'])
+    .optional()
+    .describe('Whether rules also match other versions of a resource. Default: Equivalent.'),
+  reinvocationPolicy: z
+    .enum(['Never', 'IfNeeded'])
+    .optional()
+    .describe('For Mutating: call again after a later webhook changed the object. Default: Never.'),
+  namespaceSelector: selector.optional().describe('Only requests in namespaces with these labels.'),
+  objectSelector: selector.optional().describe('Only objects with these labels.'),
+  matchConditions: matchConditions.optional().describe('Only requests for which all of these are true.'),
+  admissionReviewVersions: reviewVersions.optional().describe('What the backend speaks. Default: [v1].'),
+  conversionReviewVersions: reviewVersions.optional().describe('What the backend speaks. Default: [v1].'),
+
+  qualifiedName: domainName
+    .optional()
+    .describe('The name in denials and API server metrics. Default: WEBHOOK.SET.webhookset.dev.'),
+  order: z
+    .int32()
+    .min(0)
+    .max(999)
+    .optional()
+    .describe('Mutating webhooks run by order, then by set and name. Default: 500.'),
+  configurationName: dnsName
+    .optional()
+    .describe("Replaces the derived name, to keep a place among other people's webhooks."),
+  disabled: z
+    .boolean()
+    .optional()
+    .describe('Unregisters an admission webhook, even in a suspended set or beside an invalid edit.'),
+  tls: tls.optional().describe("The backend's certificate."),
+  readiness: z
+    .enum(['Probe', 'Endpoints', 'None'])
+    .optional()
+    .describe(
+      'What registration waits for. Probe: a TLS handshake with every ready endpoint (default). Endpoints: one ready endpoint. None: nothing.',
+    ),
+  lockoutGuard: lockoutGuard.optional().describe('Exempts the requests that recovery from an outage needs.'),
+});
+
+export type Webhook = z.infer<typeof fields>;
+export type WebhookType = Webhook['type'];
+export type TlsSource = NonNullable<NonNullable<Webhook['tls']>['source']>;
+
+const BACKENDS = ['service', 'url', 'defaults', 'conversion', 'plugin', 'policy'] as const;
+export type Backend = (typeof BACKENDS)[number];
+
+export const backendOf = (self: Webhook): Backend | undefined => BACKENDS.find((name) => name in self);
+export const isHosted = (self: Webhook): boolean => Boolean(self.defaults ?? self.conversion ?? self.plugin);
+
+/** A policy is never called, so it has no source. */
+export const tlsSource = (self: Webhook): TlsSource | undefined =>
+  self.policy ? undefined : (self.tls?.source ?? (self.url ? 'System' : 'Issued'));
+
+const onlyFor = (types: WebhookType[], names: (keyof Webhook)[]): Rule<Webhook>[] =>
+  names.map((field) => ({
+    cel: `!has(self.${field}) || self.type in ${JSON.stringify(types)}`,
+    holds: (self) => self[field] === undefined || types.includes(self.type),
+    message: `${field} needs type ${types.join(' or ')}`,
+    field,
+  }));
+
+export const webhook = withRules(fields, [
+  {
+    cel: `${BACKENDS.map((name) => `(has(self.${name}) ? 1 : 0)`).join(' + ')} == 1`,
+    holds: (self) => BACKENDS.filter((name) => self[name] !== undefined).length === 1,
+    message: `set exactly one backend: ${BACKENDS.join(', ')}`,
+  },
+  ...onlyFor(['Mutating'], ['defaults', 'reinvocationPolicy']),
+  ...onlyFor(['Validating'], ['policy']),
+  ...onlyFor(['Conversion'], ['conversion', 'crd', 'conversionReviewVersions']),
+  ...onlyFor(
+    ['Mutating', 'Validating'],
+    ['rules', 'namespaceSelector', 'objectSelector', 'matchConditions', 'configurationName'],
+  ),
+  {
+    cel: "self.type != 'Conversion' || has(self.crd)",
+    holds: (self) => self.type !== 'Conversion' || self.crd !== undefined,
+    message: 'type Conversion needs crd',
+    field: 'crd',
+  },
+  {
+    cel: "self.type != 'Conversion' || !has(self.disabled) || !self.disabled",
+    holds: (self) => self.type !== 'Conversion' || !self.disabled,
+    message: 'a conversion cannot be disabled: its CRD would lose data',
+    field: 'disabled',
+  },
+  {
+    cel: '!has(self.policy) || !has(self.tls)',
+    holds: (self) => !self.policy || !self.tls,
+    message: 'a policy is run by the API server and has no tls',
+    field: 'tls',
+  },
+  {
+    cel: "has(self.service) || has(self.url) || !has(self.tls) || !has(self.tls.source) || self.tls.source in ['Issued', 'Secret']",
+    holds: (self) => !isHosted(self) || ['Issued', 'Secret'].includes(self.tls?.source ?? 'Issued'),
+    message: 'a hosted webhook needs a key to serve: use source Issued or Secret',
+    field: 'tls.source',
+  },
+]);

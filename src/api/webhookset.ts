@@ -1,0 +1,64 @@
+import { z } from 'zod';
+import { duration } from './duration.js';
+import { dnsName, namedList } from './fields.js';
+import { status, type Status } from './status.js';
+import { webhook } from './webhook.js';
+
+export const GROUP = 'webhookset.dev';
+export const VERSION = 'v1alpha1';
+export const API_VERSION = `${GROUP}/${VERSION}`;
+export const KIND = 'WebhookSet';
+export const PLURAL = 'webhooksets';
+export const CRD_NAME = `${PLURAL}.${GROUP}`;
+
+export const SET_LABEL = `${GROUP}/set`;
+export const WEBHOOK_LABEL = `${GROUP}/webhook`;
+export const ROTATE_CA_ANNOTATION = `${GROUP}/rotate-ca`;
+export const FORCE_DELETE_ANNOTATION = `${GROUP}/force-delete`;
+export const CONVERSION_FINALIZER = `${GROUP}/conversion`;
+
+export const MAX_WEBHOOKS = 100;
+
+const certificates = z.strictObject({
+  duration: duration('5s').default('2160h').describe("A webhook certificate's lifetime."),
+  caDuration: duration('5s').default('8760h').describe("The CA's lifetime."),
+  settleTime: duration('0s').default('1m').describe('Time for every API server to see a new caBundle.'),
+});
+export type CertificateSettings = z.infer<typeof certificates>;
+
+export const spec = z.strictObject({
+  suspend: z
+    .boolean()
+    .optional()
+    .describe('Apply no edits and repair no drift. Renewal and disabled still act.'),
+  certificates: certificates.prefault({}).describe('Lifetimes. Renewal starts at two thirds of each.'),
+  webhooks: namedList(webhook, MAX_WEBHOOKS, 1).describe('The webhooks, each with exactly one backend.'),
+});
+export type Spec = z.infer<typeof spec>;
+
+/** A WebhookSet as a person writes it. */
+export const manifest = z.strictObject({
+  apiVersion: z.literal(API_VERSION),
+  kind: z.literal(KIND),
+  metadata: z.looseObject({ name: dnsName.max(63) }),
+  spec,
+  status: status.optional(),
+});
+
+/** A WebhookSet as the API server returns it. */
+export interface WebhookSet {
+  apiVersion: string;
+  kind: string;
+  metadata: {
+    name: string;
+    uid: string;
+    resourceVersion: string;
+    generation: number;
+    creationTimestamp: string;
+    deletionTimestamp?: string;
+    annotations?: Record<string, string>;
+    finalizers?: string[];
+  };
+  spec: Spec;
+  status?: Status;
+}

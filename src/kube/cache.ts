@@ -1,0 +1,164 @@
+import { backoff, type Cancel, type Clock, sleep } from '../common/clock.js';
+import { messageOf } from '../common/errors.js';
+import type { Logger } from '../common/logger.js';
+import type { Client, WatchEvent } from './client.js';
+import type { Collection, KubeObject } from './resources.js';
+import { hasCode } from './transport.js';
+
+export interface CacheOptions {
+  client: Client;
+  clock: Clock;
+  logger: Logger;
+  /** How long one watch lasts, and so how long a proxy that swallows it goes unnoticed. */
+  watchSeconds?: number;
+}
+
+/** Called with the object after a change, and before it. One of them is absent for a deletion or creation. */
+export type Listener<T> = (current: T | undefined, previous: T | undefined) => void;
+
+const keyOf = (name: string, namespace = ''): string => `${namespace}/${name}`;
+// The resourceVersions of one resource are increasing integers.
+const versionOf = (object: KubeObject | undefined): bigint => BigInt(object?.metadata.resourceVersion ?? 0);
+
+/** A copy of a collection that follows it through restarts and outages of the API server. */
+export class Cache<T extends KubeObject = KubeObject> {
+  private readonly objects = new Map<string, T>();
+  private readonly listeners = new Map<string, Set<Listener<T>>>();
+  private readonly indexes = new Map<string, Map<string, Set<string>>>();
+  private readonly stopped = new AbortController();
+  private version = 0n;
+  private firstList: Promise<void>;
+
+  constructor(
+    readonly collection: Collection<T>,
+    private readonly options: CacheOptions,
+  ) {
+    this.firstList = this.relist();
+    void this.follow();
+  }
+
+  /** Resolves once the cache is filled. Until it is, rejects with the cause; it keeps trying. */
+  synced(): Promise<void> {
+    return this.firstList;
+  }
+
+  get(name: string, namespace = this.collection.namespace): T | undefined {
+    return this.objects.get(keyOf(name, namespace));
+  }
+
+  list(): T[] {
+    return [...this.objects.values()];
+  }
+
+  withLabel(label: string, value: string): T[] {
+    if (!this.indexes.has(label)) {
+      this.indexes.set(label, new Map());
+      for (const [key, object] of this.objects) this.index(label, key, object, undefined);
+    }
+    return [...(this.indexes.get(label)?.get(value) ?? [])].flatMap((key) => this.objects.get(key) ?? []);
+  }
+
+  /** `topic` narrows the changes: an object's name, or `label=value`. */
+  subscribe(listener: Listener<T>, topic = ''): Cancel {
+    const listeners = this.listeners.get(topic) ?? new Set();
+    this.listeners.set(topic, listeners.add(listener));
+    return () => {
+      if (listeners.delete(listener) && listeners.size === 0) this.listeners.delete(topic);
+    };
+  }
+
+  /** Takes in the result of our own write, unless the watch is already past it. */
+  observe({ type, object }: WatchEvent<T>): void {
+    const known = this.get(object.metadata.name, object.metadata.namespace);
+    if (type === 'DELETED') {
+      if (known && versionOf(known) === versionOf(object)) this.store(known, undefined);
+    } else if (versionOf(object) > this.version && versionOf(object) > versionOf(known)) {
+      this.store(object, { ...object, metadata: { ...object.metadata } });
+    }
+  }
+
+  stop(): void {
+    this.stopped.abort();
+  }
+
+  private async follow(): Promise<void> {
+    const { client, clock, logger, watchSeconds = 25 } = this.options;
+    const { signal } = this.stopped;
+    let listed = await this.firstList.then(
+      () => true,
+      () => false,
+    );
+    for (let failures = 0; !signal.aborted;) {
+      const started = clock.monotonic();
+      try {
+        if (!listed) {
+          await this.relist();
+          this.firstList = Promise.resolve();
+          listed = true;
+        }
+        const from = { resourceVersion: String(this.version), seconds: watchSeconds, signal };
+        await client.watch(this.collection, from, (event) => this.apply(event));
+      } catch (error) {
+        if (signal.aborted) return;
+        // 410: our version is too old. 504: it is too new, as after a restore of etcd.
+        if (hasCode(error, 410, 504)) listed = false;
+        const level = failures === 3 ? 'warn' : 'debug';
+        logger[level]('Watch interrupted', {
+          resource: this.collection.resource.plural,
+          error: messageOf(error),
+        });
+      }
+      // A watch that ends at once is a failure, even if it ends politely.
+      failures = clock.monotonic() - started < 900 ? failures + 1 : 0;
+      if (failures > 0) await sleep(clock, backoff(failures, 100, 3000), signal);
+    }
+  }
+
+  private async relist(): Promise<void> {
+    const before = new Map(this.objects);
+    const { items, resourceVersion } = await this.options.client.list(this.collection);
+    this.version = BigInt(resourceVersion);
+    const overtaken = (key: string): boolean =>
+      this.objects.get(key) !== before.get(key) && versionOf(this.objects.get(key)) > this.version;
+    const listed = new Map(items.map((item) => [keyOf(item.metadata.name, item.metadata.namespace), item]));
+    for (const [key, object] of this.objects)
+      if (!listed.has(key) && !overtaken(key)) this.store(object, undefined);
+    for (const [key, item] of listed) {
+      if (versionOf(item) !== versionOf(this.objects.get(key)) && !overtaken(key)) this.store(item, item);
+    }
+  }
+
+  private apply({ type, object }: WatchEvent<T>): void {
+    this.version = versionOf(object);
+    if (type === 'BOOKMARK') return;
+    const known = versionOf(this.get(object.metadata.name, object.metadata.namespace));
+    if (type === 'DELETED' && known <= this.version) this.store(object, undefined);
+    else if (known < this.version) this.store(object, object);
+  }
+
+  private store({ metadata }: T, current: T | undefined): void {
+    const key = keyOf(metadata.name, metadata.namespace);
+    const previous = this.objects.get(key);
+    if (!current && !previous) return;
+    if (current) {
+      delete current.metadata.managedFields;
+      this.objects.set(key, current);
+    } else {
+      this.objects.delete(key);
+    }
+    for (const label of this.indexes.keys()) this.index(label, key, current, previous);
+
+    const labels = [current, previous].flatMap((object) => Object.entries(object?.metadata.labels ?? {}));
+    for (const topic of new Set(['', metadata.name, ...labels.map((pair) => pair.join('='))])) {
+      for (const listener of [...(this.listeners.get(topic) ?? [])]) listener(current, previous);
+    }
+  }
+
+  private index(label: string, key: string, current: T | undefined, previous: T | undefined): void {
+    const index = this.indexes.get(label);
+    const [from, to] = [previous, current].map((object) => object?.metadata.labels?.[label]);
+    if (!index || from === to) return;
+    if (from !== undefined && index.get(from)?.delete(key) && index.get(from)?.size === 0) index.delete(from);
+    if (to !== undefined) index.set(to, (index.get(to) ?? new Set<string>()).add(key));
+  }
+}

@@ -1,0 +1,171 @@
+import { createInterface } from 'node:readline';
+import { parseJson } from '../common/json.js';
+import { type Collection, type KubeObject, pathOf, type Resource } from './resources.js';
+import { ApiError, hasCode, type Request, type Transport } from './transport.js';
+
+export interface WatchEvent<T> {
+  type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK';
+  object: T;
+}
+
+export interface PatchOperation {
+  op: 'add' | 'replace' | 'remove';
+  path: string;
+  value?: unknown;
+}
+
+export interface ClientOptions extends Pick<Request, 'urgent' | 'timeout' | 'fence'> {
+  /** Told of each of our own writes, so that caches show it before the watch does. */
+  onWrite?: (resource: Resource, event: WatchEvent<KubeObject>) => void;
+}
+
+const PAGE_SIZE = '500';
+const partial = (as: string): string => `application/json;as=${as};g=meta.k8s.io;v=v1`;
+
+/** The API's verbs. Every write to an existing object is conditional on the version that was read. */
+export class Client {
+  constructor(
+    readonly transport: Transport,
+    private readonly options: ClientOptions = {},
+  ) {}
+
+  /** A client on the same connections, with other options. */
+  with(options: ClientOptions): Client {
+    return new Client(this.transport, { ...this.options, ...options });
+  }
+
+  async get<T extends KubeObject>(
+    resource: Resource<T>,
+    name: string,
+    namespace?: string,
+    { metadataOnly = false } = {},
+  ): Promise<T | undefined> {
+    try {
+      const accept = metadataOnly ? partial('PartialObjectMetadata') : undefined;
+      return await this.send<T>({ path: pathOf(resource, namespace, name), accept });
+    } catch (error) {
+      if (hasCode(error, 404)) return undefined;
+      throw error;
+    }
+  }
+
+  async list<T extends KubeObject>(
+    collection: Collection<T>,
+  ): Promise<{ items: T[]; resourceVersion: string }> {
+    const { resource, namespace, labelSelector, fieldSelector, metadataOnly } = collection;
+    const items: T[] = [];
+    for (let next: string | undefined; ;) {
+      const page = await this.send<{
+        items: T[] | null;
+        metadata: { resourceVersion: string; continue?: string };
+      }>({
+        path: pathOf(resource, namespace),
+        query: { labelSelector, fieldSelector, limit: PAGE_SIZE, continue: next },
+        accept: metadataOnly ? partial('PartialObjectMetadataList') : undefined,
+      });
+      items.push(...(page.items ?? []));
+      next = page.metadata.continue;
+      if (!next) return { items, resourceVersion: page.metadata.resourceVersion };
+    }
+  }
+
+  /** Resolves when the API server ends the watch after `seconds`; rejects if it overstays them. */
+  watch<T extends KubeObject>(
+    { resource, namespace, labelSelector, fieldSelector, metadataOnly }: Collection<T>,
+    { resourceVersion, seconds, signal }: { resourceVersion: string; seconds: number; signal: AbortSignal },
+    onEvent: (event: WatchEvent<T>) => void,
+  ): Promise<void> {
+    const request: Request = {
+      path: pathOf(resource, namespace),
+      query: {
+        watch: 'true',
+        allowWatchBookmarks: 'true',
+        timeoutSeconds: String(seconds),
+        resourceVersion,
+        labelSelector,
+        fieldSelector,
+      },
+      accept: metadataOnly ? partial('PartialObjectMetadata') : undefined,
+      timeout: seconds * 1000 + 3000,
+      signal,
+    };
+    return this.transport.stream(request, async (body) => {
+      for await (const line of createInterface({ input: body })) {
+        const event = parseJson(line) as WatchEvent<T> | { type: 'ERROR'; object: ApiError };
+        if (event.type === 'ERROR') {
+          body.destroy();
+          throw new ApiError(event.object.code, event.object.message, event.object.reason);
+        }
+        onEvent(event);
+      }
+    });
+  }
+
+  create<T extends KubeObject>(resource: Resource<T>, object: T): Promise<T> {
+    return this.write(resource, creation(resource, object));
+  }
+
+  /** Asks whether the API server would accept `object`, and stores nothing. */
+  async dryRun<T extends KubeObject>(resource: Resource<T>, object: T): Promise<void> {
+    await this.send({ ...creation(resource, object), query: { dryRun: 'All' } });
+  }
+
+  replace<T extends KubeObject>(resource: Resource<T>, object: T): Promise<T> {
+    const { name, namespace } = object.metadata;
+    return this.write(resource, {
+      ...creation(resource, object),
+      method: 'PUT',
+      path: pathOf(resource, namespace, name),
+    });
+  }
+
+  patch<T extends KubeObject>(
+    resource: Resource<T>,
+    { metadata }: KubeObject,
+    operations: PatchOperation[],
+    subresource?: 'status',
+  ): Promise<T> {
+    return this.write(resource, {
+      method: 'PATCH',
+      path: pathOf(resource, metadata.namespace, metadata.name) + (subresource ? `/${subresource}` : ''),
+      contentType: 'application/json-patch+json',
+      body: [
+        { op: 'replace', path: '/metadata/resourceVersion', value: metadata.resourceVersion },
+        ...operations,
+      ],
+    });
+  }
+
+  /** An object that is already gone is no error. */
+  async delete(resource: Resource, object: KubeObject): Promise<void> {
+    const { name, namespace, uid, resourceVersion } = object.metadata;
+    try {
+      await this.send({
+        method: 'DELETE',
+        path: pathOf(resource, namespace, name),
+        body: { preconditions: { uid, resourceVersion } },
+      });
+    } catch (error) {
+      if (!hasCode(error, 404)) throw error;
+    }
+    this.options.onWrite?.(resource, { type: 'DELETED', object });
+  }
+
+  /** Any request, for what has no verb here, such as discovery. */
+  async send<T>(request: Request): Promise<T> {
+    const { urgent, timeout, fence } = this.options;
+    return (await this.transport.json({ urgent, timeout, fence, ...request })) as T;
+  }
+
+  private async write<T extends KubeObject>(resource: Resource<T>, request: Request): Promise<T> {
+    const object = await this.send<T>(request);
+    this.options.onWrite?.(resource, { type: 'MODIFIED', object });
+    return object;
+  }
+}
+
+const creation = (resource: Resource, object: KubeObject): Request => ({
+  method: 'POST',
+  path: pathOf(resource, object.metadata.namespace),
+  body: { ...object, apiVersion: resource.apiVersion, kind: resource.kind },
+});

@@ -1,0 +1,128 @@
+import type * as k8s from '@kubernetes/client-node';
+
+export interface OwnerReference {
+  apiVersion: string;
+  kind: string;
+  name: string;
+  uid: string;
+  controller?: boolean;
+}
+
+export interface Metadata {
+  name: string;
+  namespace?: string;
+  uid?: string;
+  resourceVersion?: string;
+  generation?: number;
+  creationTimestamp?: string;
+  deletionTimestamp?: string;
+  labels?: Record<string, string>;
+  annotations?: Record<string, string>;
+  ownerReferences?: OwnerReference[];
+  finalizers?: string[];
+  managedFields?: { manager?: string; time?: string; subresource?: string }[];
+}
+
+export interface KubeObject {
+  apiVersion?: string;
+  kind?: string;
+  metadata: Metadata;
+}
+
+/** Where a kind lives in the API. `T` is the shape of its objects. */
+export interface Resource<T extends KubeObject = KubeObject> {
+  apiVersion: string;
+  kind: string;
+  plural: string;
+  /** Never set: it only carries `T`. */
+  readonly shape?: T;
+}
+
+/** A client-node model with metadata as it is on the wire. */
+export type Wire<T> = Omit<T, 'metadata'> & KubeObject;
+
+export type Secret = Wire<k8s.V1Secret>;
+export type Service = Wire<k8s.V1Service>;
+export type ConfigMap = Wire<k8s.V1ConfigMap>;
+export type EndpointSlice = Wire<k8s.V1EndpointSlice>;
+export type WebhookConfiguration = Wire<k8s.V1MutatingWebhookConfiguration>;
+export type AdmissionPolicy = Wire<k8s.V1ValidatingAdmissionPolicy>;
+export type PolicyBinding = Wire<k8s.V1ValidatingAdmissionPolicyBinding>;
+export type Crd = Wire<k8s.V1CustomResourceDefinition>;
+export interface Lease extends KubeObject {
+  spec?: Omit<k8s.V1LeaseSpec, 'acquireTime' | 'renewTime'> & { acquireTime?: string; renewTime?: string };
+}
+
+export const resource = <T extends KubeObject = KubeObject>(
+  apiVersion: string,
+  kind: string,
+  plural: string,
+): Resource<T> => ({ apiVersion, kind, plural });
+
+const ADMISSION = 'admissionregistration.k8s.io/v1';
+
+export const namespaces = resource('v1', 'Namespace', 'namespaces');
+export const secrets = resource<Secret>('v1', 'Secret', 'secrets');
+export const services = resource<Service>('v1', 'Service', 'services');
+export const configMaps = resource<ConfigMap>('v1', 'ConfigMap', 'configmaps');
+export const events = resource<KubeObject & Record<string, unknown>>('v1', 'Event', 'events');
+export const leases = resource<Lease>('coordination.k8s.io/v1', 'Lease', 'leases');
+export const endpointSlices = resource<EndpointSlice>(
+  'discovery.k8s.io/v1',
+  'EndpointSlice',
+  'endpointslices',
+);
+export const crds = resource<Crd>(
+  'apiextensions.k8s.io/v1',
+  'CustomResourceDefinition',
+  'customresourcedefinitions',
+);
+export const mutatingConfigurations = resource<WebhookConfiguration>(
+  ADMISSION,
+  'MutatingWebhookConfiguration',
+  'mutatingwebhookconfigurations',
+);
+export const validatingConfigurations = resource<WebhookConfiguration>(
+  ADMISSION,
+  'ValidatingWebhookConfiguration',
+  'validatingwebhookconfigurations',
+);
+export const admissionPolicies = resource<AdmissionPolicy>(
+  ADMISSION,
+  'ValidatingAdmissionPolicy',
+  'validatingadmissionpolicies',
+);
+export const policyBindings = resource<PolicyBinding>(
+  ADMISSION,
+  'ValidatingAdmissionPolicyBinding',
+  'validatingadmissionpolicybindings',
+);
+
+/** A set of objects that can be listed and watched. */
+export interface Collection<T extends KubeObject = KubeObject> {
+  resource: Resource<T>;
+  namespace?: string;
+  labelSelector?: string;
+  fieldSelector?: string;
+  /** Leaves out everything but metadata, for kinds that are large or secret. */
+  metadataOnly?: boolean;
+}
+
+export const single = <T extends KubeObject>(
+  of: Resource<T>,
+  name: string,
+  namespace?: string,
+): Collection<T> => ({
+  resource: of,
+  namespace,
+  fieldSelector: `metadata.name=${name}`,
+});
+
+export function pathOf({ apiVersion, plural }: Resource, namespace?: string, name?: string): string {
+  const root = apiVersion.includes('/') ? `/apis/${apiVersion}` : `/api/${apiVersion}`;
+  const scope = namespace ? `/namespaces/${encodeURIComponent(namespace)}` : '';
+  return `${root}${scope}/${plural}${name ? `/${encodeURIComponent(name)}` : ''}`;
+}
+
+export const describe = ({ kind }: Resource, { name, namespace }: Metadata): string =>
+  `${kind} ${namespace ? `${namespace}/` : ''}${name}`;

@@ -1,0 +1,29 @@
+import type { Json } from '../common/json.js';
+
+export interface GroupVersionKind {
+  group: string;
+  version: string;
+  kind: string;
+}
+
+/** An OpenAPI v3 schema with every reference resolved. Built-in kinds can contain cycles. */
+export interface Schema {
+  type?: 'object' | 'array' | 'string' | 'integer' | 'number' | 'boolean';
+  format?: string;
+  properties?: Record<string, Schema>;
+  additionalProperties?: Schema | boolean;
+  items?: Schema;
+  required?: string[];
+  enum?: Json[];
+  default?: Json;
+  nullable?: boolean;
+  'x-kubernetes-int-or-string'?: boolean;
+  'x-kubernetes-preserve-unknown-fields'?: boolean;
+  'x-kubernetes-embedded-resource'?: boolean;
+}
+
+/** The schemas of the cluster's API as it is now. */
+export interface SchemaSource {
+  /** Undefined for a kind that the cluster does not serve. A CRD's versions come from the CRD, served or not. */
+  schemaOf(kind: GroupVersionKind): Promise<Schema | undefined>;
+}
