@@ -933,6 +933,10 @@ spec:
                         type: string
                         maxLength: 64
                         format: date-time
+                      revision:
+                        description: An opaque id of the spec that BackendReady and Registered speak of.
+                        type: string
+                        maxLength: 16
                       route:
                         description: An opaque id of the backend and trust that are registered.
                         type: string

@@ -40,6 +40,9 @@ const webhookStatus = z.strictObject({
   leaseName: name.describe("Its Lease in the operator's namespace."),
   holder: name.describe('The identity of the replica that holds its Lease.'),
   certificateExpiry: time.optional().describe('When its certificate expires.'),
+  revision: text(16)
+    .optional()
+    .describe('An opaque id of the spec that BackendReady and Registered speak of.'),
   route: text(16).optional().describe('An opaque id of the backend and trust that are registered.'),
   exemptions: z.array(text(MAX_MESSAGE)).max(64).optional().describe('What the lockout guard lets past.'),
   selectorAdditions: z

@@ -84,17 +84,19 @@ export class Cache<T extends KubeObject = KubeObject> {
   private async follow(): Promise<void> {
     const { client, clock, logger, watchSeconds = 25 } = this.options;
     const { signal } = this.stopped;
-    let listed = await this.firstList.then(
+    let filled = await this.firstList.then(
       () => true,
       () => false,
     );
+    let listed = filled;
     for (let failures = 0; !signal.aborted;) {
       const started = clock.monotonic();
       try {
         if (!listed) {
-          await this.relist();
-          this.firstList = Promise.resolve();
-          listed = true;
+          const listing = this.relist();
+          if (!filled) this.firstList = listing;
+          await listing;
+          filled = listed = true;
         }
         const from = { resourceVersion: String(this.version), seconds: watchSeconds, signal };
         await client.watch(this.collection, from, (event) => this.apply(event));

@@ -1,0 +1,213 @@
+import type { MatchRule } from './matching.js';
+import type { Webhook } from './webhook.js';
+import { CRD_NAME, GROUP, PLURAL } from './webhookset.js';
+
+/** Where the operator runs, and as whom. */
+export interface Installation {
+  namespace: string;
+  serviceAccount: string;
+}
+
+export interface Guard {
+  /** What is let past, for people. */
+  exemptions: string[];
+  /** A match condition that is false for exactly those requests. */
+  expression?: string;
+  /** For a policy, whose params are resolved before its match conditions run. */
+  excludedNamespaces: string[];
+  excludedRules: (MatchRule & { resourceNames?: string[] })[];
+}
+
+type Target = [group: string, resource: string];
+
+interface Exemption {
+  description: string;
+  cel: string;
+}
+
+const CRDS: Target = ['apiextensions.k8s.io', 'customresourcedefinitions'];
+const LEASES: Target = ['coordination.k8s.io', 'leases'];
+const NAMESPACES: Target = ['', 'namespaces'];
+const PODS: Target = ['', 'pods'];
+const NODE_LEASES = 'kube-node-lease';
+
+const group = (name: string, ...resources: string[]): Target[] =>
+  resources.map((resource) => [name, resource]);
+
+/** A cluster cannot keep its nodes or check a credential without these. */
+const VITAL: Target[] = [
+  ['', 'nodes'],
+  ['certificates.k8s.io', 'certificatesigningrequests'],
+  ...group('authentication.k8s.io', 'tokenreviews', 'selfsubjectreviews'),
+  ...group(
+    'authorization.k8s.io',
+    'subjectaccessreviews',
+    'localsubjectaccessreviews',
+    'selfsubjectaccessreviews',
+    'selfsubjectrulesreviews',
+  ),
+];
+
+/** What the control plane writes to bring a workload back. */
+const WORKLOAD: Target[] = [
+  ...group('', 'pods', 'endpoints', 'serviceaccounts', 'persistentvolumeclaims'),
+  ...group('apps', 'deployments', 'replicasets', 'statefulsets', 'daemonsets', 'controllerrevisions'),
+  ['discovery.k8s.io', 'endpointslices'],
+];
+
+// A JSON string is a CEL string, so no name can break out of one.
+const literal = (value: string | string[]): string => JSON.stringify(value);
+const all = (...terms: string[]): string => `(${terms.join(' && ')})`;
+const any = (...terms: string[]): string => `(${terms.join(' || ')})`;
+
+// Reading an absent field is an error, and an error denies the request.
+const field = (name: string): string => `(has(request.${name}) ? request.${name} : "")`;
+const inNamespaces = (names: string[]): string => `${field('namespace')} in ${literal(names)}`;
+const isOneOf = (...targets: Target[]): string =>
+  `request.resource.group + "/" + request.resource.resource in ${literal(targets.map((target) => target.join('/')))}`;
+const isUser = (...names: string[]): string => `${field('userInfo.username')} in ${literal(names)}`;
+const inGroup = (...names: string[]): string =>
+  all('has(request.userInfo.groups)', `request.userInfo.groups.exists(g, g in ${literal(names)})`);
+
+const CONTROLLER_MANAGER = 'system:kube-controller-manager';
+
+const rulesOn = (rules: MatchRule[], [name]: Target): MatchRule[] =>
+  rules.filter(({ apiGroups }) => apiGroups.includes('*') || apiGroups.includes(name));
+const parentOf = (entry: string): string | undefined => entry.split('/')[0];
+const reaches = (rules: MatchRule[], target: Target, by = ['*', target[1]]): boolean =>
+  rulesOn(rules, target).some(({ resources }) =>
+    resources.some((entry) => by.includes(parentOf(entry) ?? '')),
+  );
+
+/** One test for each way in which a rule names the target itself. */
+const namedRequests = (rules: MatchRule[], target: Target): string[] =>
+  rulesOn(rules, target).flatMap(({ resources, operations }) =>
+    resources
+      .filter((entry) => parentOf(entry) === target[1])
+      .map((entry) => {
+        const subresource = entry.split('/')[1] ?? '';
+        return all(
+          operations.includes('*') ? 'true' : `request.operation in ${literal(operations)}`,
+          subresource === '*' ? 'true' : `${field('subResource')} == ${literal(subresource)}`,
+        );
+      }),
+  );
+
+function wildcardExemption(
+  rules: MatchRule[],
+  target: Target,
+  description: string,
+  ...terms: string[]
+): Exemption[] {
+  if (!reaches(rules, target, ['*'])) return [];
+  const named = namedRequests(rules, target);
+  return [
+    {
+      description: named.length > 0 ? `${description}, except as a rule names them` : description,
+      cel: all(isOneOf(target), ...terms, ...(named.length > 0 ? [`!${any(...named)}`] : [])),
+    },
+  ];
+}
+
+function backendExemptions(rules: MatchRule[], namespace: string): Exemption[] {
+  const workload = WORKLOAD.filter((target) => reaches(rules, target));
+  const controlPlane = any(
+    isUser(CONTROLLER_MANAGER, 'system:kube-scheduler'),
+    inGroup('system:serviceaccounts:kube-system', 'system:nodes'),
+  );
+  const deleting = 'request.operation == "DELETE"';
+  const candidates: [applies: boolean, description: string, ...terms: string[]][] = [
+    [
+      workload.length > 0,
+      `the control plane's writes to ${workload.map(([, resource]) => resource).join(', ')}`,
+      isOneOf(...workload),
+      controlPlane,
+    ],
+    // Any scheduler may bind a pod, and a restart begins with someone deleting one.
+    [
+      reaches(rules, PODS),
+      'deleting, evicting and binding pods, and their status',
+      isOneOf(PODS),
+      any(deleting, `${field('subResource')} in ["binding", "eviction", "status"]`),
+    ],
+    [
+      reaches(rules, ['', 'configmaps']),
+      "the control plane's writes to ConfigMap kube-root-ca.crt",
+      isOneOf(['', 'configmaps']),
+      `${field('name')} == "kube-root-ca.crt"`,
+      controlPlane,
+    ],
+    [
+      reaches(rules, LEASES),
+      "leases written by the namespace's own service accounts",
+      isOneOf(LEASES),
+      inGroup(`system:serviceaccounts:${namespace}`),
+    ],
+    [
+      reaches(rules, NAMESPACES) ||
+        rules.some(({ operations }) => operations.some((verb) => ['DELETE', '*'].includes(verb))),
+      "the namespace controller's clean-up",
+      isUser(CONTROLLER_MANAGER, 'system:serviceaccount:kube-system:namespace-controller'),
+      any(deleting, isOneOf(NAMESPACES)),
+    ],
+  ];
+  return candidates
+    .filter(([applies]) => applies)
+    .map(([, description, ...terms]) => ({
+      description: `in namespace ${namespace}: ${description}`,
+      cel: all(inNamespaces([namespace]), ...terms),
+    }));
+}
+
+const everythingOn = ([name, resource]: Target): MatchRule => ({
+  apiGroups: [name],
+  apiVersions: ['*'],
+  operations: ['*'],
+  resources: [`${resource}/*`],
+});
+
+/** What an admission webhook lets past so that a cluster can recover while its backend is down. */
+export function guardFor(webhook: Webhook, installation: Installation): Guard {
+  const { rules = [], lockoutGuard: { mode, backendNamespace = true, extraNamespaces = [] } = {} } = webhook;
+  if (mode === 'Disabled' || webhook.type === 'Conversion') {
+    return { exemptions: [], excludedNamespaces: [], excludedRules: [] };
+  }
+  const namespaces = [...new Set(['kube-system', installation.namespace, ...extraNamespaces])];
+  const operator = `system:serviceaccount:${installation.namespace}:${installation.serviceAccount}`;
+  const backend = backendNamespace ? webhook.service?.namespace : undefined;
+  const sets: Target = [GROUP, PLURAL];
+
+  const exemptions: Exemption[] = [
+    {
+      description: `${webhook.policy ? 'the namespaces, and the objects in them' : 'objects in the namespaces'}: ${namespaces.join(', ')}`,
+      // For a Namespace, request.namespace is its own name.
+      cel: all(inNamespaces(namespaces), `!(${isOneOf(NAMESPACES)})`),
+    },
+    { description: `requests by ${operator}`, cel: isUser(operator) },
+    ...(reaches(rules, sets) ? [{ description: 'WebhookSets', cel: isOneOf(sets) }] : []),
+    ...(reaches(rules, CRDS)
+      ? [
+          {
+            description: `the CRD ${CRD_NAME}`,
+            cel: all(isOneOf(CRDS), `${field('name')} == ${literal(CRD_NAME)}`),
+          },
+        ]
+      : []),
+    ...VITAL.flatMap((target) => wildcardExemption(rules, target, target[1])),
+    ...wildcardExemption(rules, LEASES, `leases in ${NODE_LEASES}`, inNamespaces([NODE_LEASES])),
+    ...(backend && !namespaces.includes(backend) ? backendExemptions(rules, backend) : []),
+  ];
+
+  const onlyByWildcard = (target: Target): boolean =>
+    reaches(rules, target, ['*']) && !reaches(rules, target, [target[1]]);
+  return {
+    exemptions: exemptions.map(({ description }) => description),
+    expression: `!(\n  ${exemptions.map(({ cel }) => cel).join(' ||\n  ')}\n)`,
+    excludedNamespaces: onlyByWildcard(LEASES) ? [...namespaces, NODE_LEASES] : namespaces,
+    excludedRules: [
+      ...(reaches(rules, sets) ? [everythingOn(sets)] : []),
+      ...(reaches(rules, CRDS) ? [{ ...everythingOn(CRDS), resourceNames: [CRD_NAME] }] : []),
+      ...VITAL.filter(onlyByWildcard).map(everythingOn),
+    ],
+  };
+}

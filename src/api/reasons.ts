@@ -1,0 +1,81 @@
+/**
+ * What a reason means for a webhook. `progressing` passes by itself, `waiting` passes when something
+ * outside the set changes, and `stalled` needs an edit.
+ */
+export type Outlook = 'done' | 'progressing' | 'waiting' | 'stalled' | 'unknown';
+
+export const REASONS = {
+  // Any condition
+  Ready: 'done',
+  Progressing: 'progressing',
+  Suspended: 'stalled',
+  Deleting: 'progressing',
+  NameConflict: 'waiting',
+  Forbidden: 'waiting',
+  RequestFailed: 'waiting',
+
+  // Accepted
+  Accepted: 'done',
+  InvalidSpec: 'stalled',
+  UnknownPlugin: 'stalled',
+  InvalidPluginConfig: 'stalled',
+  PluginMethodMissing: 'stalled',
+  PluginUnavailable: 'waiting',
+  InvalidConversion: 'stalled',
+  CRDMissing: 'waiting',
+
+  // CertificateReady
+  Issued: 'done',
+  Provided: 'done',
+  ReloadPending: 'done',
+  NamespaceMissing: 'waiting',
+  SecretMissing: 'waiting',
+  SecretInvalid: 'waiting',
+  ClockSkew: 'waiting',
+
+  // BackendReady
+  Answering: 'done',
+  NotProbed: 'done',
+  ParamsResolved: 'done',
+  ServiceMissing: 'waiting',
+  PortMissing: 'waiting',
+  NoEndpoints: 'waiting',
+  ConnectionRefused: 'waiting',
+  TimedOut: 'waiting',
+  Unreachable: 'waiting',
+  HandshakeFailed: 'waiting',
+  CertificateUntrusted: 'waiting',
+  CertificateWrongName: 'waiting',
+  CertificateExpired: 'waiting',
+  HandlerNotLoaded: 'waiting',
+  ParamsMissing: 'waiting',
+
+  // Registered
+  Registered: 'done',
+  Disabled: 'stalled',
+  WaitingForBackend: 'progressing',
+  Contested: 'waiting',
+  CRDClaimed: 'stalled',
+
+  // Released
+  ConversionStillNeeded: 'stalled',
+} as const satisfies Record<string, Outlook>;
+
+export type Reason = keyof typeof REASONS;
+
+export type ConditionType =
+  'Accepted' | 'CertificateReady' | 'BackendReady' | 'Registered' | 'TypeChecked' | 'Released';
+
+/** A reason that a newer release wrote counts as one that may pass. */
+export const outlookOf = (reason: string): Outlook =>
+  (REASONS as Record<string, Outlook>)[reason] ?? 'waiting';
+
+/** What a controller found out. The message names the cause and what to do, and is the same on every retry. */
+export interface Finding {
+  reason: Reason;
+  message: string;
+}
+
+export const finding = (reason: Reason, message: string): Finding => ({ reason, message });
+export const isDone = (found: Finding | undefined): boolean =>
+  found !== undefined && outlookOf(found.reason) === 'done';

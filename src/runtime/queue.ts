@@ -1,0 +1,99 @@
+import { backoff, type Cancel, type Clock } from '../common/clock.js';
+import { messageOf } from '../common/errors.js';
+import type { Logger } from '../common/logger.js';
+import { hasCode } from '../kube/transport.js';
+import type { Pacer } from './pacer.js';
+
+export interface QueueObserver {
+  waiting(depth: number): void;
+  finished(seconds: number, failed: boolean): void;
+}
+
+export interface QueueOptions {
+  clock: Clock;
+  logger: Logger;
+  pacer: Pacer;
+  observer?: QueueObserver;
+  /** The least time between two runs, so that a burst of changes costs one. */
+  rest?: number;
+}
+
+/** The cache was behind. Nothing is wrong, and another run will mend it. */
+export class Outdated extends Error {}
+
+export const isOutdated = (error: unknown): boolean => error instanceof Outdated || hasCode(error, 409);
+
+const FIRST_RETRY = 20;
+const LONGEST_RETRY = 15_000;
+
+/** The work queue of one reconciler: one run at a time, triggers merged, failures retried with backoff. */
+export class Queue {
+  private state: 'idle' | 'busy' | 'stopped' = 'idle';
+  private wanted = false;
+  private failures = 0;
+  private timer?: { due: number; cancel: Cancel };
+  private cancelRest?: Cancel;
+
+  constructor(
+    private readonly work: () => Promise<void>,
+    private readonly options: QueueOptions,
+  ) {}
+
+  get stopped(): boolean {
+    return this.state === 'stopped';
+  }
+
+  trigger(): void {
+    if (this.stopped) return;
+    this.setWanted(true);
+    if (this.state === 'busy') return;
+    this.state = 'busy';
+    void this.options.pacer.run(() => this.runOnce());
+  }
+
+  /** The earliest request wins. A run forgets the requests made before it. */
+  triggerAfter(ms: number): void {
+    const due = this.options.clock.monotonic() + ms;
+    if (this.stopped || (this.timer && this.timer.due <= due)) return;
+    this.timer?.cancel();
+    this.timer = { due, cancel: this.options.clock.after(Math.max(ms, 1), () => this.trigger()) };
+  }
+
+  stop(): void {
+    this.state = 'stopped';
+    this.timer?.cancel();
+    this.cancelRest?.();
+  }
+
+  private async runOnce(): Promise<void> {
+    const { clock, logger, observer, rest } = this.options;
+    if (this.stopped) return;
+    this.setWanted(false);
+    this.timer?.cancel();
+    this.timer = undefined;
+    const started = clock.monotonic();
+    try {
+      await this.work();
+      this.failures = 0;
+    } catch (error) {
+      if (this.stopped) return;
+      const retryInMs = backoff(++this.failures, FIRST_RETRY, LONGEST_RETRY);
+      logger[isOutdated(error) ? 'debug' : 'warn']('Will retry', { error: messageOf(error), retryInMs });
+      this.triggerAfter(retryInMs);
+    }
+    if (this.stopped) return;
+    observer?.finished((clock.monotonic() - started) / 1000, this.failures > 0);
+    if (rest) this.cancelRest = clock.after(rest, () => this.becomeIdle());
+    else this.becomeIdle();
+  }
+
+  private becomeIdle(): void {
+    this.state = 'idle';
+    if (this.wanted) this.trigger();
+  }
+
+  private setWanted(wanted: boolean): void {
+    if (wanted !== this.wanted) this.options.observer?.waiting(Number(wanted));
+    this.wanted = wanted;
+  }
+}

@@ -1,0 +1,164 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Cancel } from '../common/clock.js';
+import type { Shared } from '../common/shared.js';
+import type { Cache } from '../kube/cache.js';
+import { type Caches, collectionKey } from '../kube/caches.js';
+import type { Collection, KubeObject } from '../kube/resources.js';
+import { type Check, Poll } from './poll.js';
+import { Outdated, Queue, type QueueOptions } from './queue.js';
+
+/** Picks the part of an object that matters, so that changes to the rest start no run. Keep its identity stable. */
+export type Select<T> = (object: T) => unknown;
+
+/** What a reconciler reads through. Whatever one run read starts the next run when it changes. */
+export interface Run {
+  get<T extends KubeObject>(
+    collection: Collection<T>,
+    name: string,
+    select?: Select<T>,
+  ): Promise<T | undefined>;
+  list<T extends KubeObject>(
+    collection: Collection<T>,
+    only?: { label?: [string, string]; select?: Select<T> },
+  ): Promise<T[]>;
+  /** The poll with this key, shared with every reconciler that asks for the same. */
+  poll<V>(key: string, check: Check<V>): Poll<V>;
+  /** Follows any other source of changes, for as long as runs keep asking for this key. */
+  follow(key: string, subscribe: (wake: () => void) => Cancel): void;
+  /** True once every run for the last `ms` has asked about this key. Until then, a run is due at that time. */
+  lasted(key: string, ms: number): boolean;
+  again(ms: number): void;
+}
+
+export type Reconcile = (run: Run) => Promise<void>;
+
+export interface ReconcilerOptions extends QueueOptions {
+  caches: Caches;
+  polls: Shared<Poll>;
+}
+
+interface Dependency {
+  value: unknown;
+  release: Cancel;
+}
+
+/** A function that converges something, its own queue, and the subscriptions that feed that queue. */
+export class Reconciler implements Run {
+  private readonly queue: Queue;
+  private readonly dependencies = new Map<string, Dependency>();
+  private readonly selectIds = new WeakMap<object, number>();
+  private nextSelectId = 0;
+  private used = new Set<string>();
+
+  constructor(
+    reconcile: Reconcile,
+    private readonly options: ReconcilerOptions,
+  ) {
+    this.queue = new Queue(async () => {
+      this.used = new Set();
+      await reconcile(this);
+      // A run that failed may have stopped short of what it depends on, so only a whole one lets go.
+      this.releaseUnused();
+    }, options);
+    this.queue.trigger();
+  }
+
+  trigger(): void {
+    this.queue.trigger();
+  }
+
+  stop(): void {
+    this.queue.stop();
+    this.used.clear();
+    this.releaseUnused();
+  }
+
+  async get<T extends KubeObject>(
+    collection: Collection<T>,
+    name: string,
+    select?: Select<T>,
+  ): Promise<T | undefined> {
+    return (await this.watch(collection, name, select)).get(name);
+  }
+
+  async list<T extends KubeObject>(
+    collection: Collection<T>,
+    { label, select }: { label?: [string, string]; select?: Select<T> } = {},
+  ): Promise<T[]> {
+    const cache = await this.watch(collection, label?.join('=') ?? '', select);
+    return label ? cache.withLabel(...label) : cache.list();
+  }
+
+  poll<V>(key: string, check: Check<V>): Poll<V> {
+    return this.depend(`poll ${key}`, () => {
+      const { value, release } = this.options.polls.borrow(
+        key,
+        () => new Poll<unknown>(check, this.options.clock),
+      );
+      return {
+        value,
+        release: both(
+          value.subscribe(() => this.trigger()),
+          release,
+        ),
+      };
+    }) as Poll<V>;
+  }
+
+  follow(key: string, subscribe: (wake: () => void) => Cancel): void {
+    this.depend(`follow ${key}`, () => ({ value: undefined, release: subscribe(() => this.trigger()) }));
+  }
+
+  lasted(key: string, ms: number): boolean {
+    const now = this.options.clock.monotonic();
+    const since = this.depend(`lasted ${key}`, () => ({ value: now, release: () => undefined })) as number;
+    if (now - since < ms) this.again(since + ms - now);
+    return now - since >= ms;
+  }
+
+  again(ms: number): void {
+    this.queue.triggerAfter(ms);
+  }
+
+  private async watch<T extends KubeObject>(
+    collection: Collection<T>,
+    topic: string,
+    select?: Select<T>,
+  ): Promise<Cache<T>> {
+    if (select && !this.selectIds.has(select)) this.selectIds.set(select, this.nextSelectId++);
+    const key = `cache ${collectionKey(collection)} ${topic} ${select && this.selectIds.get(select)}`;
+    const cache = this.depend(key, () => {
+      const { value, release } = this.options.caches.borrow(collection);
+      const unsubscribe = value.subscribe((current, previous) => {
+        const same = select && current && previous && isDeepStrictEqual(select(current), select(previous));
+        if (!same) this.trigger();
+      }, topic);
+      return { value, release: both(unsubscribe, release) };
+    }) as Cache<T>;
+    await cache.synced();
+    return cache;
+  }
+
+  private depend(key: string, start: () => Dependency): unknown {
+    if (this.queue.stopped) throw new Outdated('the reconciler has stopped');
+    const dependency = this.dependencies.get(key) ?? start();
+    this.dependencies.set(key, dependency);
+    this.used.add(key);
+    return dependency.value;
+  }
+
+  private releaseUnused(): void {
+    for (const [key, { release }] of this.dependencies) {
+      if (this.used.has(key)) continue;
+      this.dependencies.delete(key);
+      release();
+    }
+  }
+}
+
+const both =
+  (first: Cancel, second: Cancel): Cancel =>
+  () => {
+    first();
+    second();
+  };
