@@ -1,0 +1,123 @@
+import { isDeepStrictEqual } from 'node:util';
+import { backoff, type Cancel, type Clock } from '../common/clock.js';
+import { messageOf } from '../common/errors.js';
+import type { Logger } from '../common/logger.js';
+import { apiVersionOf, kindName } from '../schema/catalog.js';
+import { definitionsOf, type OpenApiDocument, resolveKinds } from '../schema/openapi.js';
+import type { GroupVersionKind, Schema } from '../schema/schema.js';
+import type { Cache } from './cache.js';
+import type { Client } from './client.js';
+import { Fetched } from './fetched.js';
+import type { KubeObject } from './resources.js';
+import { fetchServed, type Served } from './served.js';
+
+export interface PublishedOptions {
+  client: Client;
+  clock: Clock;
+  logger: Logger;
+  onChange: (group: string) => void;
+}
+
+interface Survey {
+  versions: Map<string, Served>;
+  /** The versions whose documents describe a kind, by `kindName`. `Eviction` is in that of `v1`. */
+  homes: Map<string, Served>;
+}
+
+// The aggregator marks the APIServices that it keeps for built-in groups "onstart", and for CRDs "true".
+const managerOf = (service: KubeObject | undefined): string | undefined =>
+  service?.metadata.labels?.['kube-aggregator.kubernetes.io/automanaged'];
+
+const FIRST_LOOK = 250;
+// An upgrade of the API server changes built-in schemas, and no watch tells of it.
+const LONGEST_LOOK = 600_000;
+const AGGREGATED_TIMEOUT = 3000;
+
+/** Built-in and aggregated APIs, from discovery and OpenAPI v3. */
+export class PublishedApis {
+  private readonly survey: Fetched<Survey>;
+  private readonly documents = new Map<string, Fetched<Map<string, Schema>>>();
+  private cancelLook?: Cancel;
+  private stopped = false;
+
+  constructor(
+    private readonly services: Cache,
+    private readonly options: PublishedOptions,
+  ) {
+    this.survey = new Fetched((previous) => this.takeSurvey(previous), options.clock);
+  }
+
+  /** Discovery and OpenAPI follow an APIService after a delay, so look soon, and then ever less often. */
+  changed(service: KubeObject | undefined): void {
+    if (managerOf(service) !== 'true' && this.cancelLook) this.lookAgain(1);
+  }
+
+  async versions(): Promise<Map<string, Served>> {
+    return (await this.survey.get()).versions;
+  }
+
+  /** Undefined for a kind that is not served; without a schema for one that its server does not describe. */
+  async describe(kind: GroupVersionKind): Promise<{ schema?: Schema } | undefined> {
+    const name = kindName(kind);
+    const home = (await this.survey.get()).homes.get(name);
+    if (!home?.document) return home && {};
+    return { schema: (await this.documentAt(home, home.document).get()).get(name) };
+  }
+
+  stop(): void {
+    this.stopped = true;
+    this.cancelLook?.();
+  }
+
+  private documentAt(home: Served, url: string): Fetched<Map<string, Schema>> {
+    const { client, clock } = this.options;
+    const fetch = async (): Promise<Map<string, Schema>> => {
+      // A server that hangs must not hold one of the request slots that everything else shares.
+      const options = this.managerAt(home) ? {} : { urgent: true, timeout: AGGREGATED_TIMEOUT };
+      // Without its hash: the API server redirects a request for an outdated one.
+      const path = url.replace(/\?.*/, '');
+      return resolveKinds(definitionsOf(await client.send<OpenApiDocument>({ path, ...options })));
+    };
+    const document = this.documents.get(url) ?? new Fetched(fetch, clock);
+    this.documents.set(url, document);
+    return document;
+  }
+
+  private managerAt({ group, version }: Served): string | undefined {
+    return managerOf(this.services.get(`${version}.${group}`));
+  }
+
+  private async takeSurvey(previous: Survey | undefined): Promise<Survey> {
+    const [all] = await Promise.all([fetchServed(this.options.client), this.services.synced()]);
+    const registered = ({ group, version }: Served): boolean =>
+      Boolean(this.services.get(`${version}.${group}`));
+    const served = all.filter((one) => registered(one) && this.managerAt(one) !== 'true');
+    const homes = new Map<string, Served>();
+    for (const one of served.toReversed())
+      for (const { kind } of one.endpoints) homes.set(kindName(kind), one);
+    if (!previous) this.lookAgain(served.every((one) => one.available && one.document) ? Infinity : 1);
+    return { versions: new Map(served.map((one) => [apiVersionOf(one), one])), homes };
+  }
+
+  private lookAgain(round: number): void {
+    this.cancelLook?.();
+    if (this.stopped) return;
+    this.cancelLook = this.options.clock.after(backoff(round, FIRST_LOOK, LONGEST_LOOK), () => {
+      this.lookAgain(round + 1);
+      this.look().catch((error: unknown) =>
+        this.options.logger.debug('Discovery failed', { error: messageOf(error) }),
+      );
+    });
+  }
+
+  private async look(): Promise<void> {
+    const { versions: before } = await this.survey.get();
+    const { versions: after } = await this.survey.refresh();
+    const current = new Set([...after.values()].map(({ document }) => document));
+    for (const url of this.documents.keys()) if (!current.has(url)) this.documents.delete(url);
+    const changed = [...before, ...after].filter(
+      ([key]) => !isDeepStrictEqual(before.get(key), after.get(key)),
+    );
+    for (const group of new Set(changed.map(([, one]) => one.group))) this.options.onChange(group);
+  }
+}

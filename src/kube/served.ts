@@ -1,0 +1,69 @@
+import { apiVersionOf, type Endpoint, type GroupVersion } from '../schema/catalog.js';
+import type { GroupVersionKind } from '../schema/schema.js';
+import type { Client } from './client.js';
+
+/** One version of an API group, as aggregated discovery and the OpenAPI index show it. */
+export interface Served extends GroupVersion {
+  available: boolean;
+  endpoints: Endpoint[];
+  /** The path of its OpenAPI document. The query holds a hash of the content. */
+  document?: string;
+}
+
+interface Discovered {
+  responseKind?: GroupVersionKind;
+  verbs?: string[];
+}
+
+interface DiscoveredResource extends Discovered {
+  resource: string;
+  scope: string;
+  subresources?: (Discovered & { subresource: string })[];
+}
+
+interface DiscoveredGroups {
+  items?: {
+    metadata: { name?: string };
+    versions?: { version: string; freshness?: string; resources?: DiscoveredResource[] }[];
+  }[];
+}
+
+const AGGREGATED = 'application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList';
+const READS = ['get', 'list', 'watch'];
+
+/** Three requests, which the API server answers from memory even while an aggregated API is down. */
+export async function fetchServed(client: Client): Promise<Served[]> {
+  const [core, named, index] = await Promise.all([
+    client.send<DiscoveredGroups>({ path: '/api', accept: AGGREGATED }),
+    client.send<DiscoveredGroups>({ path: '/apis', accept: AGGREGATED }),
+    client.send<{ paths?: Record<string, { serverRelativeURL: string }> }>({ path: '/openapi/v3' }),
+  ]);
+  return [...(core.items ?? []), ...(named.items ?? [])].flatMap(
+    ({ metadata: { name: group = '' }, versions = [] }) =>
+      versions.map(({ version, freshness, resources = [] }) => ({
+        group,
+        version,
+        available: freshness !== 'Stale',
+        endpoints: resources.flatMap((resource) => endpointsOf({ group, version }, resource)),
+        document:
+          index.paths?.[`${group ? 'apis' : 'api'}/${apiVersionOf({ group, version })}`]?.serverRelativeURL,
+      })),
+  );
+}
+
+function endpointsOf(at: GroupVersion, resource: DiscoveredResource): Endpoint[] {
+  const parts: (Discovered & { subresource?: string })[] = [resource, ...(resource.subresources ?? [])];
+  return parts.flatMap(({ responseKind: kind, subresource, verbs = [] }) =>
+    kind?.kind
+      ? {
+          ...at,
+          plural: resource.resource,
+          ...(subresource && { subresource }),
+          // A kind of the resource's own group and version leaves both out.
+          kind: kind.version ? kind : { ...at, kind: kind.kind },
+          namespaced: resource.scope === 'Namespaced',
+          ...(verbs.every((verb) => READS.includes(verb)) && { readOnly: true }),
+        }
+      : [],
+  );
+}

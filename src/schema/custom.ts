@@ -1,0 +1,51 @@
+import type { Endpoint, GroupResource } from './catalog.js';
+import { compact, type RawSchema } from './openapi.js';
+import type { Schema } from './schema.js';
+
+/** The part of a CustomResourceDefinition that says what it serves. */
+export interface CrdLike {
+  spec: {
+    group: string;
+    scope: string;
+    names: { kind: string; plural: string };
+    versions: {
+      name: string;
+      served: boolean;
+      schema?: { openAPIV3Schema?: object };
+      subresources?: { status?: object; scale?: object };
+    }[];
+  };
+}
+
+export interface CustomResource extends GroupResource {
+  kind: string;
+  endpoints: Endpoint[];
+  /** By version, served or not. */
+  schemas: Map<string, Schema>;
+}
+
+const SCALE = { group: 'autoscaling', version: 'v1', kind: 'Scale' };
+const ANYTHING: RawSchema = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true };
+
+export function customResourceOf({ spec: { group, scope, names, versions } }: CrdLike): CustomResource {
+  const { kind, plural } = names;
+  const endpoints = versions.flatMap(({ name: version, served, subresources }): Endpoint[] => {
+    if (!served) return [];
+    const main = {
+      group,
+      version,
+      plural,
+      kind: { group, version, kind },
+      namespaced: scope === 'Namespaced',
+    };
+    return [
+      main,
+      ...(subresources?.status ? [{ ...main, subresource: 'status' }] : []),
+      ...(subresources?.scale ? [{ ...main, subresource: 'scale', kind: SCALE }] : []),
+    ];
+  });
+  const schemas = new Map(
+    versions.map(({ name, schema }) => [name, compact(schema?.openAPIV3Schema ?? ANYTHING)]),
+  );
+  return { group, plural, kind, endpoints, schemas };
+}
