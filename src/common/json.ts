@@ -9,14 +9,34 @@ export interface JsonObject {
 export const isObject = (value: unknown): value is JsonObject =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
 
-const LONG_NUMBER = /[:,[]\s*-?\d{16}/;
+/** Reads a member by a key that a user chose: `constructor` is absent until someone sets it. */
+export const getOwn = (object: object, key: string): Json | undefined =>
+  Object.hasOwn(object, key) ? (object as JsonObject)[key] : undefined;
 
+/** Writes a member by a key that a user chose: assigning to `__proto__` would set the prototype. */
+export function setOwn(object: object, key: string, value: Json): void {
+  if (key !== '__proto__') (object as JsonObject)[key] = value;
+  else Object.defineProperty(object, key, { value, writable: true, enumerable: true, configurable: true });
+}
+
+/** A deep copy. Unlike structuredClone it also reads a draft. */
+export const cloneJson = <T extends Json>(value: T): T =>
+  typeof value === 'object' ? (parseJson(printJson(value)) as T) : value;
+
+// Spelled out, V8 skips through the text several characters at a time; with \d{16} it stops at each.
+const SIXTEEN_DIGITS = new RegExp('\\d'.repeat(16));
+const LONG_NUMBER = /(?:^|[:,[])\s*-?\d{16}/;
+
+// Go prints a float in plain digits up to 10^21. Longer ones are no int64, and BigInt is slow on them.
 const exactNumber = (digits: string): number | bigint =>
-  isInteger(digits) && !Number.isSafeInteger(Number(digits)) ? BigInt(digits) : Number(digits);
+  digits.length <= 22 && isInteger(digits) && !Number.isSafeInteger(Number(digits))
+    ? BigInt(digits)
+    : Number(digits);
 
 /** JSON.parse rounds above 2^53; the exact parser is slower, so only text with such a number pays for it. */
 export function parseJson(text: string): unknown {
-  return LONG_NUMBER.test(text) ? parse(text, null, exactNumber) : JSON.parse(text);
+  if (!SIXTEEN_DIGITS.test(text) || !LONG_NUMBER.test(text)) return JSON.parse(text);
+  return parse(text, null, { parseNumber: exactNumber, onDuplicateKey: ({ newValue }) => newValue });
 }
 
 export function printJson(value: unknown): string {

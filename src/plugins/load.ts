@@ -1,0 +1,127 @@
+import type { z } from 'zod';
+import type { Webhook } from '../api/webhook.js';
+import { type Cancel, type Clock, systemClock } from '../common/clock.js';
+import { messageOf } from '../common/errors.js';
+import type { Logger } from '../common/logger.js';
+import type { Caches } from '../kube/caches.js';
+import type { Client } from '../kube/client.js';
+import type { SchemaSource } from '../schema/schema.js';
+import type { Awaitable, Handler, Plugin } from '../server/plugin.js';
+import { METHODS } from '../server/route.js';
+import { defaultsPlugin } from './defaults.js';
+
+export interface PluginEnvironment {
+  plugins: ReadonlyMap<string, Plugin>;
+  /** Each flag's text, by its name without the dashes in front. */
+  flags: Record<string, string | undefined>;
+  logger: Logger;
+  client: Client;
+  caches: Caches;
+  schemas: SchemaSource;
+  clock?: Clock;
+}
+
+export class PluginError extends Error {
+  constructor(
+    readonly reason: 'UnknownPlugin' | 'InvalidConfig' | 'MethodMissing' | 'WantUnmet' | 'PluginFailed',
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+export interface LoadedHandler {
+  handler: Handler;
+  /** Gives back the caches that the handler borrowed. */
+  release: Cancel;
+}
+
+/** For the caches to fill, and again for `init`. */
+const STEP_MS = 10_000;
+const WANTS = ['logger', 'client', 'schemas', 'caches'];
+
+/** Makes the handler of a webhook with a `defaults`, `conversion` or `plugin` backend. */
+export function loadHandler(webhook: Webhook, environment: PluginEnvironment): Promise<LoadedHandler> {
+  const { type, defaults, rules, conversion, plugin: reference } = webhook;
+  if (defaults) return initPlugin(defaultsPlugin, type, { defaults, rules }, environment);
+
+  const { name, config = {} } = reference ?? { name: 'conversion', config: conversion };
+  const plugin = environment.plugins.get(name);
+  if (plugin) return initPlugin(plugin, type, config, environment);
+  const known = [...environment.plugins.keys()].sort().join(', ');
+  const message = `There is no plugin "${name}". Use one of ${known}, or load yours with --plugin.`;
+  return Promise.reject(new PluginError('UnknownPlugin', message));
+}
+
+/** Checks the config, hands the plugin what it wants, and checks that its handler fits the webhook's type. */
+export async function initPlugin(
+  plugin: Plugin,
+  type: Webhook['type'],
+  rawConfig: unknown,
+  environment: Omit<PluginEnvironment, 'plugins'>,
+): Promise<LoadedHandler> {
+  const { name, wants = {} } = plugin;
+  const { clock = systemClock } = environment;
+  const borrowed: Cancel[] = [];
+  const release = (): void => borrowed.forEach((giveBack) => giveBack());
+  try {
+    const config = parse(plugin.config, rawConfig, `The config of plugin "${name}"`);
+    const flags = Object.entries(plugin.flags ?? {}).map(
+      ([flag, { schema }]) => [flag, parse(schema, environment.flags[flag], `The flag --${flag}`)] as const,
+    );
+    const unknown = Object.keys(wants).find((want) => !WANTS.includes(want));
+    if (unknown)
+      throw new PluginError(
+        'WantUnmet',
+        `Plugin "${name}" wants "${unknown}"; it can have ${WANTS.join(', ')}.`,
+      );
+
+    const caches = Object.entries(wants.caches ?? {}).map(async ([key, collection]) => {
+      const { value: cache, release: giveBack } = environment.caches.borrow(collection);
+      borrowed.push(giveBack);
+      await inTime(clock, cache.synced()).catch((error) => {
+        const { plural, apiVersion } = collection.resource;
+        throw new PluginError(
+          'WantUnmet',
+          `Plugin "${name}" wants a cache of ${plural} (${apiVersion}). Check that the cluster serves them and that RBAC allows list and watch: ${messageOf(error)}`,
+        );
+      });
+      return [key, cache] as const;
+    });
+    const setup = {
+      config,
+      flags: Object.fromEntries(flags),
+      ...(wants.logger && { logger: environment.logger.child({ plugin: name }) }),
+      ...(wants.client && { client: environment.client }),
+      ...(wants.schemas && { schemas: environment.schemas }),
+      ...(wants.caches && { caches: Object.fromEntries(await Promise.all(caches)) }),
+    };
+    const handler = await inTime(clock, plugin.init(setup as Parameters<Plugin['init']>[0]));
+    if (typeof handler?.[METHODS[type]] !== 'function') {
+      const message = `Plugin "${name}" has no ${METHODS[type]} method, which a ${type} webhook needs. Change the type or the plugin.`;
+      throw new PluginError('MethodMissing', message);
+    }
+    return { handler, release };
+  } catch (error) {
+    release();
+    if (error instanceof PluginError) throw error;
+    throw new PluginError('PluginFailed', `Plugin "${name}" failed to start: ${messageOf(error)}`);
+  }
+}
+
+// By the schema's own method: a user's plugin brings its own copy of zod.
+function parse(schema: z.ZodType, value: unknown, subject: string): unknown {
+  const result = schema.safeParse(value);
+  if (result.success) return result.data;
+  const problems = result.error.issues.map(({ path, message }) =>
+    path.length > 0 ? `${path.map(String).join('.')}: ${message}` : message,
+  );
+  throw new PluginError('InvalidConfig', `${subject} is invalid: ${problems.join('; ')}`);
+}
+
+function inTime<T>(clock: Clock, work: Awaitable<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const cancel = clock.after(STEP_MS, () => reject(new Error(`no result within ${STEP_MS / 1000} s`)));
+    void Promise.resolve(work).then(resolve, reject).finally(cancel);
+  });
+}

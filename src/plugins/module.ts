@@ -1,0 +1,65 @@
+import { existsSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { isAbsolute, resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { z } from 'zod';
+import { dnsName } from '../api/fields.js';
+import { messageOf } from '../common/errors.js';
+import type { Plugin } from '../server/plugin.js';
+
+// By shape, not by class: a user's plugin brings its own copy of zod.
+const zodSchema = z.custom(
+  (value) => typeof (value as Partial<z.ZodType> | undefined)?.safeParse === 'function',
+  'must be a zod schema',
+);
+
+const pluginShape = z.object({
+  name: dnsName,
+  config: zodSchema,
+  init: z.custom((value) => typeof value === 'function', 'must be a function'),
+  wants: z.object({}).optional(),
+  flags: z
+    .record(
+      z.string().regex(/^[a-z][a-z0-9]*(-[a-z0-9]+)*$/),
+      z.object({ description: z.string(), schema: zodSchema }),
+    )
+    .optional(),
+});
+
+/** Loads `--plugin MODULE`: a file, or a package installed under `cwd`, whose default export is a plugin or a list. */
+export async function importPlugins(specifier: string, cwd: string): Promise<Plugin[]> {
+  let exported: unknown;
+  try {
+    ({ default: exported } = (await import(locate(specifier, cwd))) as { default?: unknown });
+  } catch (error) {
+    throw new Error(`cannot load plugin module ${specifier}: ${messageOf(error).split('\n')[0]}`, {
+      cause: error,
+    });
+  }
+  const plugins: unknown[] = [exported ?? []].flat();
+  if (plugins.length === 0)
+    throw new Error(
+      `plugin module ${specifier} must have a plugin, or a list of plugins, as its default export`,
+    );
+  for (const plugin of plugins) {
+    const problems = pluginShape.safeParse(plugin).error?.issues ?? [];
+    const described = problems.map(({ path, message }) => `${path.join('.') || 'default'}: ${message}`);
+    if (problems.length > 0)
+      throw new Error(
+        `plugin module ${specifier} exports something that is no plugin: ${described.join('; ')}`,
+      );
+  }
+  return plugins as Plugin[];
+}
+
+function locate(specifier: string, cwd: string): string {
+  if (specifier.startsWith('file:')) return specifier;
+  const file = resolve(cwd, specifier);
+  if (specifier.startsWith('.') || isAbsolute(specifier) || existsSync(file)) return pathToFileURL(file).href;
+  try {
+    return pathToFileURL(createRequire(resolve(cwd, 'index.js')).resolve(specifier)).href;
+  } catch {
+    // A package that only has an `import` entry is found if it is installed beside this one.
+    return specifier;
+  }
+}

@@ -1,0 +1,63 @@
+import { messageOf } from '../common/errors.js';
+import { isObject, type Json, type JsonObject } from '../common/json.js';
+import type { ConversionCall } from './plugin.js';
+import { type Answer, BadRequest, callOn, isPending, type Route } from './route.js';
+
+const VERSIONS: unknown[] = ['apiextensions.k8s.io/v1', 'apiextensions.k8s.io/v1beta1'];
+
+interface Typed extends JsonObject {
+  apiVersion: string;
+  kind: string;
+}
+
+const isTyped = (value: Json): value is Typed =>
+  isObject(value) && typeof value.apiVersion === 'string' && typeof value.kind === 'string';
+
+/** Answers a ConversionReview with the same objects in the same order. */
+export async function convert(review: unknown, { handler, schemas }: Route): Promise<Answer> {
+  if (!isObject(review) || review.kind !== 'ConversionReview' || !VERSIONS.includes(review.apiVersion))
+    throw new BadRequest(`expected a ConversionReview of ${VERSIONS.join(' or ')}`);
+  const { uid, desiredAPIVersion, objects } = isObject(review.request) ? review.request : ({} as JsonObject);
+  if (typeof uid !== 'string' || typeof desiredAPIVersion !== 'string')
+    throw new BadRequest('the ConversionReview needs request.uid and request.desiredAPIVersion');
+  if (!Array.isArray(objects) || !objects.every(isTyped))
+    throw new BadRequest('request.objects must be a list of objects, each with apiVersion and kind');
+
+  const reply = (response: object): object => ({
+    apiVersion: review.apiVersion,
+    kind: 'ConversionReview',
+    response: { uid, ...response },
+  });
+  const toVersion = split(desiredAPIVersion).version;
+  const convertedObjects: JsonObject[] = [];
+  for (const object of objects) {
+    const { apiVersion, kind, metadata = {} } = object;
+    try {
+      const call = callOn({ ...split(apiVersion), kind }, schemas) as ConversionCall;
+      call.toVersion = toVersion;
+      const result = apiVersion === desiredAPIVersion ? object : handler.convert?.(object, call);
+      const converted: unknown = isPending(result) ? await result : result;
+      if (!isObject(converted)) throw new Error('convert must return the object');
+      // Leaving metadata out would delete the labels and annotations.
+      convertedObjects.push({ metadata, ...converted, apiVersion: desiredAPIVersion, kind });
+    } catch (error) {
+      const message = `cannot convert ${kind} ${nameOf(metadata)} to ${toVersion}: ${messageOf(error)}`;
+      return {
+        outcome: 'error',
+        failure: message,
+        review: reply({ result: { status: 'Failure', message } }),
+      };
+    }
+  }
+  return { outcome: 'converted', review: reply({ result: { status: 'Success' }, convertedObjects }) };
+}
+
+function split(apiVersion: string): { group: string; version: string } {
+  const slash = apiVersion.indexOf('/');
+  return { group: apiVersion.slice(0, Math.max(slash, 0)), version: apiVersion.slice(slash + 1) };
+}
+
+const nameOf = (metadata: Json): string =>
+  isObject(metadata)
+    ? [metadata.namespace, metadata.name].filter((part) => typeof part === 'string').join('/')
+    : '';

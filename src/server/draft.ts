@@ -1,0 +1,67 @@
+import { printPointer } from '../common/pointer.js';
+import type { PatchOperation } from '../kube/client.js';
+
+type Container = Record<string | symbol, unknown>;
+
+const COPY = Symbol('copy');
+
+const isContainer = (value: unknown): value is Container => typeof value === 'object' && value !== null;
+
+/**
+ * A copy of `original` that is made as it is read, one level at a time. What a handler never looks at is
+ * neither copied nor compared, so a call costs what it touches, however large or deep the object is.
+ */
+export function draftOf<T extends object>(original: T): T {
+  const copy = Array.isArray(original) ? original.slice() : { ...original };
+  return new Proxy(copy as Container, {
+    get(target, key) {
+      if (key === COPY) return target;
+      const value = target[key];
+      if (isContainer(value) && value === (original as Container)[key] && Object.hasOwn(target, key))
+        return (target[key] = draftOf(value));
+      return value;
+    },
+  }) as T;
+}
+
+/** The JSON Patch that turns `original` into `draft`. */
+export function patchOf(original: object, draft: object): PatchOperation[] {
+  const patch: PatchOperation[] = [];
+  compare(original, draft, [], patch);
+  return patch;
+}
+
+type Path = (string | number)[];
+
+function compare(before: unknown, after: unknown, path: Path, patch: PatchOperation[]): void {
+  const copy = isContainer(after) ? (after[COPY] ?? after) : after;
+  if (Array.isArray(before) && Array.isArray(copy)) compareLists(before, copy, path, patch);
+  else if (isMap(before) && isMap(copy)) compareMaps(before, copy, path, patch);
+  else patch.push({ op: 'replace', path: printPointer(path), value: copy });
+}
+
+// A Date, say, is printed as a string and not by its members.
+const isMap = (value: unknown): value is Container =>
+  isContainer(value) && !Array.isArray(value) && typeof value.toJSON !== 'function';
+
+function compareMaps(before: Container, after: Container, path: Path, patch: PatchOperation[]): void {
+  for (const key of Object.keys(before)) {
+    const value = Object.hasOwn(after, key) ? after[key] : undefined;
+    if (value === undefined) patch.push({ op: 'remove', path: printPointer([...path, key]) });
+    else if (value !== before[key]) compare(before[key], value, [...path, key], patch);
+  }
+  for (const key of Object.keys(after)) {
+    if (!Object.hasOwn(before, key) && after[key] !== undefined)
+      patch.push({ op: 'add', path: printPointer([...path, key]), value: after[key] });
+  }
+}
+
+function compareLists(before: unknown[], after: unknown[], path: Path, patch: PatchOperation[]): void {
+  for (let index = 0; index < after.length; index++) {
+    const value = after[index] ?? null;
+    if (index >= before.length) patch.push({ op: 'add', path: printPointer([...path, index]), value });
+    else if (value !== before[index]) compare(before[index], value, [...path, index], patch);
+  }
+  for (let index = before.length - 1; index >= after.length; index--)
+    patch.push({ op: 'remove', path: printPointer([...path, index]) });
+}

@@ -1,0 +1,54 @@
+export interface Limits {
+  /** The largest AdmissionReview. */
+  admissionBytes: number;
+  /** The largest ConversionReview, which can hold a whole list. */
+  conversionBytes: number;
+  /** JSON nested this deep is refused. */
+  depth: number;
+  /** The time for a call that names no `?timeout=`, from its headers to its answer. */
+  callMs: number;
+  /** How long a connection may stay idle. */
+  idleMs: number;
+  /** How long a drain waits for calls in flight, once it has stopped listening. */
+  finishMs: number;
+}
+
+const MIB = 2 ** 20;
+
+export const DEFAULT_LIMITS: Readonly<Limits> = {
+  // Two objects of 3 MiB in which Go has escaped every character to six.
+  admissionBytes: 40 * MIB,
+  conversionBytes: 256 * MIB,
+  // Where the API server's own parser stops.
+  depth: 10_000,
+  callMs: 10_000,
+  // The API server keeps a connection for 90 s, and never retries a POST that meets a closing one.
+  idleMs: 120_000,
+  finishMs: 15_000,
+};
+
+const LONGEST_TIMEOUT_SECONDS = 30;
+
+/** A little under the caller's timeout, so that it hears why the call failed. */
+export function deadlineOf(url: string, { callMs }: Limits): number {
+  const seconds = Number(/[?&]timeout=(\d+)s(?:&|$)/.exec(url)?.[1]);
+  return seconds ? Math.min(seconds, LONGEST_TIMEOUT_SECONDS) * 900 : callMs;
+}
+
+const [QUOTE, BACKSLASH, OPEN_LIST, CLOSE_LIST, OPEN_MAP, CLOSE_MAP] = [0x22, 0x5c, 0x5b, 0x5d, 0x7b, 0x7d];
+
+/** Counts brackets before parsing: JSON.parse would spend seconds and gigabytes on megabytes of them. */
+export function nestsTo(limit: number, json: Buffer): boolean {
+  if (json.length < limit) return false;
+  for (let at = 0, depth = 0; at < json.length; at++) {
+    const byte = json[at];
+    if (byte === QUOTE) {
+      while (++at < json.length && json[at] !== QUOTE) if (json[at] === BACKSLASH) at++;
+    } else if (byte === OPEN_LIST || byte === OPEN_MAP) {
+      if (++depth >= limit) return true;
+    } else if (byte === CLOSE_LIST || byte === CLOSE_MAP) {
+      depth--;
+    }
+  }
+  return false;
+}

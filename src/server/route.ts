@@ -1,0 +1,45 @@
+import type { Logger } from '../common/logger.js';
+import { applyDefaults } from '../schema/defaults.js';
+import type { GroupVersionKind, Schema, SchemaSource } from '../schema/schema.js';
+import type { Call, Handler } from './plugin.js';
+
+export type Outcome = 'allowed' | 'patched' | 'denied' | 'converted' | 'error' | 'timeout';
+
+export interface Route {
+  type: 'Mutating' | 'Validating' | 'Conversion';
+  handler: Handler;
+  /** What `GET /revision<path>` answers, so that a probe can tell which handler is loaded. */
+  revision: string;
+  logger?: Logger;
+  /** Behind `call.schema()` and `call.applyDefaults()`. */
+  schemas?: SchemaSource;
+  observe?: (outcome: Outcome, seconds: number) => void;
+}
+
+/** The handler's method that each type of webhook calls. */
+export const METHODS = { Mutating: 'mutate', Validating: 'validate', Conversion: 'convert' } as const;
+
+/** A review to send back, and how the call went. */
+export interface Answer {
+  outcome: Outcome;
+  review: object;
+  /** For the log, where the review itself reports a failure. */
+  failure?: string;
+}
+
+/** The request is at fault, not the handler. */
+export class BadRequest extends Error {}
+
+/** Any promise, also one of another library. */
+export const isPending = (value: unknown): value is PromiseLike<unknown> =>
+  typeof (value as Partial<PromiseLike<unknown>> | undefined)?.then === 'function';
+
+export function callOn(kind: GroupVersionKind, schemas: SchemaSource | undefined): Call {
+  const schema = (): Promise<Schema | undefined> =>
+    schemas?.schemaOf(kind) ?? Promise.reject(new Error('this webhook was given no source of schemas'));
+  return {
+    kind,
+    schema,
+    applyDefaults: async (object) => applyDefaults((await schema()) ?? {}, object),
+  };
+}

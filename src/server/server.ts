@@ -1,0 +1,154 @@
+import { constants } from 'node:crypto';
+import { once } from 'node:events';
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { createServer, type Server } from 'node:https';
+import type { AddressInfo, Socket } from 'node:net';
+import { createSecureContext, type SecureContext } from 'node:tls';
+import { type Clock, sleep } from '../common/clock.js';
+import { messageOf } from '../common/errors.js';
+import type { Logger } from '../common/logger.js';
+import { memoize } from '../common/memo.js';
+import { Exchange, type Host } from './exchange.js';
+import { DEFAULT_LIMITS, type Limits } from './limits.js';
+import { METHODS, type Route } from './route.js';
+
+export type { Limits } from './limits.js';
+export type { Outcome, Route } from './route.js';
+
+/** A certificate chain and its private key, in PEM. */
+export interface PemPair {
+  cert: string;
+  key: string;
+}
+
+const ANY_NAME = '*';
+const REVISION = '/revision';
+const JSON_TYPE = /^application\/json\s*(;|$)/i;
+// A resumed session shows no certificate, and a rotation waits until it has seen the new one.
+const NO_RESUMPTION = { secureOptions: constants.SSL_OP_NO_TICKET };
+
+/** Serves any number of webhooks on one port: a certificate by the name asked for, a handler by the path. */
+export class WebhookServer {
+  private readonly host: Host;
+  private readonly server: Server;
+  private readonly routes = new Map<string, Route>();
+  private readonly certificates = new Map<string, PemPair>();
+  private readonly contextOf = memoize((pair: PemPair) => createSecureContext(pair));
+  private readonly sockets = new Set<Socket>();
+  private readonly quiet = new AbortController();
+  private inFlight = 0;
+  private drained?: Promise<void>;
+
+  constructor({ logger, clock, limits }: { logger: Logger; clock: Clock; limits?: Partial<Limits> }) {
+    this.host = { logger, clock, limits: { ...DEFAULT_LIMITS, ...limits }, send: this.send.bind(this) };
+    const { idleMs, callMs } = this.host.limits;
+    this.server = createServer(
+      {
+        ...NO_RESUMPTION,
+        SNICallback: (name, done) => this.select(name, done),
+        handshakeTimeout: callMs,
+        keepAliveTimeout: idleMs,
+        // Node counts these from the handshake, and the API server opens spare connections that it uses later.
+        headersTimeout: idleMs,
+        requestTimeout: idleMs,
+      },
+      (request, response) => this.dispatch(request, response),
+    );
+    this.server.on('connection', (socket: Socket) => {
+      this.sockets.add(socket);
+      socket.on('close', () => this.sockets.delete(socket));
+    });
+  }
+
+  async listen(address: { host?: string; port: number }): Promise<AddressInfo> {
+    await once(this.server.listen(address), 'listening');
+    this.server.on('error', (error) => this.host.logger.error('Cannot accept', { error: messageOf(error) }));
+    return this.server.address() as AddressInfo;
+  }
+
+  /** `*` serves every other name, and clients that send none. Any other pair is read when first asked for. */
+  setCertificate(serverName: string, { cert, key }: PemPair): void {
+    const known = this.certificates.get(serverName.toLowerCase());
+    if (known?.cert === cert && known.key === key) return;
+    if (serverName === ANY_NAME) this.server.setSecureContext({ ...NO_RESUMPTION, cert, key });
+    this.certificates.set(serverName.toLowerCase(), { cert, key });
+  }
+
+  deleteCertificate(serverName: string): void {
+    if (serverName === ANY_NAME) this.server.setSecureContext(NO_RESUMPTION);
+    this.certificates.delete(serverName.toLowerCase());
+  }
+
+  setRoute(path: string, route: Route): void {
+    const method = METHODS[route.type];
+    if (typeof route.handler[method] !== 'function')
+      throw new TypeError(
+        `the handler of ${path} has no ${method} method, which a ${route.type} webhook needs`,
+      );
+    this.routes.set(path, route);
+  }
+
+  deleteRoute(path: string): void {
+    this.routes.delete(path);
+  }
+
+  /**
+   * Serves for `ms` more, while the Service stops sending calls here, and asks every caller to reconnect.
+   * Then stops listening, finishes the calls in flight and closes what is left.
+   */
+  drain(ms: number): Promise<void> {
+    return (this.drained ??= this.shutDown(ms));
+  }
+
+  private async shutDown(ms: number): Promise<void> {
+    const { clock, limits } = this.host;
+    if (ms > 0 && this.server.listening) await sleep(clock, ms);
+    const closed = new Promise((resolve) => this.server.close(resolve));
+    if (this.inFlight > 0) await sleep(clock, limits.finishMs, this.quiet.signal);
+    for (const socket of this.sockets) socket.destroy();
+    await closed;
+  }
+
+  private select(name: string, done: (error: Error | null, context?: SecureContext) => void): void {
+    const pair = this.certificates.get(name.toLowerCase());
+    let context: SecureContext | undefined;
+    try {
+      context = pair && this.contextOf(pair);
+    } catch (error) {
+      this.host.logger.error('Unusable certificate', { serverName: name, error: messageOf(error) });
+    }
+    // With no context, TLS falls back on the one for any name, or else ends the handshake with an alert.
+    done(null, context);
+  }
+
+  private dispatch(request: IncomingMessage, response: ServerResponse): void {
+    this.inFlight++;
+    response.on('close', this.settle);
+    const { method, url = '' } = request;
+    const query = url.indexOf('?');
+    const path = query < 0 ? url : url.slice(0, query);
+    const probed = method === 'GET' && path.startsWith(`${REVISION}/`);
+    const route = this.routes.get(probed ? path.slice(REVISION.length) : path);
+
+    if (!route) return this.send(response, 404, 'no webhook is served at this path');
+    if (probed) return this.send(response, 200, route.revision);
+    if (method !== 'POST') return this.send(response.setHeader('Allow', 'POST'), 405, 'a webhook takes POST');
+    if (!JSON_TYPE.test(request.headers['content-type'] ?? ''))
+      return this.send(response, 415, 'the content type must be application/json');
+    new Exchange(this.host, route, request, response).receive();
+  }
+
+  private readonly settle = (): void => {
+    if (--this.inFlight === 0 && !this.server.listening) this.quiet.abort();
+  };
+
+  private send(
+    response: ServerResponse,
+    status: number,
+    body: string,
+    type = 'text/plain; charset=utf-8',
+  ): void {
+    if (this.drained) response.setHeader('Connection', 'close');
+    response.writeHead(status, { 'Content-Type': type, 'Content-Length': Buffer.byteLength(body) }).end(body);
+  }
+}
