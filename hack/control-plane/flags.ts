@@ -1,0 +1,43 @@
+import { join } from 'node:path';
+
+export const etcdFlags = (dir: string, client: string, peer: string): string[] => [
+  `--data-dir=${join(dir, 'etcd')}`,
+  `--listen-client-urls=${client}`,
+  `--advertise-client-urls=${client}`,
+  `--listen-peer-urls=${peer}`,
+  `--initial-advertise-peer-urls=${peer}`,
+  `--initial-cluster=default=${peer}`,
+  '--unsafe-no-fsync',
+  // A lone member sits out one election before it serves.
+  '--heartbeat-interval=20',
+  '--election-timeout=100',
+];
+
+export const apiServerFlags = (etcd: string, port: number): string[] => [
+  `--etcd-servers=${etcd}`,
+  `--secure-port=${port}`,
+  '--bind-address=127.0.0.1',
+  '--advertise-address=127.0.0.1',
+  '--endpoint-reconciler-type=none',
+  '--authorization-mode=RBAC',
+  '--service-account-issuer=https://kubernetes.default.svc',
+  // On loopback, so that a call to a ClusterIP never leaves the machine.
+  '--service-cluster-ip-range=127.77.0.0/16',
+  '--disable-admission-plugins=ServiceAccount',
+  '--enable-admission-plugins=OwnerReferencesPermissionEnforcement',
+  // On etcd 3.4 it fails a watch that has no resourceVersion with "Too large resource version".
+  '--feature-gates=WatchList=false',
+];
+
+const CONTROLLERS = ['garbage-collector-controller', 'namespace-controller', 'serviceaccount-controller'];
+
+export const controllerManagerFlags = (dir: string, kubeconfig: string, extra: string[]): string[] => [
+  `--kubeconfig=${kubeconfig}`,
+  `--controllers=${[...CONTROLLERS, ...extra].join(',')}`,
+  `--flex-volume-plugin-dir=${join(dir, 'volume-plugins')}`,
+  '--use-service-account-credentials',
+  '--leader-elect=false',
+  '--secure-port=0',
+  '--kube-api-qps=1000',
+  '--kube-api-burst=2000',
+];

@@ -1,0 +1,83 @@
+import { type ChildProcess, execFile, spawn } from 'node:child_process';
+import { closeSync, openSync, readFileSync } from 'node:fs';
+import { basename } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf } from '../../src/common/errors.js';
+
+const START_TIMEOUT = 120_000;
+
+/** Runs a program to its end, with no shell. Resolves with its output and rejects with its error output. */
+export function run(program: string, args: string[], input?: string): Promise<string> {
+  return new Promise((resolve, reject) => {
+    const child = execFile(program, args, { maxBuffer: Infinity }, (error, stdout, stderr) => {
+      if (!error) return resolve(stdout);
+      reject(new Error(`${basename(program)}: ${stderr.trim() || error.message}`, { cause: error }));
+    });
+    // A program may end before it has read its input; its exit status says why.
+    child.stdin?.on('error', () => {}).end(input);
+  });
+}
+
+// The kernel closes a child's standard input however we end, SIGKILL included. No exit handler can match that.
+const DIE_WITH_PARENT = 'exec 3<&0; (read -r _ <&3; kill -s KILL 0) & exec "$@"';
+const REMOVE_AFTER_PARENT = 'read -r _; sleep 1; rm -rf "$1"';
+
+/** Removes `dir` once this process has ended. Returns a function that calls that off. */
+export function removeAfterExit(dir: string): () => void {
+  const janitor = spawn('sh', ['-c', REMOVE_AFTER_PARENT, 'sh', dir], {
+    detached: true,
+    stdio: ['pipe', 'ignore', 'ignore'],
+  });
+  janitor.unref();
+  return () => janitor.kill('SIGKILL');
+}
+
+/** A server that logs to a file and never outlives this process. */
+export class Daemon {
+  readonly exited: Promise<unknown>;
+  private readonly child: ChildProcess;
+
+  constructor(
+    private readonly program: string,
+    args: string[],
+    private readonly log: string,
+  ) {
+    const output = openSync(log, 'a');
+    // Detached gives it a process group of its own, which is all that `kill 0` reaches.
+    this.child = spawn('sh', ['-c', DIE_WITH_PARENT, 'sh', program, ...args], {
+      detached: true,
+      stdio: ['pipe', output, output],
+    });
+    closeSync(output);
+    this.exited = new Promise((resolve) => this.child.once('exit', resolve));
+  }
+
+  get running(): boolean {
+    return this.child.exitCode === null && this.child.signalCode === null;
+  }
+
+  /** Repeats `check` until it resolves. Fails with the end of the log if the server ends or takes too long. */
+  async until(check: () => Promise<unknown>): Promise<void> {
+    const deadline = performance.now() + START_TIMEOUT;
+    for (;;) {
+      try {
+        await check();
+        return;
+      } catch (error) {
+        if (!this.running) throw this.failure('exited');
+        if (performance.now() > deadline) throw this.failure(`is not ready (${messageOf(error)})`);
+      }
+      await sleep(100);
+    }
+  }
+
+  async stop(signal: NodeJS.Signals = 'SIGKILL'): Promise<void> {
+    this.child.kill(signal);
+    await this.exited;
+  }
+
+  failure(what: string): Error {
+    const tail = readFileSync(this.log, 'utf8').trimEnd().split('\n').slice(-15).join('\n');
+    return new Error(`${basename(this.program)} ${what}. Its log ends:\n${tail}`);
+  }
+}
