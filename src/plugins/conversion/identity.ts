@@ -1,0 +1,105 @@
+import { isDeepStrictEqual } from 'node:util';
+import { getOwn, isObject, type Json } from '../../common/json.js';
+import type { Schema } from '../../schema/schema.js';
+import { fieldOf } from './shapes.js';
+
+// Recognises a list's items after someone has reordered, removed, added or edited some.
+// Fingerprints are stored in users' objects, so the hash can never change.
+
+/** FNV-1a over UTF-16 code units. */
+function hashText(text: string, seed = 0x811c9dc5): number {
+  let hash = seed;
+  for (let index = 0; index < text.length; index++)
+    hash = Math.imul(hash ^ text.charCodeAt(index), 0x01000193);
+  return hash;
+}
+
+const mix = (hash: number, other: number): number => Math.imul(hash ^ other ^ (other >>> 15), 0x2c1b3c6d);
+
+function hashValue(value: Json, schema: Schema | undefined): number {
+  if (Array.isArray(value))
+    return value.reduce<number>((hash, item) => mix(hash, hashValue(item, schema?.items)), 1);
+  if (isObject(value)) return fingerprint(value, schema).reduce((sum, hash) => (sum + hash) | 0, 2);
+  return hashText(String(value));
+}
+
+const hashField = (key: string, value: Json, schema?: Schema): number =>
+  mix(hashText(key), hashValue(value, schema)) >>> 2;
+
+/** A hash for each field. Those at their default are left out: the API server adds them behind our back. */
+export function fingerprint(item: Json, schema: Schema | undefined, keys?: string[]): number[] {
+  if (!isObject(item)) return [hashField('', item, schema)];
+  const hashes: number[] = [];
+  for (const key of keys ?? Object.keys(item).sort()) {
+    const value = getOwn(item, key);
+    const field = fieldOf(schema, key);
+    if (value === undefined || (field?.default !== undefined && isDeepStrictEqual(value, field.default)))
+      continue;
+    hashes.push(hashField(key, value, field));
+  }
+  return hashes;
+}
+
+const sameHashes = (a: number[], b: number[] | undefined): boolean =>
+  a.length === b?.length && a.every((hash, index) => hash === b[index]);
+
+/** The index that holds each hash, or -1 where several do. */
+function owners(ids: number[][]): Map<number, number> {
+  const found = new Map<number, number>();
+  ids.forEach((id, index) => id.forEach((hash) => found.set(hash, found.has(hash) ? -1 : index)));
+  return found;
+}
+
+/** For each of the `before` fingerprints, the index in `items` of the same item, if it is still there. */
+export function matchItems(
+  before: number[][],
+  items: Json[],
+  schema: Schema | undefined,
+  keys?: string[],
+): (number | undefined)[] {
+  const after = items.map((item) => fingerprint(item, schema, keys));
+  const sameLength = before.length === after.length;
+  const matches = before.map((id, index) => (sameLength && sameHashes(id, after[index]) ? index : undefined));
+  if (!matches.includes(undefined)) return matches;
+
+  const taken = new Set(matches);
+  const pass = (find: (id: number[], index: number) => number | undefined): void =>
+    before.forEach((id, index) => {
+      const match = matches[index] === undefined ? find(id, index) : undefined;
+      if (match === undefined || taken.has(match)) return;
+      matches[index] = match;
+      taken.add(match);
+    });
+
+  const equals = new Map<string, number[]>();
+  for (let index = after.length - 1; index >= 0; index--) {
+    const id = String(after[index]);
+    if (!taken.has(index) && !equals.get(id)?.push(index)) equals.set(id, [index]);
+  }
+  pass((id) => equals.get(String(id))?.pop());
+  if (keys) return matches;
+
+  const ownersBefore = owners(before);
+  /** The items that share a field with this one which no other item has, before or after. */
+  const relatives = (id: number[], among: Map<number, number>): number[] =>
+    id
+      .flatMap((hash) => (ownersBefore.get(hash) === -1 ? [] : (among.get(hash) ?? [])))
+      .filter((at) => at >= 0);
+  const changes = (id: number[], at: number): number => {
+    const now = new Set(after[at]);
+    return Math.max(id.length, now.size) - id.filter((hash) => now.has(hash)).length;
+  };
+  const names = items.map((item) => (isObject(item) ? fingerprint(item, schema, ['name']) : []));
+  const byName = owners(names);
+  const byField = owners(after);
+  pass((id) => relatives(id, byName)[0]);
+  pass((id) =>
+    [...new Set(relatives(id, byField))].find((at) => !taken.has(at) && changes(id, at) <= id.length / 2),
+  );
+  // With nothing else to go by, an item that differs in one field other than its name was edited in place.
+  pass((id, at) => {
+    const renamed = names[at]?.some((hash) => !id.includes(hash));
+    return sameLength && !renamed && changes(id, at) <= 1 ? at : undefined;
+  });
+  return matches;
+}

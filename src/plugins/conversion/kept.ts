@@ -1,0 +1,126 @@
+import { deflateRawSync, inflateRawSync } from 'node:zlib';
+import { GROUP } from '../../api/webhookset.js';
+import { isObject, type Json, type JsonObject, parseJson, printJson } from '../../common/json.js';
+
+// Objects in users' clusters hold this format for ever: add to it, but change no meaning.
+// docs/conversion.md describes it.
+
+export const KEPT_ANNOTATION = `${GROUP}/conversion-data`;
+const FORMAT = 1;
+
+/** A field that the other version cannot hold. */
+export interface KeptField {
+  path: string[];
+  /** Absent for an object that only the conversion made. */
+  value?: Json;
+  /** What comes back in its place if nobody edits it. Absent: nothing. */
+  seen?: Json;
+  /** What the API server's defaulting may put in its place. */
+  default?: Json;
+  /** How many of its closest parents the other version lacks, so that nobody can have deleted them. */
+  parents?: number;
+}
+
+/** What the other version cannot hold of a list. */
+export interface KeptList {
+  path: string[];
+  /** A fingerprint for each item that the other version got. */
+  ids?: number[][];
+  /** The fields that fingerprints are limited to, where the list has keys. */
+  keys?: string[];
+  /** Entries for the item at an index of `ids`, with paths relative to it. */
+  items?: [index: number, entries: Entry[]][];
+  /** The other version lost the order of `ids`. */
+  ordered?: true;
+  /** Whole items that the other version did not get. */
+  omitted?: [index: number, item: Json][];
+}
+
+export type Entry = KeptField | KeptList;
+
+/** Entries by the version that they belong to. */
+export type Kept = Map<string, Entry[]>;
+
+export const isList = (entry: Entry): entry is KeptList => 'ids' in entry || 'omitted' in entry;
+
+/** The API server's limit on the keys and values of an object's annotations, together. */
+const ANNOTATIONS_LIMIT = 256 * 1024;
+const COMPRESS_ABOVE = 32 * 1024;
+const MAX_INFLATED = 8 * 1024 * 1024;
+const MAX_DEPTH = 500;
+
+const isArrayOf = (value: unknown, test: (item: unknown) => boolean): boolean =>
+  Array.isArray(value) && value.every(test);
+const isText = (value: unknown): boolean => typeof value === 'string';
+const isCount = (value: unknown): boolean => Number.isInteger(value) && (value as number) >= 0;
+const isFingerprint = (value: unknown): boolean => isArrayOf(value, isCount);
+const isIndexed = (pair: unknown): pair is [number, Json] =>
+  Array.isArray(pair) && pair.length === 2 && isCount(pair[0]);
+const isItem = (pair: unknown): boolean => isIndexed(pair) && isArrayOf(pair[1], isEntry);
+
+// Written out because it runs for every object of a list, where a zod schema costs more than the conversion.
+const isEntry = (entry: unknown): boolean =>
+  isObject(entry) &&
+  isArrayOf(entry.path, isText) &&
+  (entry.parents === undefined || isCount(entry.parents)) &&
+  (entry.ids === undefined || isArrayOf(entry.ids, isFingerprint)) &&
+  (entry.keys === undefined || isArrayOf(entry.keys, isText)) &&
+  (entry.items === undefined || isArrayOf(entry.items, isItem)) &&
+  (entry.omitted === undefined || isArrayOf(entry.omitted, isIndexed));
+
+const isShallow = (value: unknown, depth: number): boolean =>
+  typeof value !== 'object' ||
+  value === null ||
+  (depth > 0 && Object.values(value).every((child) => isShallow(child, depth - 1)));
+
+/** Undefined for text that is not in this format: anyone who can edit the object can put anything there. */
+export function readKept(text: string): Kept | undefined {
+  try {
+    const data = parseJson(text);
+    if (!isObject(data) || data.format !== FORMAT) return undefined;
+    const versions = typeof data.deflated === 'string' ? parseJson(inflate(data.deflated)) : data.versions;
+    if (!isObject(versions)) return undefined;
+    // Deep nesting would overflow the stack when the response is printed.
+    if ((data.deflated || text.length > 2 * MAX_DEPTH) && !isShallow(versions, MAX_DEPTH)) return undefined;
+    const kept: Kept = new Map();
+    for (const [version, entries] of Object.entries(versions)) {
+      if (Array.isArray(entries)) kept.set(version, entries.filter(isEntry) as unknown as Entry[]);
+    }
+    return kept;
+  } catch {
+    return undefined;
+  }
+}
+
+const inflate = (base64: string): string =>
+  inflateRawSync(Buffer.from(base64, 'base64'), { maxOutputLength: MAX_INFLATED }).toString();
+
+/** Throws where it cannot fit beside the other annotations: failing beats losing data. */
+export function printKept(kept: Kept, annotations: JsonObject): string {
+  let room = ANNOTATIONS_LIMIT - KEPT_ANNOTATION.length;
+  for (const [key, value] of Object.entries(annotations)) {
+    if (key !== KEPT_ANNOTATION && typeof value === 'string') room -= key.length + Buffer.byteLength(value);
+  }
+  // Sorted, so that an unchanged object is stored unchanged whichever way it was converted.
+  const sorted = [...kept].sort(([a], [b]) => (a < b ? -1 : 1));
+  const versions = `{${sorted.map(([name, entries]) => `${JSON.stringify(name)}:${printJson(entries)}`).join()}}`;
+  const plain = `{"format":${FORMAT},"versions":${versions}}`;
+  const size = Buffer.byteLength(plain);
+  if (size <= Math.min(room, COMPRESS_ABOVE)) return plain;
+  const deflated = `{"format":${FORMAT},"deflated":"${deflateRawSync(versions).toString('base64')}"}`;
+  if (size <= Math.min(room, deflated.length)) return plain;
+  if (deflated.length <= room && size <= MAX_INFLATED) return deflated;
+  throw new Error(
+    `the fields that the target version cannot hold take ${deflated.length} bytes compressed, but its annotations have room for ${Math.max(room, 0)}; the largest is ${largest(kept)}: shorten it, or add it to every version`,
+  );
+}
+
+const largest = (kept: Kept): string | undefined =>
+  [...kept]
+    .flatMap(([version, entries]) =>
+      entries.map((entry) => ({
+        name: `${entry.path.join('.')} of ${version}`,
+        size: printJson(entry).length,
+      })),
+    )
+    .sort((a, b) => b.size - a.size)[0]?.name;

@@ -1,0 +1,93 @@
+import { isObject, type Json } from '../../common/json.js';
+import { EVERY } from '../../common/pointer.js';
+import type { Schema } from '../../schema/schema.js';
+
+// What a schema can hold, by the API server's rules for pruning.
+
+const ANYTHING: Schema = { 'x-kubernetes-preserve-unknown-fields': true, nullable: true };
+
+/** Every resource has these, whatever its schema says, and a conversion may not move them. */
+export const RESOURCE_FIELDS = ['apiVersion', 'kind', 'metadata'];
+
+export const isAnything = (schema: Schema): boolean => schema === ANYTHING;
+const isUntyped = (schema: Schema): boolean => !schema.type && !schema['x-kubernetes-int-or-string'];
+export const canBe = (schema: Schema, type: Schema['type']): boolean =>
+  schema.type === type || isUntyped(schema);
+
+export const asResource = (schema: Schema): Schema => ({ ...schema, 'x-kubernetes-embedded-resource': true });
+
+export const fieldNames = (schema: Schema): string[] => [
+  ...Object.keys(schema.properties ?? {}),
+  ...(schema['x-kubernetes-embedded-resource'] ? RESOURCE_FIELDS : []),
+];
+
+/** The schema of the fields that `properties` does not name; undefined where they are pruned. */
+export function otherFields(schema: Schema): Schema | undefined {
+  if (!canBe(schema, 'object')) return undefined;
+  if (typeof schema.additionalProperties === 'object') return schema.additionalProperties;
+  if (schema.additionalProperties) return { nullable: true };
+  return schema['x-kubernetes-preserve-unknown-fields'] ? ANYTHING : undefined;
+}
+
+export function fieldOf(schema: Schema | undefined, key: string): Schema | undefined {
+  if (!schema) return undefined;
+  if (schema['x-kubernetes-embedded-resource'] && RESOURCE_FIELDS.includes(key)) return ANYTHING;
+  return schema.properties && Object.hasOwn(schema.properties, key)
+    ? schema.properties[key]
+    : otherFields(schema);
+}
+
+export function itemsOf(schema: Schema): Schema | undefined {
+  if (!canBe(schema, 'array')) return undefined;
+  return schema.items ?? (schema['x-kubernetes-preserve-unknown-fields'] ? ANYTHING : undefined);
+}
+
+/** What `*` stands for: a list's items or a map's values. */
+export const membersOf = (schema: Schema): Schema | undefined => itemsOf(schema) ?? otherFields(schema);
+
+export const schemaAt = (root: Schema | undefined, path: readonly string[]): Schema | undefined =>
+  path.reduce((schema, key) => (schema && key === EVERY ? membersOf(schema) : fieldOf(schema, key)), root);
+
+/** The fields that identify the items of a list, if its schema declares them. */
+export const listKeys = (schema: Schema): string[] | undefined =>
+  (schema as { 'x-kubernetes-list-map-keys'?: string[] })['x-kubernetes-list-map-keys'];
+
+const isInteger = (value: Json): boolean => typeof value === 'bigint' || Number.isInteger(value);
+
+function hasType(schema: Schema, value: Json): boolean {
+  if (schema['x-kubernetes-int-or-string']) return typeof value === 'string' || isInteger(value);
+  switch (schema.type) {
+    case undefined:
+      return true;
+    case 'object':
+      return isObject(value);
+    case 'array':
+      return Array.isArray(value);
+    case 'integer':
+      return isInteger(value);
+    case 'number':
+      return typeof value === 'number' || typeof value === 'bigint';
+    default:
+      return typeof value === schema.type;
+  }
+}
+
+/** Judges the value itself by type and enum, not what it contains. */
+export function holds(schema: Schema, value: Json): boolean {
+  if (value === null) return schema.nullable === true;
+  return hasType(schema, value) && (!schema.enum || typeof value === 'object' || schema.enum.includes(value));
+}
+
+/** The types that a schema's values can have, with `number` standing for those that are no integer. */
+export function typesOf(schema: Schema): string[] {
+  if (schema['x-kubernetes-int-or-string']) return ['integer', 'string'];
+  if (schema.type === 'number') return ['integer', 'number'];
+  return schema.type ? [schema.type] : ['object', 'array', 'string', 'integer', 'number', 'boolean'];
+}
+
+/** Whether `holds(target, value)` is true of every value that `source` holds. */
+export function holdsAll(target: Schema, source: Schema): boolean {
+  if (source.nullable && !target.nullable) return false;
+  if (source.enum) return source.enum.every((value) => holds(target, value));
+  return !target.enum && typesOf(source).every((type) => typesOf(target).includes(type));
+}

@@ -1,0 +1,62 @@
+import type { Json } from '../../common/json.js';
+import type { Schema } from '../../schema/schema.js';
+import type { Entry, KeptField } from './kept.js';
+
+/** Makes the target's value and leaves the source's untouched. Undefined where the target cannot hold it. */
+export type Convert = (value: Json, trail: Trail) => Json | undefined;
+
+/** A converted list's items as the source version had them, and their schema there. */
+export type Origin = [items: Json[], schema: Schema | undefined];
+
+/** Where a conversion is in its source object, and what it has had to leave behind. */
+export class Trail {
+  /** From the root, or from the closest list item. */
+  path: string[] = [];
+  entries: Entry[] = [];
+  /** Work that needs the finished object. */
+  readonly finishers: (() => void)[] = [];
+  /** Kept entries know a list's items by how they looked in the version that the object comes from. */
+  readonly origins: [converted: Json[], origin: Origin][] = [];
+
+  keep(entry: Omit<KeptField, 'path'>): void {
+    this.entries.push({ path: this.path.slice(), ...entry });
+  }
+
+  /** Converts a field, and keeps all of it if the target cannot hold it. */
+  field(key: string, value: Json, slot: Slot): Json | undefined {
+    this.path.push(key);
+    const converted = this.convert(value, slot);
+    this.path.pop();
+    return converted;
+  }
+
+  convert(value: Json, { convert, parents, fallback }: Slot): Json | undefined {
+    const mark = this.entries.length;
+    const converted = convert?.(value, this);
+    if (converted !== undefined) return converted;
+    if (this.entries.length > mark) this.entries.length = mark;
+    const entry: KeptField = { path: this.path.slice(), value };
+    if (fallback !== undefined) entry.default = fallback;
+    if (parents) entry.parents = parents;
+    this.entries.push(entry);
+    return undefined;
+  }
+}
+
+/** The place of a field in the target. */
+export interface Slot {
+  /** Absent where there is no such place. */
+  convert?: Convert;
+  /** How many of the field's closest parents the target lacks. */
+  parents?: number;
+  /** The target's default, as the source version would see it. */
+  fallback?: Json;
+}
+
+export const unchanged: Convert = (value) => value;
+
+/** A field's schemas in the two versions. */
+export interface Sides {
+  source: Schema;
+  target: Schema;
+}
