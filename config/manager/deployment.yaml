@@ -19,8 +19,7 @@ spec:
         app.kubernetes.io/name: webhookset
     spec:
       serviceAccountName: webhookset
-      # While these pods are down, a fail-closed webhook blocks other people's writes.
-      priorityClassName: system-cluster-critical
+      priorityClassName: webhookset
       # Each hosted webhook has a Service here, which would add its variables to the environment.
       enableServiceLinks: false
       terminationGracePeriodSeconds: 60
