@@ -127,7 +127,9 @@ export class ControlPlane {
     await this.expect(201, configMaps, { metadata: { name, ownerReferences } });
 
     const flags = controllerManagerFlags(this.dir, kubeconfig, this.options.extraControllers ?? []);
-    await this.launch('kube-controller-manager', flags).until(() => this.expect(404, `${configMaps}/${name}`));
+    await this.launch('kube-controller-manager', flags).until(() =>
+      this.expect(404, `${configMaps}/${name}`),
+    );
   }
 
   /** Starts `program` unless it is running. */

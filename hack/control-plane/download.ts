@@ -52,6 +52,8 @@ async function get(url: string): Promise<Buffer> {
     if (!response.ok) throw new Error(`HTTP ${response.status}`);
     return Buffer.from(await response.arrayBuffer());
   } catch (error) {
-    throw new Error(`cannot download ${url}: ${messageOf((error as Error).cause ?? error)}`, { cause: error });
+    throw new Error(`cannot download ${url}: ${messageOf((error as Error).cause ?? error)}`, {
+      cause: error,
+    });
   }
 }

@@ -1,0 +1,34 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    runs-on: ubuntu-latest
+    timeout-minutes: 20
+    strategy:
+      fail-fast: false
+      matrix:
+        node: ["20", "24"]
+        kubernetes: ["1.30", "1.34"]
+    env:
+      K8S_VERSION: ${{ matrix.kubernetes }}
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-node@v4
+        with:
+          node-version: ${{ matrix.node }}
+          cache: npm
+      - uses: actions/cache@v4
+        with:
+          path: .cache/kubernetes-*
+          key: kubernetes-${{ matrix.kubernetes }}-${{ hashFiles('hack/control-plane/binaries.ts', 'hack/control-plane/download.ts') }}
+      - run: .ci/run

@@ -1,0 +1,16 @@
+FROM node:24-slim AS build
+WORKDIR /src
+COPY package.json package-lock.json ./
+RUN npm ci --ignore-scripts --no-audit --no-fund
+COPY . .
+RUN npm run build
+
+FROM node:24-slim
+ENV NODE_ENV=production
+# No package.json stands beside it, so the extension marks the bundle as an ES module.
+COPY --from=build /src/dist/webhookset.js /app/webhookset.mjs
+# Numeric, so that the kubelet can verify runAsNonRoot.
+USER 65532:65532
+EXPOSE 9443 8081
+ENTRYPOINT ["node", "/app/webhookset.mjs"]
+CMD ["run"]

@@ -1,0 +1,96 @@
+IMG ?= localhost/webhookset:dev
+CONFIG ?= config/default
+CONTAINER_TOOL ?= docker
+KUBECTL ?= kubectl
+UNDEPLOY_SECONDS ?= 120
+export IMG CONFIG
+
+BIN := node_modules/.bin
+MODULES := node_modules/.package-lock.json
+BUNDLE := dist/webhookset.js
+OWNED := mutatingwebhookconfigurations,validatingwebhookconfigurations,validatingadmissionpolicies,validatingadmissionpolicybindings,secrets
+
+.DELETE_ON_ERROR:
+.NOTPARALLEL:
+.PHONY: help demo dev build generate format lint verify binaries test test-unit test-e2e test-cluster \
+	chaos bench snapshot image deploy undeploy
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+demo: build ## Show a WebhookSet at work on a throwaway control plane
+	@$(BIN)/tsx hack/demo.ts
+
+dev: build ## Run the demo and stay up until Ctrl-C
+	@$(BIN)/tsx hack/demo.ts --stay
+
+build: $(BUNDLE) ## Bundle the command into dist/
+
+generate: $(MODULES) ## Rewrite the files that derive from src/api
+	$(BIN)/tsx hack/generate.ts
+
+format: $(MODULES) ## Format the code
+	$(BIN)/prettier --write --log-level warn .
+
+lint: $(MODULES) ## Run ESLint and the type checker
+	$(BIN)/eslint --max-warnings 0 .
+	$(BIN)/tsc
+
+verify: lint ## Lint, and check the formatting and the generated files
+	$(BIN)/prettier --check .
+	$(BIN)/tsx hack/generate.ts --check
+
+binaries: $(MODULES) ## Fetch etcd and Kubernetes (K8S_VERSION) and print their folder
+	@$(BIN)/tsx hack/control-plane/fetch.ts
+
+test: build binaries test-unit test-e2e ## Run the unit and end-to-end tests
+
+test-unit: build ## Run the tests that need no API server
+	$(BIN)/mocha 'test/unit/**/*.test.ts'
+
+test-e2e: build binaries ## Run the tests on a throwaway control plane
+	$(BIN)/mocha --require test/support/hooks.ts 'test/e2e/**/*.test.ts'
+
+test-cluster: build ## Test real pods in the cluster that KUBECONFIG names
+	$(BIN)/mocha 'test/cluster/*.test.ts'
+
+chaos: build binaries ## Inject faults under load
+	$(BIN)/tsx test/chaos/main.ts
+
+bench: build binaries ## Run the benchmarks
+	$(BIN)/tsx bench/main.ts
+
+snapshot: binaries ## Record the built-in schemas from an API server
+	$(BIN)/tsx hack/snapshot.ts
+
+image: ## Build the container image IMG
+	$(CONTAINER_TOOL) build --tag "$$IMG" .
+
+# A throwaway overlay sets the image, so no tracked file changes.
+deploy: ## Install CONFIG with the image IMG into kubectl's current cluster
+	@case "$$IMG" in '' | *[!A-Za-z0-9._:/@-]*) printf 'IMG is not an image name: %s\n' "$$IMG" >&2; exit 2 ;; esac
+	@mkdir -p .cache && overlay=$$(mktemp -d .cache/deploy.XXXXXX) && trap 'rm -rf "$$overlay"' EXIT && \
+	config=$$(cd "$$CONFIG" && pwd) && ln -s "$$config" "$$overlay/config" && \
+	printf '%s\n' 'resources: [config]' 'patches:' '- target: {kind: Deployment, name: webhookset}' \
+		"  patch: '- {op: replace, path: /spec/template/spec/containers/0/image, value: \"$$IMG\"}'" \
+		> "$$overlay/kustomization.yaml" && \
+	$(KUBECTL) apply --kustomize "$$overlay"
+
+# A conversion's finalizer needs the operator, and the garbage collector needs the CRD.
+undeploy: ## Delete every WebhookSet, wait, then delete the operator and the CRD
+	crd=$$($(KUBECTL) get crd webhooksets.webhookset.dev --ignore-not-found --output name) && \
+	if [ -n "$$crd" ]; then $(KUBECTL) delete webhooksets.webhookset.dev --all --timeout $(UNDEPLOY_SECONDS)s; fi
+	@# Not `kubectl wait`: Kubernetes 1.30 sends an empty list of policies without `items`, which trips it.
+	@for second in $$(seq $(UNDEPLOY_SECONDS)); do \
+		left=$$($(KUBECTL) get $(OWNED) --all-namespaces --selector webhookset.dev/set --no-headers --ignore-not-found) || exit; \
+		[ -n "$$left" ] || exit 0; sleep 1; \
+	done; printf 'The sets are gone, but these remain:\n%s\n' "$$left" >&2; exit 1
+	$(KUBECTL) delete --kustomize "$$CONFIG" --ignore-not-found --timeout $(UNDEPLOY_SECONDS)s
+
+$(MODULES): package-lock.json
+	npm install --no-save --no-audit --no-fund
+	@touch $@
+
+# The folders are listed too, so that deleting a file rebuilds.
+$(BUNDLE): $(MODULES) package.json hack/build.ts $(shell find src)
+	npm run --silent build

@@ -1,0 +1,129 @@
+// Shows a WebhookSet at work on a throwaway control plane. With --stay, keeps it up until Ctrl-C.
+import { join } from 'node:path';
+import { parse, stringify } from 'yaml';
+import { SET_LABEL } from '../src/api/webhookset.js';
+import { messageOf } from '../src/common/errors.js';
+import {
+  binaries,
+  type ControlPlane,
+  Daemon,
+  freePort,
+  ROOT,
+  startControlPlane,
+} from './control-plane/index.js';
+
+const NAMESPACE = 'webhookset-system';
+const SAMPLE = 'config/samples/demo.yaml';
+const REGISTRATIONS = 'mutatingwebhookconfigurations,validatingadmissionpolicies';
+
+interface Deployment {
+  metadata: { labels: Record<string, string>; annotations?: Record<string, string> };
+  spec: { template: { spec: { containers: { resources: { requests?: { cpu?: string } } }[] } } };
+}
+
+const heading = (text: string): void => console.log(`\n# ${text}`);
+const echo = (args: string[], output: string): void =>
+  console.log(`$ kubectl ${args.join(' ')}\n${output.trimEnd()}`);
+
+async function show(plane: ControlPlane, ...args: string[]): Promise<void> {
+  echo(args, await plane.kubectl(args));
+}
+
+const createDeployment = (name: string, replicas: number): string[] =>
+  `create deployment ${name} -n demo --image=nginx --replicas=${replicas}`.split(' ');
+
+async function startOperator(plane: ControlPlane): Promise<Daemon> {
+  const port = await freePort();
+  const health = `127.0.0.1:${await freePort()}`;
+  const flags = [
+    `--kubeconfig=${await plane.kubeconfigFor(NAMESPACE, 'webhookset')}`,
+    `--namespace=${NAMESPACE}`,
+    `--webhook-address=127.0.0.1:${port}`,
+    `--external-address=localhost:${port}`,
+    `--health-address=${health}`,
+    '--drain-time=0s',
+    '--log-level=warn',
+  ];
+  const command = [join(ROOT, 'dist/webhookset.js'), 'run', ...flags];
+  const operator = new Daemon(process.execPath, command, join(plane.dir, 'operator.log'));
+  await operator.until(async () => {
+    const response = await fetch(`http://${health}/readyz`);
+    if (!response.ok) throw new Error(`/readyz answered ${response.status}`);
+  });
+  return operator;
+}
+
+async function applySample(plane: ControlPlane): Promise<void> {
+  heading('Apply two mutating webhooks and a validating one');
+  await plane.kubectl(['create', 'namespace', 'demo']);
+  await plane.kubectl(['label', 'namespace', 'demo', 'webhookset.dev/demo=true']);
+  await show(plane, 'apply', '-f', SAMPLE);
+  await show(plane, 'wait', '--for=condition=Ready', 'webhookset/demo');
+  await show(plane, 'get', 'webhooksets');
+
+  heading('Each webhook has its own registration and its own Lease');
+  await show(plane, 'get', REGISTRATIONS, '-l', `${SET_LABEL}=demo`);
+  await show(plane, 'get', 'leases', '-n', NAMESPACE, '-l', `${SET_LABEL}=demo`);
+}
+
+// The API server takes up to a second to act on a registration, so both steps wait with dry runs.
+
+async function showMutation(plane: ControlPlane, operator: Daemon): Promise<void> {
+  heading('A new Deployment gets a label, an annotation and a CPU request');
+  const args = createDeployment('web', 2);
+  const create = async (...flags: string[]): Promise<object> => {
+    const { metadata, spec } = parse(await plane.kubectl([...args, '-o', 'yaml', ...flags])) as Deployment;
+    const requests = spec.template.spec.containers[0]?.resources.requests;
+    if (!metadata.labels.team || !requests?.cpu) throw new Error('the Deployment was not mutated');
+    return { labels: metadata.labels, annotations: metadata.annotations, requests };
+  };
+  await operator.until(() => create('--dry-run=server'));
+  echo(args, stringify(await create()));
+}
+
+async function showDenial(plane: ControlPlane, operator: Daemon): Promise<void> {
+  heading('One with too many replicas is denied');
+  const args = createDeployment('huge', 50);
+  const denial = async (...flags: string[]): Promise<string> => {
+    const answer = await plane.kubectl([...args, ...flags]).catch(messageOf);
+    if (!answer.includes('denied request')) throw new Error(`the Deployment was not denied: ${answer}`);
+    return answer;
+  };
+  await operator.until(() => denial('--dry-run=server'));
+  echo(args, await denial());
+}
+
+async function stayUp(plane: ControlPlane, operator: Daemon): Promise<void> {
+  heading(`Running until Ctrl-C, with logs in ${plane.dir}. In another terminal:`);
+  console.log(`export KUBECONFIG="${plane.kubeconfig}" PATH="${await binaries()}:$PATH"`);
+  const interrupted = new Promise((resolve) => process.on('SIGINT', resolve).on('SIGTERM', resolve));
+  await Promise.race([interrupted, operator.exited]);
+  if (!operator.running) throw operator.failure('exited');
+}
+
+async function demo(stay: boolean): Promise<void> {
+  heading('Start etcd, kube-apiserver and kube-controller-manager on loopback, and install config/default');
+  const plane = await startControlPlane();
+  let operator: Daemon | undefined;
+  try {
+    await plane.install();
+    heading("Start the operator under its ServiceAccount's RBAC");
+    operator = await startOperator(plane);
+    await applySample(plane);
+    await showMutation(plane, operator);
+    await showDenial(plane, operator);
+    if (stay) await stayUp(plane, operator);
+  } finally {
+    heading('Clean up');
+    await operator?.stop();
+    await plane.stop();
+  }
+}
+
+try {
+  process.chdir(ROOT);
+  await demo(process.argv.includes('--stay'));
+} catch (error) {
+  console.error(messageOf(error));
+  process.exitCode = 1;
+}
