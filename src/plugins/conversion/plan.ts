@@ -4,17 +4,7 @@ import type { Schema } from '../../schema/schema.js';
 import { firstOfList, intoList, listToList, listToMap, mapToList } from './collections.js';
 import { destination, type Move, movesOf, reverse, type Rule } from './rules.js';
 import { translation } from './scalars.js';
-import {
-  canBe,
-  fieldNames,
-  fieldOf,
-  holds,
-  holdsAll,
-  isAnything,
-  itemsOf,
-  otherFields,
-  schemaAt,
-} from './shapes.js';
+import { canBe, fieldNames, fieldOf, holds, itemsOf, otherFields, schemaAt } from './shapes.js';
 import { type Convert, type Sides, type Slot, type Trail, unchanged } from './trail.js';
 import { isBelow, objectAt, samePath, valueAt } from './values.js';
 
@@ -74,7 +64,7 @@ export function planFor(sides: Sides, rules: Rule[], key: KeyField = {}): Conver
     const lacking = shared || path.length === 1 ? 0 : parents + 1;
     const places = new Map([...involved].map((name) => [name, place([...path, name], lacking)]));
     if (path.length === 1 && key.inSource) places.set(key.inSource, () => {});
-    const others = fieldsFor(here, shared, lacking);
+    const copy = fieldCopier(here, shared, lacking);
     return (value, root, trail) => {
       if (!isObject(value) || (!shared && Object.keys(value).length === 0)) {
         return void trail.convert(value, { parents });
@@ -87,24 +77,13 @@ export function planFor(sides: Sides, rules: Rule[], key: KeyField = {}): Conver
           placeField(value[name] as Json, root, trail);
           trail.path.pop();
         } else {
-          others.copy(name, value, converted, trail);
+          copy(name, value, converted, trail);
         }
       }
     };
   }
 
-  // A move may make a parent that both versions have. Going back, that would be left behind, empty.
-  const made = [
-    ...new Map(moves.flatMap(({ to }) => parentsOf(to)).map((to) => [JSON.stringify(to), to])).values(),
-  ]
-    .map((to) => ({ to, from: destination(backwards, to) }))
-    .filter(({ to, from }) => {
-      const schema = schemaAt(source, from);
-      return schema && canBe(schema, 'object') && samePath(destination(moves, from), to);
-    })
-    .map(({ to, from }) => ({ to, from: from.slice(1) }))
-    .sort((a, b) => a.from.length - b.from.length);
-
+  const made = sharedParents(moves, source);
   const placeValue = place([''], 0);
   return (value, trail) => {
     const root: JsonObject = {};
@@ -112,9 +91,7 @@ export function planFor(sides: Sides, rules: Rule[], key: KeyField = {}): Conver
     placeValue(value, root, trail);
     for (const { from, to } of made) {
       if (isObject(valueAt(value, from)) || valueAt(root, to) === undefined) continue;
-      const parents = parentsOf(['', ...from]).filter(
-        (path) => !isObject(valueAt(value, path.slice(1))),
-      ).length;
+      const parents = parentsOf(from).filter((path) => !isObject(valueAt(value, path))).length;
       trail.entries.splice(mark, 0, {
         path: [...trail.path, ...from],
         seen: {},
@@ -125,8 +102,20 @@ export function planFor(sides: Sides, rules: Rule[], key: KeyField = {}): Conver
   };
 }
 
-/** Every path between the box and this one. */
-const parentsOf = (path: string[]): string[][] => path.slice(2).map((_, index) => path.slice(0, index + 2));
+const parentsOf = (path: string[]): string[][] => path.slice(1).map((_, index) => path.slice(0, index + 1));
+
+/** Parents that a move may have to make, and that the way back would leave behind, empty. Outermost first. */
+function sharedParents(moves: Move[], source: Schema): Rule[] {
+  const parents = new Map(moves.flatMap(({ to }) => parentsOf(to)).map((to) => [JSON.stringify(to), to]));
+  return [...parents.values()]
+    .map((to) => ({ to, from: destination(moves.map(reverse), to) }))
+    .filter(({ to, from }) => {
+      const schema = from.length > 1 ? schemaAt(source, from) : undefined;
+      return schema && canBe(schema, 'object') && samePath(destination(moves, from), to);
+    })
+    .map(({ to, from }) => ({ to, from: from.slice(1) }))
+    .sort((a, b) => a.from.length - b.from.length);
+}
 
 function slotFor(sides: Sides, move?: Move): Slot {
   if (!move) return { convert: fit(sides), fallback: sides.target.default };
@@ -185,62 +174,50 @@ function translated(sides: Sides, rule: Rule): Convert {
 
 /** A value that no rule reaches into: whatever of it the target can hold stays where it is. */
 function fit(sides: Sides): Convert {
-  if (isAnything(sides.target)) return unchanged;
+  if (isDeepStrictEqual(sides.source, sides.target)) return unchanged;
   return byType(sides, (source = UNKNOWN, target) => (target ? fit({ source, target }) : () => undefined));
 }
 
 type PlanMember = (source: Schema | undefined, target: Schema | undefined) => Convert;
 
-function byType({ source, target }: Sides, planMember: PlanMember): Convert {
+function byType(sides: Sides, planMember: PlanMember): Convert {
+  const { source, target } = sides;
   const both = (type: Schema['type']): boolean => canBe(source, type) && canBe(target, type);
-  const item = both('array') ? planMember(itemsOf(source), itemsOf(target)) : unchanged;
-  const fields = both('object') ? fieldsFor(source, target, 0, planMember) : undefined;
-  // A list whose items differ is visited even if the target holds them all: it may have kept entries.
-  const sameItems = item === unchanged && isDeepStrictEqual(source.items, target.items);
-  if (holdsAll(target, source) && sameItems && (fields?.unchanged ?? true)) return unchanged;
-
-  const list = sameItems ? unchanged : listToList(item, { source, target });
+  const list = both('array') ? listToList(planMember(itemsOf(source), itemsOf(target)), sides) : undefined;
+  const copy = both('object') ? fieldCopier(source, target, 0, planMember) : undefined;
   return (value, trail) => {
-    if (!holds(target, value)) return undefined;
+    // What the source's own schema rejects would not get back in.
+    if (!holds(target, value) || !holds(source, value)) return undefined;
     if (value === null || typeof value !== 'object') return value;
-    if (Array.isArray(value)) return both('array') ? list(value, trail) : undefined;
-    if (!fields) return undefined;
+    if (Array.isArray(value)) return list?.(value, trail);
     const converted: JsonObject = {};
-    for (const name of Object.keys(value)) fields.copy(name, value, converted, trail);
+    for (const name of Object.keys(value)) copy?.(name, value, converted, trail);
     return converted;
   };
 }
 
-interface Fields {
-  /** The target holds every field as it is. */
-  unchanged: boolean;
-  copy(name: string, from: JsonObject, to: JsonObject, trail: Trail): void;
-}
+type CopyField = (name: string, from: JsonObject, to: JsonObject, trail: Trail) => void;
 
-function fieldsFor(
+function fieldCopier(
   source: Schema,
   target: Schema | undefined,
   parents: number,
   planMember?: PlanMember,
-): Fields {
-  const names = new Set([...fieldNames(source), ...(target ? fieldNames(target) : [])]);
+): CopyField {
   const slots = new Map<string, Slot>();
-  for (const name of names) {
+  for (const name of [...fieldNames(source), ...(target ? fieldNames(target) : [])]) {
     const [here, there] = [fieldOf(source, name), fieldOf(target, name)];
-    if (here) slots.set(name, there ? slotFor({ source: here, target: there }) : { parents });
+    if (here && there && !slots.has(name)) slots.set(name, slotFor({ source: here, target: there }));
   }
   const [here, there] = [otherFields(source), target && otherFields(target)];
   const rest: Slot =
     here && there
       ? { convert: planMember?.(here, there) ?? fit({ source: here, target: there }) }
       : { parents };
-  return {
-    unchanged: [...slots.values(), ...(here ? [rest] : [])].every(({ convert }) => convert === unchanged),
-    copy(name, from, to, trail) {
-      const slot = slots.get(name) ?? rest;
-      const value = from[name] as Json;
-      const converted = slot.convert === unchanged ? value : trail.field(name, value, slot);
-      if (converted !== undefined) setOwn(to, name, converted);
-    },
+  return (name, from, to, trail) => {
+    const slot = slots.get(name) ?? rest;
+    const value = from[name] as Json;
+    const converted = slot.convert === unchanged ? value : trail.field(name, value, slot);
+    if (converted !== undefined) setOwn(to, name, converted);
   };
 }

@@ -9,7 +9,6 @@ const ANYTHING: Schema = { 'x-kubernetes-preserve-unknown-fields': true, nullabl
 /** Every resource has these, whatever its schema says, and a conversion may not move them. */
 export const RESOURCE_FIELDS = ['apiVersion', 'kind', 'metadata'];
 
-export const isAnything = (schema: Schema): boolean => schema === ANYTHING;
 const isUntyped = (schema: Schema): boolean => !schema.type && !schema['x-kubernetes-int-or-string'];
 export const canBe = (schema: Schema, type: Schema['type']): boolean =>
   schema.type === type || isUntyped(schema);
@@ -83,11 +82,4 @@ export function typesOf(schema: Schema): string[] {
   if (schema['x-kubernetes-int-or-string']) return ['integer', 'string'];
   if (schema.type === 'number') return ['integer', 'number'];
   return schema.type ? [schema.type] : ['object', 'array', 'string', 'integer', 'number', 'boolean'];
-}
-
-/** Whether `holds(target, value)` is true of every value that `source` holds. */
-export function holdsAll(target: Schema, source: Schema): boolean {
-  if (source.nullable && !target.nullable) return false;
-  if (source.enum) return source.enum.every((value) => holds(target, value));
-  return !target.enum && typesOf(source).every((type) => typesOf(target).includes(type));
 }

@@ -1,0 +1,107 @@
+import { expect } from 'chai';
+import { checkConversion } from '../../../src/plugins/conversion/index.js';
+import { crdOf, schemas } from './widgets.js';
+
+const crd = crdOf({ v1: schemas.v1, v2: schemas.v2 });
+const rule = (from, to, rest = {}) => ({ from, to, ...rest });
+const env = rule('/spec/volumes', '/spec/volumes', { as: 'Map', key: 'name' });
+
+describe('checking a conversion', () => {
+  const rules = [
+    [[rule('/spec/sise', '/spec/mode')], 'from', 'v1 has no field /spec/sise; /spec has size, mode'],
+    [[rule('/spec/mode', '/spec/mode/x')], 'to', 'v2 has no field /spec/mode/x; /spec/mode is a string'],
+    [[rule('/spec/constructor', '/spec/mode')], 'from', 'v1 has no field /spec/constructor'],
+    [[rule('/spec/ports/0/num', '/spec/scale/surge')], 'from', '/spec/ports is a list in v1; write *'],
+    [[rule('/spec/*', '/spec/env/*')], 'from', '* needs a list or map, but /spec is an object in v1'],
+    [[rule('/spec/mode/*', '/spec/env/*')], 'from', '* needs a list or map, but /spec/mode is a string'],
+    [[rule('/spec/mode', '/metadata/labels/mode')], 'to', 'cannot move metadata'],
+    [[rule('/spec/ports/*/num', '/spec/scale/surge')], 'to', 'the same number of *'],
+    [
+      [rule('/spec/size', '/spec/scale/replicas')],
+      'to',
+      'is a string in v1 and an integer in v2; add "as: Number"',
+    ],
+    [[rule('/spec/host', '/spec/hosts')], 'to', 'add "as: List"'],
+    [[rule('/spec/legacy', '/spec/mode')], 'to', 'is a boolean in v1 and a string in v2; add "values"'],
+    [
+      [rule('/spec/legacy', '/spec/hosts', { as: 'List' })],
+      'to',
+      'the item is a boolean in v1 and a string in v2',
+    ],
+    [[rule('/spec/ports', '/spec/hosts')], 'to', 'each item is an object in v1 and a string in v2'],
+    [[rule('/spec/env/*/value', '/spec/env/*')], 'to', '/spec/env is a list in v1 and a map in v2'],
+    [[rule('/spec/mode', '/spec/mode', { as: 'Number' })], 'as', 'needs a string and a number'],
+    [[{ ...env, key: undefined }], 'key', '"key" goes with'],
+    [[{ ...env, key: 'old' }], 'key', 'the items in v1 have no string field old'],
+    [[rule('/spec/env', '/spec/env', { as: 'Map', key: 'name' })], 'as', 'add a rule that pairs /spec/env/*'],
+    [
+      [rule('/spec/mode', '/spec/mode', { values: { a: 'Eco', b: 'Eco' } })],
+      'values',
+      '"a" and "b" both map to "Eco"',
+    ],
+    [
+      [rule('/spec/mode', '/spec/mode', { values: { a: 'Ecco' } })],
+      'values',
+      'one of "Turbo", "Eco", "Balanced"',
+    ],
+    [[rule('/spec/legacy', '/spec/mode', { values: { yes: 'Eco' } })], 'values', 'in v1, which is a boolean'],
+    [[rule('/spec/peers', '/spec/hosts', { values: { a: 'b' } })], 'values', 'needs single values'],
+    [
+      [rule('/spec/host', '/spec/mode'), rule('/spec/host', '/spec/level')],
+      'from',
+      'fields[0], which already has /spec/host',
+    ],
+    [
+      [rule('/spec/host', '/spec/mode'), rule('/spec/image', '/spec/mode')],
+      'to',
+      'fields[0], which already has /spec/mode',
+    ],
+    [
+      [
+        rule('/spec/ports/*/num', '/spec/network/ports/*/number'),
+        rule('/spec/ports/*/name', '/spec/peers/*/address'),
+      ],
+      'from',
+      'pairs /spec/ports with /spec/network/ports, not with /spec/peers',
+    ],
+    [
+      [
+        rule('/spec/zones/*/weight', '/spec/zones/*/share'),
+        rule('/spec/zones/eu/weight', '/spec/scale/surge'),
+      ],
+      'from',
+      'covers every entry of /spec/zones',
+    ],
+    [
+      [env, rule('/spec/volumes/*/name', '/spec/volumes/*/mountPath')],
+      'from',
+      'makes /spec/volumes/*/name the key',
+    ],
+    [[env, rule('/spec/host', '/spec/volumes/a/name')], 'to', 'converts /spec/volumes as a whole'],
+  ];
+  for (const [fields, field, message] of rules) {
+    it(`names the rule and says: ${message}`, () => {
+      const problems = checkConversion({ hub: 'v2', versions: [{ name: 'v1', fields }] }, crd);
+      expect(problems.map(({ path }) => path)).to.deep.equal([
+        ['versions', 0, 'fields', fields.length - 1, field],
+      ]);
+      expect(problems[0].message)
+        .to.include(`${fields.at(-1).from} -> ${fields.at(-1).to}: `)
+        .and.include(message);
+    });
+  }
+
+  const versions = [
+    ['v9', ['v1'], ['hub'], 'widgets.example.com has no version v9; it has v1, v2'],
+    ['v2', ['v0'], ['versions', 0, 'name'], 'has no version v0'],
+    ['v2', ['v1', 'v2'], ['versions', 1, 'name'], 'v2 is the hub'],
+    ['v2', [], ['versions'], 'version v1 of widgets.example.com is missing'],
+  ];
+  for (const [hub, names, path, message] of versions) {
+    it(`says: ${message}`, () => {
+      const problems = checkConversion({ hub, versions: names.map((name) => ({ name })) }, crd);
+      expect(problems.map((problem) => problem.path)).to.deep.equal([path]);
+      expect(problems[0].message).to.include(message);
+    });
+  }
+});
