@@ -48,3 +48,15 @@ export const matchConditions = namedList(
   }),
   63,
 );
+
+/** A requirement as `kubectl --selector` takes it. */
+export function printRequirement({ key, operator, values = [] }: Requirement): string {
+  if (operator === 'Exists') return key;
+  return operator === 'DoesNotExist' ? `!${key}` : `${key} ${operator.toLowerCase()} (${values.join(',')})`;
+}
+
+export const printSelector = ({ matchLabels = {}, matchExpressions = [] }: Selector): string =>
+  [
+    ...Object.entries(matchLabels).map((pair) => pair.join('=')),
+    ...matchExpressions.map(printRequirement),
+  ].join(',');

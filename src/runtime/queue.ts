@@ -15,7 +15,7 @@ export interface QueueOptions {
   pacer: Pacer;
   observer?: QueueObserver;
   /** The least time between two runs, so that a burst of changes costs one. */
-  rest?: number;
+  rest?: () => number;
 }
 
 /** The cache was behind. Nothing is wrong, and another run will mend it. */
@@ -83,7 +83,7 @@ export class Queue {
     }
     if (this.stopped) return;
     observer?.finished((clock.monotonic() - started) / 1000, this.failures > 0);
-    if (rest) this.cancelRest = clock.after(rest, () => this.becomeIdle());
+    if (rest) this.cancelRest = clock.after(rest(), () => this.becomeIdle());
     else this.becomeIdle();
   }
 

@@ -19,7 +19,7 @@ export interface Run {
   ): Promise<T | undefined>;
   list<T extends KubeObject>(
     collection: Collection<T>,
-    only?: { label?: [string, string]; select?: Select<T> },
+    only?: { labels?: Record<string, string>; select?: Select<T> },
   ): Promise<T[]>;
   /** The poll with this key, shared with every reconciler that asks for the same. */
   poll<V>(key: string, check: Check<V>): Poll<V>;
@@ -78,15 +78,24 @@ export class Reconciler implements Run {
     name: string,
     select?: Select<T>,
   ): Promise<T | undefined> {
-    return (await this.watch(collection, name, select)).get(name);
+    return (await this.watch(collection, [name], select)).get(name);
   }
 
   async list<T extends KubeObject>(
     collection: Collection<T>,
-    { label, select }: { label?: [string, string]; select?: Select<T> } = {},
+    { labels = {}, select }: { labels?: Record<string, string>; select?: Select<T> } = {},
   ): Promise<T[]> {
-    const cache = await this.watch(collection, label?.join('=') ?? '', select);
-    return label ? cache.withLabel(...label) : cache.list();
+    const pairs = Object.entries(labels);
+    const [first] = pairs;
+    const matches = (object?: T): boolean =>
+      pairs.every(([name, value]) => object?.metadata.labels?.[name] === value);
+    const cache = await this.watch(
+      collection,
+      pairs.map((pair) => pair.join('=')),
+      select,
+      matches,
+    );
+    return first ? cache.withLabel(...first).filter(matches) : cache.list();
   }
 
   poll<V>(key: string, check: Check<V>): Poll<V> {
@@ -122,17 +131,19 @@ export class Reconciler implements Run {
 
   private async watch<T extends KubeObject>(
     collection: Collection<T>,
-    topic: string,
+    topics: string[],
     select?: Select<T>,
+    matches: (object?: T) => boolean = () => true,
   ): Promise<Cache<T>> {
     if (select && !this.selectIds.has(select)) this.selectIds.set(select, this.nextSelectId++);
-    const key = `cache ${collectionKey(collection)} ${topic} ${select && this.selectIds.get(select)}`;
+    const key = `cache ${collectionKey(collection)} ${topics.join()} ${select && this.selectIds.get(select)}`;
     const cache = this.depend(key, () => {
       const { value, release } = this.options.caches.borrow(collection);
       const unsubscribe = value.subscribe((current, previous) => {
+        if (!matches(current) && !matches(previous)) return;
         const same = select && current && previous && isDeepStrictEqual(select(current), select(previous));
         if (!same) this.trigger();
-      }, topic);
+      }, topics[0]);
       return { value, release: both(unsubscribe, release) };
     }) as Cache<T>;
     await cache.synced();

@@ -1,0 +1,9 @@
+#!/usr/bin/env node
+import { main } from './program.js';
+
+const { argv, stdin, stdout, stderr, env } = process;
+const status = await main(argv.slice(2), { stdin, stdout, stderr, env, cwd: process.cwd(), exitCode: 0 });
+
+// A plugin may leave a timer behind, so the process is ended rather than left to run dry.
+await Promise.all([stdout, stderr].map((stream) => new Promise((flushed) => stream.write('', flushed))));
+process.exit(status);

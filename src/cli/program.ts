@@ -1,0 +1,40 @@
+import { parseArgs } from 'node:util';
+import { Command, CommanderError } from 'commander';
+import manifest from '../../package.json' with { type: 'json' };
+import { messageOf } from '../common/errors.js';
+import { pluginRegistry } from '../plugins/builtin.js';
+import { importPlugins } from '../plugins/module.js';
+import type { Plugin } from '../server/plugin.js';
+import { type Io, UsageError } from './io.js';
+import { addRunCommand } from './run.js';
+
+/** Runs one command line, and resolves to its exit status. */
+export async function main(args: string[], io: Io): Promise<number> {
+  try {
+    const program = new Command('webhookset')
+      .description('Runs admission and conversion webhooks from WebhookSets.')
+      .version(manifest.version)
+      .exitOverride()
+      .configureOutput({
+        writeOut: (text) => io.stdout.write(text),
+        writeErr: (text) => io.stderr.write(text),
+      });
+    addRunCommand(program, io, pluginRegistry(args[0] === 'run' ? await namedPlugins(args, io) : []));
+    await program.parseAsync(args, { from: 'user' });
+    return io.exitCode;
+  } catch (error) {
+    if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
+    io.stderr.write(`error: ${messageOf(error)}\n`);
+    return error instanceof UsageError ? 2 : 1;
+  }
+}
+
+async function namedPlugins(args: string[], io: Io): Promise<Plugin[]> {
+  const { values } = parseArgs({
+    args,
+    strict: false,
+    options: { plugin: { type: 'string', multiple: true } },
+  });
+  const modules = (values.plugin ?? []).filter((value) => typeof value === 'string');
+  return (await Promise.all(modules.map((module) => importPlugins(module, io.cwd)))).flat();
+}

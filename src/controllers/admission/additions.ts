@@ -1,0 +1,57 @@
+import { printRequirement, type Requirement } from '../../api/matching.js';
+import { type AdmissionObject, selectingPart } from './manifests.js';
+
+const COMEBACK = 600_000;
+const MAX_TERMS = 16;
+
+const termsOf = (object: AdmissionObject): Requirement[] =>
+  selectingPart(object)?.namespaceSelector?.matchExpressions ?? [];
+
+/** A copy of the object with other namespaceSelector terms. */
+function withTerms(object: AdmissionObject, terms: Requirement[]): AdmissionObject {
+  const copy = structuredClone(object);
+  const selector = selectingPart(copy)?.namespaceSelector;
+  if (selector && terms.length > 0) selector.matchExpressions = terms;
+  else delete selector?.matchExpressions;
+  return copy;
+}
+
+/**
+ * Some platforms add namespaceSelector terms to every webhook configuration, and add them again
+ * when they are removed. A term is removed once, as drift; if it comes back, it stays.
+ */
+export class Additions {
+  private removed = { terms: [] as string[], at: -Infinity };
+
+  constructor(public tolerated: string[] = []) {}
+
+  /** The two objects to compare, and the one to write if they differ. */
+  reconcile(
+    existing: AdmissionObject,
+    desired: AdmissionObject,
+    now: number,
+  ): { theirs: AdmissionObject; ours: AdmissionObject } {
+    const wanted = termsOf(desired).map(printRequirement);
+    const extra = termsOf(existing).filter((term) => !wanted.includes(printRequirement(term)));
+    const known = [...this.tolerated, ...(now - this.removed.at < COMEBACK ? this.removed.terms : [])];
+    const kept = extra.filter((term) => known.includes(printRequirement(term))).slice(0, MAX_TERMS);
+    this.tolerated = kept.map(printRequirement);
+    if (kept.length === 0) return { theirs: existing, ours: desired };
+    return {
+      theirs: withTerms(
+        existing,
+        termsOf(existing).filter((term) => !kept.includes(term)),
+      ),
+      ours: withTerms(desired, [...termsOf(desired), ...kept]),
+    };
+  }
+
+  /** Call after a write replaced `before` with `after`. */
+  replaced(before: AdmissionObject, after: AdmissionObject, now: number): void {
+    const left = termsOf(after).map(printRequirement);
+    const terms = termsOf(before)
+      .map(printRequirement)
+      .filter((term) => !left.includes(term));
+    if (terms.length > 0) this.removed = { terms, at: now };
+  }
+}

@@ -1,0 +1,85 @@
+import { type Finding, finding } from '../../api/reasons.js';
+import { isHosted, type Webhook } from '../../api/webhook.js';
+import { services } from '../../kube/resources.js';
+import { type Certificate, printBundle } from '../../pki/certificate.js';
+import type { Run } from '../../runtime/reconciler.js';
+import type { Environment } from '../context.js';
+import { type Address, revisionOf, serverNameOf } from '../shared/address.js';
+import { type Endpoint, nameOf } from './endpoints.js';
+import { observe, readEndpoints } from './observe.js';
+import { PROBE_TIMEOUT, type ProbeReason, type ProbeResult } from './probe.js';
+
+export function describeFailure(
+  endpoint: Endpoint,
+  serverName: string,
+  { reason, code, expiry }: ProbeResult,
+): Finding {
+  const messages: Record<ProbeReason, string> = {
+    Answering: 'answers.',
+    ConnectionRefused: 'refuses connections. Check that the server runs and listens on that port.',
+    TimedOut: `did not finish a TLS handshake within ${PROBE_TIMEOUT / 1000}s. Check the server; if a NetworkPolicy keeps the operator out, set readiness: Endpoints.`,
+    Unreachable: `cannot be reached (${code}). Check the host name and the network.`,
+    HandshakeFailed: `broke off the TLS handshake for ${serverName} (${code}). Check that it serves TLS on that port.`,
+    CertificateUntrusted: `serves a certificate that the caBundle does not verify (${code}; it expires ${expiry}). Make it load the webhook's Secret, or correct tls.`,
+    CertificateWrongName: `serves a certificate that is not for ${serverName}. Make it load one with that name.`,
+    CertificateExpired: `serves a certificate that is past its time (it ends ${expiry}). Make it load the renewed one, or restart it.`,
+    HandlerNotLoaded: "has not loaded this version of the webhook. If that lasts, read that replica's log.",
+  };
+  return finding(reason, `Endpoint ${nameOf(endpoint)} ${messages[reason]}`);
+}
+
+export interface Candidate {
+  webhook: Webhook;
+  address: Address;
+  trust: Certificate[];
+  /** Whether the API server calls this backend already. */
+  registered: boolean;
+}
+
+/** Whether the API server would get an answer. Undefined while a first probe is under way. */
+export async function backendReadiness(
+  run: Run,
+  environment: Environment,
+  { webhook, address, trust, registered }: Candidate,
+): Promise<Finding | undefined> {
+  const { readiness = 'Probe' } = webhook;
+  if (readiness === 'None') return finding('NotProbed', 'readiness is None, so the backend is not checked.');
+  const endpoints = await readEndpoints(run, address);
+  if (!Array.isArray(endpoints)) return isHosted(webhook) ? hostedAdvice(endpoints) : endpoints;
+  if (readiness === 'Endpoints')
+    return finding('NotProbed', 'The backend has a ready endpoint, which is not probed.');
+
+  const hosted = isHosted(webhook) ? address.service : undefined;
+  const ready = endpoints.filter((endpoint) => endpoint.ready);
+  if (hosted && !registered) {
+    // A new ClusterIP is routed a moment after its endpoints are ready.
+    const { clusterIP } =
+      (await run.get({ resource: services, namespace: hosted.namespace }, hosted.name))?.spec ?? {};
+    if (clusterIP) ready.push({ host: clusterIP, port: hosted.port ?? 443, balanced: false, ready: true });
+  }
+  const serverName = serverNameOf(address);
+  const handler = hosted && { path: hosted.path ?? '', revision: revisionOf(webhook) };
+  const expectation = { serverName, caBundle: printBundle(trust), handler };
+  const results = ready.map((endpoint) => ({
+    endpoint,
+    result: observe(run, environment, endpoint, expectation),
+  }));
+
+  for (const { endpoint, result } of results) {
+    if (!result || result.reason === 'Answering') continue;
+    // Our own replicas need a moment to load a new handler, which is no news.
+    const loading = hosted && !run.lasted(`loading ${handler?.revision}`, 2000);
+    return loading ? undefined : describeFailure(endpoint, serverName, result);
+  }
+  return results.every(({ result }) => result)
+    ? finding('Answering', `Every ready endpoint answers as ${serverName}.`)
+    : undefined;
+}
+
+const hostedAdvice = ({ reason }: Finding): Finding =>
+  reason === 'NoEndpoints'
+    ? finding(
+        reason,
+        'No operator pod is ready to serve it. An operator outside the cluster needs --external-address.',
+      )
+    : finding('Progressing', 'Waiting for webhookset-controller to create its Service.');

@@ -1,0 +1,69 @@
+import type { Webhook } from '../../api/webhook.js';
+import { type Certificate, printBundle } from '../../pki/certificate.js';
+import type { Run } from '../../runtime/reconciler.js';
+import { nameOf } from '../backend/endpoints.js';
+import { observe, readEndpoints } from '../backend/observe.js';
+import type { Context } from '../context.js';
+import { serverNameOf } from '../shared/address.js';
+import { readAddress } from '../shared/plan.js';
+
+/** Why an old CA cannot be dropped yet. */
+export interface Holdout {
+  webhook: string;
+  message: string;
+  /** Nothing is known yet, and there is nothing to tell. */
+  pending?: boolean;
+}
+
+/** Undefined once every endpoint of the webhook was seen to serve a certificate that `trust` alone verifies. */
+export async function holdoutOf(
+  run: Run,
+  context: Context,
+  set: string,
+  webhook: Webhook,
+  trust: Certificate[],
+): Promise<Holdout | undefined> {
+  const holdout = (message: string): Holdout => ({ webhook: webhook.name, message });
+  if ((webhook.readiness ?? 'Probe') !== 'Probe') {
+    return holdout(
+      `With readiness ${webhook.readiness} its backend is not probed, so the old CA stays until it expires.`,
+    );
+  }
+  const address = await readAddress(run, context, set, webhook);
+  const endpoints = await readEndpoints(run, address);
+  if (!Array.isArray(endpoints))
+    return holdout(`The old CA stays until the backend can be probed. ${endpoints.message}`);
+
+  const expectation = { serverName: serverNameOf(address), caBundle: printBundle(trust) };
+  const results = endpoints.map((endpoint) => ({
+    endpoint,
+    result: observe(run, context, endpoint, expectation),
+  }));
+  for (const { endpoint, result } of results) {
+    if (!result || result.reason === 'Answering') continue;
+    if (result.expiry) {
+      return holdout(
+        `Endpoint ${nameOf(endpoint)} still serves its old certificate, which expires ${result.expiry}, so the old CA stays. Make it reload, or restart it.`,
+      );
+    }
+    // One that is neither ready nor listening reads its Secret afresh when it starts.
+    if (endpoint.ready)
+      return holdout(
+        `Endpoint ${nameOf(endpoint)} cannot be probed (${result.reason}), so the old CA stays.`,
+      );
+  }
+  return results.every(({ result }) => result)
+    ? undefined
+    : { ...holdout('Probing its endpoints.'), pending: true };
+}
+
+export async function holdoutsOf(
+  run: Run,
+  context: Context,
+  set: string,
+  webhooks: Webhook[],
+  trust: Certificate[],
+): Promise<Holdout[]> {
+  const holdouts = await Promise.all(webhooks.map((webhook) => holdoutOf(run, context, set, webhook, trust)));
+  return holdouts.filter((holdout) => holdout !== undefined);
+}

@@ -1,0 +1,103 @@
+import type { Finding } from '../../api/reasons.js';
+import type { Webhook } from '../../api/webhook.js';
+import { groupBy } from '../../common/group.js';
+import { namespaces, type Secret, secrets, single } from '../../kube/resources.js';
+import { type Certificate, type KeyPair } from '../../pki/certificate.js';
+import { issueLeaf, type Term } from '../../pki/issue.js';
+import type { Run } from '../../runtime/reconciler.js';
+import type { Context, SetTarget } from '../context.js';
+import { addressOf, type SecretRef, secretKey, secretOf, serverNameOf } from '../shared/address.js';
+import { fromBase64, toBase64 } from '../shared/base64.js';
+import { labelled, metadataFor, readOurs } from '../shared/objects.js';
+import { attempt, Problem } from '../shared/problem.js';
+import { isConversion } from '../shared/record.js';
+import { servingPair } from '../shared/trust.js';
+import { Creator, withMarks } from '../shared/writer.js';
+
+/** One issued Secret, and the webhooks that share it. */
+export interface Leaf {
+  ref: SecretRef;
+  users: Webhook[];
+  names: string[];
+  secret?: Secret;
+  /** Present if the Secret is whole, has every name, and is signed by one of our CAs. */
+  valid?: { certificate: Certificate; issuer: Certificate };
+  failure?: Finding;
+}
+
+/** Reads and writes the Secrets that a set's CA issues. */
+export class Leaves {
+  private readonly creator: Creator;
+
+  constructor(
+    private readonly context: Context,
+    private readonly target: SetTarget,
+  ) {
+    this.creator = new Creator(context.client, target);
+  }
+
+  read(run: Run, webhooks: Webhook[], cas: Certificate[]): Promise<Leaf[]> {
+    const { settings } = this.context;
+    const { set } = this.target;
+    const shared = groupBy(webhooks, (webhook) => secretKey(secretOf(set, webhook, settings)));
+    return Promise.all(
+      [...shared.values()].map(async (users) => {
+        const ref = secretOf(set, users[0] as Webhook, settings);
+        const names = [...new Set(users.map((user) => serverNameOf(addressOf(set, user, settings))))];
+        const { value: secret, failure } = await attempt(run, () =>
+          readOurs(run, this.target, labelled(secrets, ref.namespace), ref.name),
+        );
+        return { ref, users, names, secret, failure, valid: secret && validLeaf(secret, names, cas) };
+      }),
+    );
+  }
+
+  /** Resolves to the leaf as it is afterwards. */
+  async issue(run: Run, leaf: Leaf, ca: KeyPair, term: Term): Promise<Leaf> {
+    const { client, crypto, settings } = this.context;
+    const { ref, users, names, secret } = leaf;
+    const { value, failure } = await attempt(run, async () => {
+      if (!secret && ref.namespace !== settings.namespace) await requireNamespace(run, ref);
+      const metadata = metadataFor(this.target, {
+        ...ref,
+        webhook: users[0]?.name,
+        owned: !users.some(isConversion),
+      });
+      const { certificate, key } = await crypto.run(() => issueLeaf(ca, names, term));
+      const data = {
+        'tls.crt': toBase64(certificate.pem),
+        'tls.key': toBase64(key),
+        'ca.crt': toBase64(ca.certificate.pem),
+      };
+      await (secret
+        ? client.replace(secrets, {
+            ...secret,
+            metadata: withMarks(secret.metadata, metadata),
+            data: { ...secret.data, ...data },
+          })
+        : this.creator.create(run, secrets, { metadata, type: 'kubernetes.io/tls', data }));
+      return { certificate, issuer: ca.certificate };
+    });
+    return { ...leaf, valid: value ?? leaf.valid, failure };
+  }
+}
+
+function validLeaf(secret: Secret, names: string[], cas: Certificate[]): Leaf['valid'] {
+  const certificate = servingPair(secret)?.certificate;
+  const issuer = certificate && cas.find((ca) => certificate.isSignedBy(ca));
+  const whole =
+    issuer &&
+    fromBase64(secret.data?.['ca.crt']) === issuer.pem &&
+    names.every((name) => certificate.covers(name));
+  return whole ? { certificate, issuer } : undefined;
+}
+
+async function requireNamespace(run: Run, { namespace, name }: SecretRef): Promise<void> {
+  const found = await run.get({ ...single(namespaces, namespace), metadataOnly: true }, namespace);
+  if (found && !found.metadata.deletionTimestamp) return;
+  const state = found ? 'is being deleted' : 'does not exist';
+  throw new Problem(
+    'NamespaceMissing',
+    `Namespace ${namespace} ${state}, so Secret ${name} cannot be issued. Create it, or correct service.namespace.`,
+  );
+}

@@ -1,0 +1,171 @@
+import { hostedPath } from '../../api/names.js';
+import { isHosted, tlsSource, type Webhook } from '../../api/webhook.js';
+import { messageOf } from '../../common/errors.js';
+import { groupBy } from '../../common/group.js';
+import type { Logger } from '../../common/logger.js';
+import type { Secret } from '../../kube/resources.js';
+import { type Certificate, parseBundle } from '../../pki/certificate.js';
+import { loadHandler } from '../../plugins/load.js';
+import type { Run } from '../../runtime/reconciler.js';
+import type { Route, WebhookServer } from '../../server/server.js';
+import type { Environment, SetTarget } from '../context.js';
+import { addressOf, revisionOf, serverNameOf } from '../shared/address.js';
+import { fromBase64 } from '../shared/base64.js';
+import { attempt } from '../shared/problem.js';
+import { allVersions, decodeRecord, readRecordObject, type SetRecord } from '../shared/record.js';
+import { readAdmissionRegistrations, Registrations } from '../shared/registrations.js';
+import { readTlsSecret, servingPair, settleTimeOf } from '../shared/trust.js';
+
+export interface HostOptions extends Environment {
+  server: WebhookServer;
+  logger: Logger;
+  /** Counts a webhook's calls until it is released. */
+  meter: (set: string, webhook: string) => { observe: Route['observe']; release: () => void };
+}
+
+interface Loaded {
+  revision: string;
+  release: () => void;
+}
+
+// Calls that matched a configuration just before it went are still on their way.
+const LINGER = 5000;
+const RETRY = 5000;
+
+/** Loads one set's hosted webhooks into the server. Runs on every replica, under no Lease, and writes nothing. */
+export class Host {
+  private readonly handlers = new Map<string, Loaded>();
+  private readonly loading = new Map<string, Promise<void>>();
+  private readonly presented = new Map<string, { certificate: Certificate; secret: Secret }>();
+  private started = false;
+  private wanted = new Map<string, Webhook>();
+  private readonly target: SetTarget;
+
+  constructor(
+    set: string,
+    private readonly options: HostOptions,
+  ) {
+    // By name alone: webhooks go on answering for as long as their record exists, with or without a set.
+    this.target = { set, uid: '' };
+  }
+
+  /** Resolves to false once the set is gone and everything is unloaded. */
+  async reconcile(run: Run): Promise<boolean> {
+    const { settings } = this.options;
+    const object = await readRecordObject(run, this.target, settings);
+    const record = object && decodeRecord(object);
+    if (!record) {
+      const called = object !== undefined || (await readAdmissionRegistrations(run, this.target)).length > 0;
+      if (called || !run.lasted('gone', LINGER)) return true;
+      this.unload();
+      return false;
+    }
+    const versions = allVersions(record).filter(isHosted);
+    // The current version comes last, and so has the path where two share it.
+    this.wanted = new Map(versions.map((version) => [hostedPath(this.target.set, version), version]));
+    for (const [path, webhook] of this.wanted) {
+      if (this.handlers.get(path)?.revision === revisionOf(webhook) || this.loading.has(path)) continue;
+      this.loading.set(path, this.load(run, path, webhook));
+    }
+    // A replica is ready after its first run, so that one waits for every handler.
+    if (!this.started) await Promise.all(this.loading.values());
+    this.started = true;
+    const byName = groupBy(versions, (version) =>
+      serverNameOf(addressOf(this.target.set, version, settings)),
+    );
+    let registrations: Promise<Registrations> | undefined;
+    const readRegistrations = (): Promise<Registrations> =>
+      (registrations ??= Registrations.read(run, this.target, versions, settings));
+    for (const [serverName, users] of byName) {
+      const loaded = users.some((user) => this.handlers.has(hostedPath(this.target.set, user)));
+      if (loaded) await attempt(run, () => this.present(run, record, serverName, users, readRegistrations));
+    }
+    this.unload(new Set(byName.keys()));
+    return true;
+  }
+
+  /** Unloads everything that is not wanted, which without an argument is everything. */
+  unload(serverNames?: Set<string>): void {
+    const { server } = this.options;
+    if (!serverNames) this.wanted = new Map();
+    for (const serverName of [...this.presented.keys()].filter((name) => !serverNames?.has(name))) {
+      server.deleteCertificate(serverName);
+      this.presented.delete(serverName);
+    }
+    for (const [path, { release }] of [...this.handlers].filter(([path]) => !this.wanted.has(path))) {
+      server.deleteRoute(path);
+      this.handlers.delete(path);
+      release();
+    }
+  }
+
+  /** Off the queue, so that a plugin that is slow to start holds up no sibling's certificate. */
+  private async load(run: Run, path: string, webhook: Webhook): Promise<void> {
+    const { server, plugins, meter } = this.options;
+    const logger = this.options.logger.child({ webhook: webhook.name });
+    const revision = revisionOf(webhook);
+    try {
+      const { handler, release } = await loadHandler(webhook, { ...plugins, logger });
+      if (!this.wanted.has(path)) return release();
+      const metered = meter(this.target.set, webhook.name);
+      server.setRoute(path, {
+        type: webhook.type,
+        handler,
+        revision,
+        logger,
+        schemas: plugins.schemas,
+        observe: metered.observe,
+      });
+      this.handlers.get(path)?.release();
+      this.handlers.set(path, {
+        revision,
+        release: () => [release, metered.release].forEach((step) => step()),
+      });
+      run.again(0);
+    } catch (error) {
+      logger.error('Could not load the handler; the one before it, if any, keeps answering', {
+        error: messageOf(error),
+      });
+      run.again(RETRY);
+    } finally {
+      this.loading.delete(path);
+    }
+  }
+
+  /** A certificate that works is replaced only by one that the API server will accept. */
+  private async present(
+    run: Run,
+    record: SetRecord,
+    serverName: string,
+    users: Webhook[],
+    readRegistrations: () => Promise<Registrations>,
+  ): Promise<void> {
+    const { server, settings, clock } = this.options;
+    const user = users.at(-1) as Webhook;
+    const secret = await readTlsSecret(run, this.target, user, settings);
+    const pair = secret && servingPair(secret);
+    const before = this.presented.get(serverName);
+    if (!secret || !pair || before?.certificate.fingerprint === pair.certificate.fingerprint) return;
+    const cert = fromBase64(secret.data?.['tls.crt']);
+
+    if (before && before.certificate.notAfter > clock.now()) {
+      const registrations = await readRegistrations();
+      const chain = parseBundle(cert);
+      const verifies = (bundle: Certificate[]): boolean =>
+        bundle.some((ca) => chain.some((link) => link.fingerprint === ca.fingerprint || link.isSignedBy(ca)));
+      const bundles = users.flatMap((one) => registrations.bundlesOf(one));
+      // Our own CA settles before it issues. Someone else's arrives together with its first certificate.
+      const newCa =
+        tlsSource(user) === 'Secret' && secret.data?.['ca.crt'] !== before.secret.data?.['ca.crt'];
+      const accepted =
+        bundles.every(verifies) &&
+        (!newCa ||
+          bundles.length === 0 ||
+          run.lasted(`trusted ${pair.certificate.fingerprint}`, settleTimeOf(record.certificates)));
+      if (!accepted || !pair.certificate.covers(serverName))
+        return run.again(before.certificate.notAfter - clock.now());
+    }
+    server.setCertificate(serverName, { cert, key: pair.key });
+    this.presented.set(serverName, { certificate: pair.certificate, secret });
+  }
+}

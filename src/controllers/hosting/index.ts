@@ -1,0 +1,59 @@
+import { SET_LABEL } from '../../api/webhookset.js';
+import type { Cancel } from '../../common/clock.js';
+import { type ConfigMap, configMaps } from '../../kube/resources.js';
+import { Reconciler, type ReconcilerOptions } from '../../runtime/reconciler.js';
+import { labelled } from '../shared/objects.js';
+import { Host, type HostOptions } from './host.js';
+
+/** Keeps a Host running for every set that has a record. */
+export class Hosting {
+  private readonly hosts = new Map<string, { host: Host; reconciler: Reconciler }>();
+  private readonly starting = new Set<string>();
+  private listed = false;
+  private loaded = false;
+  private readonly cleanUp: Cancel[] = [];
+
+  constructor(private readonly options: HostOptions & ReconcilerOptions) {}
+
+  /** True from the moment that everything which existed at the start is being served. */
+  get ready(): boolean {
+    return (this.loaded ||= this.listed && this.starting.size === 0);
+  }
+
+  async start(): Promise<void> {
+    const { value: records, release } = this.options.caches.borrow(
+      labelled(configMaps, this.options.settings.namespace),
+    );
+    this.cleanUp.push(
+      release,
+      records.subscribe((record) => this.ensureHost(record)),
+    );
+    await records.synced();
+    for (const record of records.list()) this.ensureHost(record);
+    this.listed = true;
+  }
+
+  stop(): void {
+    for (const step of this.cleanUp) step();
+    for (const { host, reconciler } of this.hosts.values()) {
+      reconciler.stop();
+      host.unload();
+    }
+  }
+
+  private ensureHost(record: ConfigMap | undefined): void {
+    const set = record?.metadata.labels?.[SET_LABEL];
+    if (!set || this.hosts.has(set)) return;
+    const options = { ...this.options, logger: this.options.logger.child({ set }) };
+    const host = new Host(set, options);
+    const reconciler = new Reconciler(async (run) => {
+      const needed = await host.reconcile(run);
+      this.starting.delete(set);
+      if (needed) return;
+      reconciler.stop();
+      this.hosts.delete(set);
+    }, options);
+    this.starting.add(set);
+    this.hosts.set(set, { host, reconciler });
+  }
+}

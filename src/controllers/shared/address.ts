@@ -1,0 +1,61 @@
+import { hostedPath, hostedServiceName, secretName } from '../../api/names.js';
+import { isHosted, tlsSource, type Webhook } from '../../api/webhook.js';
+import { digest } from '../../common/digest.js';
+import { memoize } from '../../common/memo.js';
+import type { Settings } from '../context.js';
+
+/** A clientConfig without its caBundle. */
+export interface Address {
+  url?: string;
+  service?: { namespace: string; name: string; path?: string; port?: number };
+}
+
+export const hostedPort = ({ external }: Settings): number => external?.port ?? 443;
+
+/** Empty for a policy, which is never called. */
+export function addressOf(set: string, webhook: Webhook, settings: Settings): Address {
+  if (webhook.service) return { service: { port: 443, ...webhook.service } };
+  if (!isHosted(webhook)) return { url: webhook.url };
+  const name = hostedServiceName(set, webhook);
+  return {
+    service: {
+      namespace: settings.namespace,
+      name,
+      path: hostedPath(set, webhook),
+      port: hostedPort(settings),
+    },
+  };
+}
+
+/** The name that the API server expects in the certificate. */
+export const serverNameOf = ({ service, url }: Address): string =>
+  service ? `${service.name}.${service.namespace}.svc` : new URL(url ?? '').hostname.replace(/^\[|\]$/g, '');
+
+/** Equal for a webhook and its registration. It leaves out the port, which for a hosted one follows a flag. */
+export const destinationOf = (
+  { type, crd }: Pick<Webhook, 'type' | 'crd'>,
+  { service, url }: Address,
+): string => [type, crd, url, service?.namespace, service?.name, service?.path].join(' ');
+
+export interface SecretRef {
+  namespace: string;
+  name: string;
+}
+
+export const secretOf = (set: string, webhook: Webhook, settings: Settings): SecretRef => ({
+  namespace: webhook.service?.namespace ?? settings.namespace,
+  name: secretName(set, webhook),
+});
+
+export const secretKey = ({ namespace, name }: SecretRef): string => `${namespace}/${name}`;
+
+/** Stands for whom the API server calls and how it trusts them. A change of route waits until the new one answers. */
+export const routeOf = memoize((webhook: Webhook): string => {
+  const { type, crd, service, url, policy, tls } = webhook;
+  const backend = [url, service?.namespace, service?.name, service && (service.port ?? 443), service?.path];
+  const trust = [tlsSource(webhook), tls?.secretName, tls?.caBundle];
+  return digest([type, crd, backend, trust, policy?.paramKind, policy?.paramRef]);
+});
+
+/** Stands for everything in a webhook but its emergency switch. */
+export const revisionOf = memoize((webhook: Webhook): string => digest({ ...webhook, disabled: undefined }));

@@ -1,0 +1,36 @@
+import type { Webhook } from '../../api/webhook.js';
+import { type Certificate, distinct } from '../../pki/certificate.js';
+import { routeOf } from './address.js';
+import type { Registrations } from './registrations.js';
+
+/**
+ * The version that the API server calls, or did until someone deleted its registration.
+ * `route` is the one last registered, and tells apart versions that differ only in trust.
+ */
+export function liveVersion(
+  versions: Webhook[],
+  registrations: Registrations,
+  route: string | undefined,
+): Webhook | undefined {
+  const called = versions.filter((version) => registrations.of(version).length > 0);
+  const remembered = versions.find((version) => routeOf(version) === route);
+  return remembered && (called.length === 0 || called.includes(remembered)) ? remembered : called[0];
+}
+
+export interface Option {
+  webhook: Webhook;
+  destination: string;
+  /** Empty for the system's roots, undefined while unknown. */
+  trust: Certificate[] | undefined;
+}
+
+/**
+ * What to register. A new backend has to answer first; a registered one stays whatever happens to it,
+ * because unregistering would switch off a control.
+ */
+export function choose(current: Option, answers: boolean, live: Option | undefined): Option | undefined {
+  if (answers || live?.webhook === current.webhook) return current;
+  if (!live?.trust?.length || !current.trust || live.destination !== current.destination) return live;
+  // One server is about to change its certificate, at a moment of its own choosing.
+  return { ...live, trust: distinct([...live.trust, ...current.trust]) };
+}

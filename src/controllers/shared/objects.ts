@@ -1,0 +1,104 @@
+import {
+  API_VERSION,
+  KIND,
+  PLURAL,
+  SET_LABEL,
+  WEBHOOK_LABEL,
+  type WebhookSet,
+} from '../../api/webhookset.js';
+import {
+  type Collection,
+  type KubeObject,
+  type Metadata,
+  type OwnerReference,
+  type Resource,
+  resource,
+} from '../../kube/resources.js';
+import type { Run, Select } from '../../runtime/reconciler.js';
+import type { SetTarget } from '../context.js';
+
+export const webhookSets = resource<WebhookSet>(API_VERSION, KIND, PLURAL);
+export const allSets: Collection<WebhookSet> = { resource: webhookSets };
+
+/** Everything of one kind that carries a set's label. Other people's objects never reach our memory. */
+export const labelled = <T extends KubeObject>(of: Resource<T>, namespace?: string): Collection<T> => ({
+  resource: of,
+  namespace,
+  labelSelector: SET_LABEL,
+});
+
+/** Marks what we created, also where it has no owner. Labels alone are too easily copied. */
+const CREATED_FOR = 'webhookset.dev/created-for';
+
+export const ownerReference = ({ set, uid }: SetTarget): OwnerReference => ({
+  apiVersion: API_VERSION,
+  kind: KIND,
+  name: set,
+  uid,
+  controller: true,
+});
+
+export interface Placement {
+  name: string;
+  namespace?: string;
+  webhook?: string;
+  /** False for what a conversion needs: foreground deletion would take it from under the finalizer. */
+  owned?: boolean;
+}
+
+export function metadataFor(
+  target: SetTarget,
+  { name, namespace, webhook, owned = true }: Placement,
+): Metadata {
+  return {
+    name,
+    namespace,
+    labels: { [SET_LABEL]: target.set, ...(webhook && { [WEBHOOK_LABEL]: webhook }) },
+    annotations: { [CREATED_FOR]: target.set },
+    ownerReferences: owned ? [ownerReference(target)] : undefined,
+  };
+}
+
+export const webhookOf = ({ metadata }: KubeObject): string | undefined => metadata.labels?.[WEBHOOK_LABEL];
+
+/** Whether we created this for a set of that name, and for that webhook if one is given. */
+export function isOurs(object: KubeObject, { set, uid }: SetTarget, webhook?: string): boolean {
+  const { annotations, ownerReferences = [] } = object.metadata;
+  const forSet = annotations?.[CREATED_FOR] === set || ownerReferences.some((owner) => owner.uid === uid);
+  return forSet && (webhook === undefined || (webhookOf(object) ?? webhook) === webhook);
+}
+
+/** The object of that name, if it is ours. Otherwise the attempt to create it reports whose it is. */
+export async function readOurs<T extends KubeObject>(
+  run: Run,
+  target: SetTarget,
+  collection: Collection<T>,
+  name: string,
+): Promise<T | undefined> {
+  const object = await run.get(collection, name);
+  return object && isOurs(object, target) ? object : undefined;
+}
+
+export async function listOurs<T extends KubeObject>(
+  run: Run,
+  target: SetTarget,
+  collection: Collection<T>,
+  select?: Select<T>,
+): Promise<T[]> {
+  const objects = await run.list(collection, { labels: { [SET_LABEL]: target.set }, select });
+  return objects.filter((object) => isOurs(object, target));
+}
+
+/** All but the status, which we write ourselves. */
+export const intent: Select<WebhookSet> = ({
+  metadata: { generation, annotations, finalizers, deletionTimestamp },
+}) => [generation, annotations, finalizers, deletionTimestamp];
+
+export async function readSet(
+  run: Run,
+  { set, uid }: SetTarget,
+  select = intent,
+): Promise<WebhookSet | undefined> {
+  const found = await run.get(allSets, set, select);
+  return found?.metadata.uid === uid ? found : undefined;
+}

@@ -1,0 +1,114 @@
+import { type Finding, finding, isDone } from '../../api/reasons.js';
+import { isHosted, tlsSource, type Webhook } from '../../api/webhook.js';
+import { configMaps, type KubeObject, secrets, services } from '../../kube/resources.js';
+import { type Certificate, printBundle } from '../../pki/certificate.js';
+import type { Run } from '../../runtime/reconciler.js';
+import { paramsReadiness } from '../backend/params.js';
+import { backendReadiness } from '../backend/readiness.js';
+import type { Context, WebhookTarget } from '../context.js';
+import { type Address, addressOf } from './address.js';
+import { toBase64 } from './base64.js';
+import { choose, type Option } from './choice.js';
+import { attempt } from './problem.js';
+import type { Registrations } from './registrations.js';
+import { readCaSecret, readTlsSecret, trustOf } from './trust.js';
+import { confirmUnchanged } from './writer.js';
+
+export interface Situation {
+  current: Webhook;
+  live: Webhook | undefined;
+  registrations: Registrations;
+  recordObject: KubeObject;
+  /** What is registered now is worse than a backend that does not answer yet. */
+  urgent?: boolean;
+}
+
+export interface Plan {
+  /** The state of the current version's backend; undefined while a first probe is under way. */
+  backend: Finding | undefined;
+  /** The version to register, if any can be. */
+  register?: { webhook: Webhook; clientConfig: Address & { caBundle?: string } };
+  /** Call before changing an existing registration. */
+  confirm: () => Promise<unknown>;
+}
+
+/** Gathers what is known of a webhook's backend and trust, and chooses what to register. */
+export async function planRegistration(
+  run: Run,
+  context: Context,
+  target: WebhookTarget,
+  { current, live, registrations, recordObject, urgent }: Situation,
+): Promise<Plan> {
+  const { client, settings } = context;
+  const caSecret = await readCaSecret(run, target, settings);
+  const optionFor = (webhook: Webhook): Option => ({
+    webhook,
+    destination: registrations.destinationOf(webhook),
+    // Until a lost CA Secret is back, what is registered is all the trust there is.
+    trust:
+      trustOf(target.set, webhook, caSecret, settings) ??
+      (webhook === live ? registrations.bundlesOf(webhook).find((bundle) => bundle.length > 0) : undefined),
+  });
+  const wanted = optionFor(current);
+  const registered = live === current;
+  const certified =
+    wanted.trust !== undefined &&
+    (registered || tlsSource(current) !== 'Issued' || (await hasLeaf(run, context, target, current)));
+
+  const backend = certified
+    ? await readiness(run, context, target, current, wanted.trust ?? [], registered)
+    : finding('Progressing', 'Waiting for its certificate.');
+  const chosen = choose(wanted, certified && (Boolean(urgent) || isDone(backend)), live && optionFor(live));
+  return {
+    backend,
+    register: chosen?.trust && {
+      webhook: chosen.webhook,
+      clientConfig: {
+        ...(await readAddress(run, context, target.set, chosen.webhook)),
+        caBundle: toBase64(printBundle(chosen.trust)) || undefined,
+      },
+    },
+    confirm: () =>
+      Promise.all([
+        confirmUnchanged(client, configMaps, recordObject),
+        confirmUnchanged(client, secrets, caSecret),
+      ]),
+  };
+}
+
+async function readiness(
+  run: Run,
+  context: Context,
+  target: WebhookTarget,
+  webhook: Webhook,
+  trust: Certificate[],
+  registered: boolean,
+): Promise<Finding | undefined> {
+  if (webhook.policy) return paramsReadiness(run, context, webhook.policy);
+  const address = await readAddress(run, context, target.set, webhook);
+  return backendReadiness(run, context, { webhook, address, trust, registered });
+}
+
+// Why a Secret cannot be read is for CertificateReady to say.
+async function hasLeaf(
+  run: Run,
+  { settings }: Context,
+  target: WebhookTarget,
+  webhook: Webhook,
+): Promise<boolean> {
+  return (await attempt(run, () => readTlsSecret(run, target, webhook, settings))).value !== undefined;
+}
+
+/** A hosted Service's port is taken from the Service, which another replica with other flags may keep. */
+export async function readAddress(
+  run: Run,
+  { settings }: Context,
+  set: string,
+  webhook: Webhook,
+): Promise<Address> {
+  const address = addressOf(set, webhook, settings);
+  if (!address.service || !isHosted(webhook)) return address;
+  const service = await run.get({ resource: services, namespace: settings.namespace }, address.service.name);
+  const port = service?.spec?.type === 'ExternalName' ? service.spec.ports?.[0]?.port : undefined;
+  return { service: { ...address.service, port: port ?? address.service.port } };
+}

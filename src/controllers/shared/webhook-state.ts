@@ -1,0 +1,65 @@
+import { webhookLeaseName } from '../../api/names.js';
+import { type Finding, finding } from '../../api/reasons.js';
+import type { WebhookStatus } from '../../api/status.js';
+import type { Webhook } from '../../api/webhook.js';
+import type { WebhookSet } from '../../api/webhookset.js';
+import type { KubeObject } from '../../kube/resources.js';
+import type { Run } from '../../runtime/reconciler.js';
+import type { Context, WebhookTarget } from '../context.js';
+import type { WebhookReport } from '../status/report.js';
+import { revisionOf } from './address.js';
+import { readSet } from './objects.js';
+import { type Entry, readRecord } from './record.js';
+
+/** One webhook: as specified, as accepted, and as last reported. */
+export interface WebhookState {
+  set: WebhookSet;
+  specified: Webhook | undefined;
+  status: WebhookStatus | undefined;
+  accepted?: { entry: Entry; generation: number; recordObject: KubeObject };
+}
+
+export async function readWebhookState(
+  run: Run,
+  { settings }: Context,
+  target: WebhookTarget,
+): Promise<WebhookState | undefined> {
+  const [set, stored] = [await readSet(run, target), await readRecord(run, target, settings)];
+  const named = <T extends { name: string }>(items: T[] = []): T | undefined =>
+    items.find(({ name }) => name === target.webhook);
+  const entry = named(stored?.record.entries);
+  return (
+    set && {
+      set,
+      specified: set.metadata.deletionTimestamp ? undefined : named(set.spec.webhooks),
+      status: named(set.status?.webhooks),
+      accepted: stored &&
+        entry && { entry, generation: stored.record.generation, recordObject: stored.object },
+    }
+  );
+}
+
+export const leaseFields = (
+  { identity }: Context,
+  { set, webhook }: WebhookTarget,
+): WebhookReport['fields'] => ({
+  holder: identity,
+  leaseName: webhookLeaseName(set, webhook),
+});
+
+/** While a probe is under way, the last word on the same version stands, so a failover or a rotation shows no blip. */
+export const backendCondition = (
+  backend: Finding | undefined,
+  { status }: WebhookState,
+  current: Webhook,
+): Finding | undefined =>
+  backend ??
+  (status?.revision === revisionOf(current) ? undefined : finding('Progressing', 'Checking the backend.'));
+
+export const waitingForBackend = (earlierStays: boolean): Finding =>
+  finding(
+    'WaitingForBackend',
+    earlierStays
+      ? 'The earlier backend stays registered until the new one is ready; see BackendReady.'
+      : 'It is registered once its backend is ready; see BackendReady.',
+  );

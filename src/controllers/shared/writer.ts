@@ -1,0 +1,77 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Client } from '../../kube/client.js';
+import { describe, type KubeObject, type Metadata, type Resource, single } from '../../kube/resources.js';
+import { hasCode } from '../../kube/transport.js';
+import { Outdated } from '../../runtime/queue.js';
+import type { Run } from '../../runtime/reconciler.js';
+import type { SetTarget } from '../context.js';
+import { isOurs } from './objects.js';
+import { Problem } from './problem.js';
+
+/** Our labels and annotations, beside those that others have added. */
+export const withMarks = (existing: Metadata, desired: Metadata): Metadata => ({
+  ...existing,
+  labels: { ...existing.labels, ...desired.labels },
+  annotations: { ...existing.annotations, ...desired.annotations },
+});
+
+export const hasMarks = (existing: Metadata, desired: Metadata): boolean =>
+  isDeepStrictEqual(existing, withMarks(existing, desired));
+
+/** Creates a set's objects, and never takes over one that is someone else's. */
+export class Creator {
+  private readonly taken = new Set<string>();
+
+  constructor(
+    private readonly client: Client,
+    private readonly target: SetTarget,
+    private readonly webhook?: string,
+  ) {}
+
+  async create<T extends KubeObject>(run: Run, resource: Resource<T>, desired: T): Promise<T> {
+    const { name, namespace } = desired.metadata;
+    const what = describe(resource, desired.metadata);
+    try {
+      if (!this.taken.has(what)) return await this.client.create(resource, desired);
+    } catch (error) {
+      if (!hasCode(error, 409)) throw error;
+      this.taken.add(what);
+    }
+    const existing = await run.get({ ...single(resource, name, namespace), metadataOnly: true }, name);
+    if (existing && !isOurs(existing, this.target, this.webhook)) throw nameConflict(what);
+    this.taken.delete(what);
+    // Ours after all: the cache is behind, or the object left it when someone removed our label.
+    if (existing && !hasMarks(existing.metadata, desired.metadata)) {
+      const { labels, annotations } = withMarks(existing.metadata, desired.metadata);
+      await this.client.patch(resource, existing, [
+        { op: 'add', path: '/metadata/labels', value: labels },
+        { op: 'add', path: '/metadata/annotations', value: annotations },
+      ]);
+    }
+    throw new Outdated(`${what} is not in the cache yet`);
+  }
+}
+
+export const nameConflict = (what: string): Problem =>
+  new Problem(
+    'NameConflict',
+    `${what} exists and was not created for this webhook, so it is left alone. Delete it, or choose another name.`,
+  );
+
+/**
+ * A lagging cache must not undo what another replica has just done, and a precondition protects only
+ * the object that is written. So what a destructive write rests on is read again first.
+ */
+export async function confirmUnchanged(
+  client: Client,
+  resource: Resource,
+  seen: KubeObject | undefined,
+  by: 'resourceVersion' | 'generation' = 'resourceVersion',
+): Promise<void> {
+  if (!seen) return;
+  const { name, namespace, uid } = seen.metadata;
+  const live = await client.get(resource, name, namespace, { metadataOnly: true });
+  if (live?.metadata.uid !== uid || live?.metadata[by] !== seen.metadata[by]) {
+    throw new Outdated(`${describe(resource, seen.metadata)} has changed`);
+  }
+}

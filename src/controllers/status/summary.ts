@@ -1,0 +1,194 @@
+import { type ConditionType, outlookOf } from '../../api/reasons.js';
+import { type Condition, MAX_MESSAGE, type Status, type WebhookStatus } from '../../api/status.js';
+import { tlsSource, type Webhook } from '../../api/webhook.js';
+import type { WebhookSet } from '../../api/webhookset.js';
+import { revisionOf } from '../shared/address.js';
+import type { Report } from './report.js';
+
+interface Verdict {
+  reason: string;
+  message: string;
+}
+
+/** Where a status is written: the generation it speaks of, and the time for any transition. */
+interface Stamp {
+  generation: number;
+  now: string;
+}
+
+const ORDER = [
+  'Ready',
+  'Reconciling',
+  'Stalled',
+  'Accepted',
+  'CertificateReady',
+  'BackendReady',
+  'Registered',
+  'TypeChecked',
+  'Released',
+];
+
+const WAITING_FOR = {
+  Accepted: 'webhookset-controller to check this version',
+  CertificateReady: 'certificate-controller',
+  BackendReady: "the webhook's controller to check its backend",
+  Registered: "the webhook's controller to register this version",
+};
+
+const clip = (message: string): string =>
+  message.length > MAX_MESSAGE ? `${[...message].slice(0, MAX_MESSAGE - 1).join('')}…` : message;
+
+const statusOf = ({ reason }: Verdict): Condition['status'] =>
+  (({ done: 'True', unknown: 'Unknown' }) as Record<string, Condition['status']>)[outlookOf(reason)] ??
+  'False';
+
+export const conditionOf = (
+  owner: { conditions?: Condition[] } | undefined,
+  type: string,
+): Condition | undefined => owner?.conditions?.find((condition) => condition.type === type);
+
+function withCondition(
+  conditions: Condition[] = [],
+  type: string,
+  verdict: Verdict | null,
+  { generation, now }: Stamp,
+  status = verdict && statusOf(verdict),
+): Condition[] {
+  const before = conditionOf({ conditions }, type);
+  const others = conditions.filter((condition) => condition !== before);
+  if (!verdict || !status) return others;
+  const condition = {
+    type,
+    status,
+    reason: verdict.reason,
+    message: clip(verdict.message),
+    observedGeneration: generation,
+    lastTransitionTime: before?.status === status ? before.lastTransitionTime : now,
+  };
+  return [...others, condition].sort((a, b) => ORDER.indexOf(a.type) - ORDER.indexOf(b.type));
+}
+
+/** The one that most needs a person, and of those the first. */
+function worst<T extends Verdict>(verdicts: T[]): T | undefined {
+  return ['stalled', 'waiting', 'progressing']
+    .map((outlook) => verdicts.find(({ reason }) => outlookOf(reason) === outlook))
+    .find(Boolean);
+}
+
+function requiredConditions(webhook: Webhook): (keyof typeof WAITING_FOR)[] {
+  if (webhook.policy)
+    return ['Accepted', ...(webhook.policy.paramKind ? (['BackendReady'] as const) : []), 'Registered'];
+  return [
+    'Accepted',
+    ...(tlsSource(webhook) === 'System' ? [] : (['CertificateReady'] as const)),
+    'BackendReady',
+    'Registered',
+  ];
+}
+
+/** A webhook's Ready, from its other conditions. `lagging` if they only have to be confirmed for this generation. */
+function readiness(
+  entry: WebhookStatus,
+  webhook: Webhook | undefined,
+  generation: number,
+): Verdict & { lagging?: boolean } {
+  const current = (type: ConditionType): Condition | undefined => {
+    const condition = conditionOf(entry, type);
+    return condition?.observedGeneration === generation ? condition : undefined;
+  };
+  const released = current('Released');
+  if (!webhook) {
+    return released ?? current('Accepted') ?? { reason: 'Deleting', message: 'It is being removed.' };
+  }
+  const registered = current('Registered');
+  if (webhook.disabled) {
+    if (registered && outlookOf(registered.reason) !== 'done') return registered;
+    return { reason: 'Progressing', message: "Waiting for the webhook's controller to unregister it." };
+  }
+  const required = requiredConditions(webhook);
+  const failing = worst([
+    ...required.flatMap((type) => current(type) ?? []),
+    ...(released ? [released] : []),
+  ]);
+  if (failing) return failing;
+  const sameRevision = entry.revision === revisionOf(webhook);
+  const missing = required.find((type) => !current(type)) ?? (sameRevision ? undefined : 'Registered');
+  if (missing)
+    return { reason: 'Progressing', message: `Waiting for ${WAITING_FOR[missing]}.`, lagging: sameRevision };
+  return { reason: 'Ready', message: 'The webhook is live.' };
+}
+
+function applyReports(set: WebhookSet, reports: Report[], now: string): Status {
+  const status: Status = { observedGeneration: -1, ...set.status };
+  const specified = set.spec.webhooks.map(({ name }) => name);
+  const complete = reports.find((report) => report.complete && report.generation === set.metadata.generation);
+  const others = complete ? Object.keys(complete.webhooks) : (status.webhooks ?? []).map(({ name }) => name);
+  const stored = new Map(status.webhooks?.map((entry) => [entry.name, entry]));
+  const entries = new Map<string, WebhookStatus>(
+    [...specified, ...others].map((name) => [name, { name, ...stored.get(name) }]),
+  );
+
+  for (const { generation, set: fields, webhooks } of reports) {
+    Object.assign(status, fields);
+    for (const [name, report] of Object.entries(webhooks)) {
+      const entry = entries.get(name);
+      if (!entry) continue;
+      Object.assign(entry, report.fields);
+      for (const [type, found] of Object.entries(report.conditions ?? {})) {
+        const overtaken = (conditionOf(entry, type)?.observedGeneration ?? 0) > generation;
+        if (found === undefined || overtaken) continue;
+        entry.conditions = withCondition(entry.conditions, type, found, { generation, now });
+      }
+    }
+  }
+  return { ...status, webhooks: [...entries.values()] };
+}
+
+/**
+ * The stored status, with this replica's reports applied and every Ready derived from the parts.
+ * Whichever replica writes, the summary cannot contradict them.
+ */
+export function summarize(set: WebhookSet, reports: Report[], now: string): Status {
+  const { generation, deletionTimestamp } = set.metadata;
+  const stamp = { generation, now };
+  const status = applyReports(set, reports, now);
+  const specified = new Map(
+    deletionTimestamp ? [] : set.spec.webhooks.map((webhook) => [webhook.name, webhook]),
+  );
+  const verdicts: (Verdict & { enabled: boolean })[] = [];
+
+  for (const entry of status.webhooks ?? []) {
+    const webhook = specified.get(entry.name);
+    const { reason, message, lagging } = readiness(entry, webhook, generation);
+    // An edit to a sibling is no reason for a live webhook to flicker.
+    if (!lagging || conditionOf(entry, 'Ready')?.status !== 'True') {
+      entry.conditions = withCondition(entry.conditions, 'Ready', { reason, message }, stamp);
+    }
+    if (webhook?.disabled && reason === 'Disabled') continue;
+    verdicts.push({
+      reason,
+      message: `Webhook ${entry.name}: ${message}`,
+      enabled: Boolean(webhook && !webhook.disabled),
+    });
+  }
+
+  const enabled = verdicts.filter((verdict) => verdict.enabled);
+  const ready = enabled.filter(({ reason }) => reason === 'Ready').length;
+  const trouble =
+    worst(verdicts) ??
+    (deletionTimestamp ? { reason: 'Deleting', message: 'The set is being deleted.' } : undefined);
+  const stalled = trouble && outlookOf(trouble.reason) === 'stalled';
+  const fine = {
+    reason: 'Ready',
+    message: `Every enabled webhook is live.${set.spec.suspend ? ' The set is suspended.' : ''}`,
+  };
+  let conditions = withCondition(status.conditions, 'Ready', trouble ?? fine, stamp);
+  conditions = withCondition(conditions, 'Reconciling', trouble && !stalled ? trouble : null, stamp, 'True');
+  conditions = withCondition(conditions, 'Stalled', stalled ? trouble : null, stamp, 'True');
+  return {
+    ...status,
+    observedGeneration: generation,
+    webhooksReady: `${ready}/${enabled.length}`,
+    conditions,
+  };
+}

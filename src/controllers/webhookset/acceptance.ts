@@ -1,0 +1,145 @@
+import { describeIssues, fieldPath } from '../../api/fields.js';
+import { type Finding, finding, outlookOf, type Reason } from '../../api/reasons.js';
+import { isHosted, type Webhook, webhook as webhookSchema } from '../../api/webhook.js';
+import { backoff, sleep } from '../../common/clock.js';
+import { memoize } from '../../common/memo.js';
+import type { Crd } from '../../kube/resources.js';
+import { hasCode } from '../../kube/transport.js';
+import { parseBundle } from '../../pki/certificate.js';
+import { checkConversion } from '../../plugins/conversion/index.js';
+import { loadHandler, PluginError } from '../../plugins/load.js';
+import type { Poll } from '../../runtime/poll.js';
+import type { Run, Select } from '../../runtime/reconciler.js';
+import { manifestsFor } from '../admission/manifests.js';
+import { paramsReadiness } from '../backend/params.js';
+import type { Context, SetTarget } from '../context.js';
+import { addressOf, revisionOf } from '../shared/address.js';
+import { isOurs } from '../shared/objects.js';
+import { explain } from '../shared/problem.js';
+import { readCrd } from '../shared/registrations.js';
+import { nameConflict } from '../shared/writer.js';
+import { describe } from '../../kube/resources.js';
+
+const ACCEPTED = finding('Accepted', 'This version passed every check.');
+const CHECKING = finding('Progressing', 'Checking this version.');
+
+const PLUGIN_REASONS: Record<PluginError['reason'], Reason> = {
+  UnknownPlugin: 'UnknownPlugin',
+  InvalidConfig: 'InvalidPluginConfig',
+  MethodMissing: 'PluginMethodMissing',
+  WantUnmet: 'PluginUnavailable',
+  PluginFailed: 'PluginUnavailable',
+};
+
+const invalid = (cause: string): Finding => finding('InvalidSpec', `${cause}. Correct the webhook.`);
+
+/** What can be judged from the webhook alone. */
+export const flawOf = memoize((webhook: Webhook): Finding | undefined => {
+  const { error } = webhookSchema.safeParse(webhook);
+  if (error) return invalid(describeIssues(error));
+  if (webhook.tls?.caBundle && parseBundle(webhook.tls.caBundle).length === 0) {
+    return invalid('tls.caBundle holds no PEM certificate; it takes the text itself, not its base64');
+  }
+  if (webhook.conversionReviewVersions?.every((version) => !['v1', 'v1beta1'].includes(version))) {
+    return invalid('conversionReviewVersions must include v1 or v1beta1');
+  }
+  return undefined;
+});
+
+const crdGeneration: Select<Crd> = ({ metadata }) => [metadata.uid, metadata.generation];
+
+async function conversionFlaw(run: Run, { conversion, crd: name }: Webhook): Promise<Finding | undefined> {
+  if (!conversion || !name) return undefined;
+  const crd = await readCrd(run, name, crdGeneration);
+  if (!crd) return finding('CRDMissing', `CRD ${name} does not exist. Install it, or correct crd.`);
+  const problems = checkConversion(conversion, crd).map(
+    ({ path, message }) => `${fieldPath(['conversion', ...path])}: ${message}`,
+  );
+  return problems.length > 0 ? finding('InvalidConversion', problems.join('; ')) : undefined;
+}
+
+/** Loads the handler, and asks the API server whether it would take the registration. Changes nothing. */
+async function rehearse(
+  context: Context,
+  target: SetTarget,
+  webhook: Webhook,
+  acceptedBefore: boolean,
+): Promise<Finding> {
+  const { client, settings, plugins } = context;
+  try {
+    if (isHosted(webhook)) (await loadHandler(webhook, plugins)).release();
+    if (acceptedBefore || webhook.type === 'Conversion') return ACCEPTED;
+    for (const { resource, object } of manifestsFor(
+      target,
+      webhook,
+      addressOf(target.set, webhook, settings),
+      settings,
+    )) {
+      await client.dryRun(resource, object).catch(async (error: unknown) => {
+        // The name is checked last, so all else is valid.
+        if (!hasCode(error, 409)) throw error;
+        const existing = await client.get(resource, object.metadata.name, undefined, { metadataOnly: true });
+        if (existing && !isOurs(existing, target, webhook.name))
+          throw nameConflict(describe(resource, object.metadata));
+      });
+    }
+    return ACCEPTED;
+  } catch (error) {
+    if (error instanceof PluginError) return finding(PLUGIN_REASONS[error.reason], error.message);
+    if (!hasCode(error, 400, 422)) return explain(error);
+    const cause = error.message.replace(/^.*? is invalid: /, '');
+    // The API server reports a policy's author who may not read its params as an invalid field.
+    if (/must have "get" permission/.test(cause)) {
+      return finding(
+        'Forbidden',
+        `Grant the operator get and list on the policy's paramKind. The API server says: ${cause}`,
+      );
+    }
+    return invalid(`The API server refuses it: ${cause}`);
+  }
+}
+
+// One edit is applied as one, unless a check takes so long that it would hold up its siblings.
+const PATIENCE = 1000;
+
+/** The Accepted condition of each webhook. `known` holds the revisions that are in the record already. */
+export async function judge(
+  run: Run,
+  context: Context,
+  target: SetTarget,
+  webhooks: Webhook[],
+  known: Set<string>,
+): Promise<Map<string, Finding>> {
+  const verdicts = new Map<string, Finding>();
+  const rehearsals = new Map<string, Poll<Finding>>();
+  for (const webhook of webhooks) {
+    const revision = revisionOf(webhook);
+    const flaw =
+      flawOf(webhook) ?? (await conversionFlaw(run, webhook)) ?? unknownParamKind(run, context, webhook);
+    if (flaw) {
+      verdicts.set(webhook.name, flaw);
+      continue;
+    }
+    const poll = run.poll<Finding>(`rehearsal ${target.uid} ${revision}`, {
+      run: () => rehearse(context, target, webhook, known.has(revision)),
+      delay: ({ reason }, repeats) =>
+        outlookOf(reason) === 'waiting' ? backoff(repeats, 250, 5000) : undefined,
+    });
+    rehearsals.set(webhook.name, poll);
+  }
+  const over = new AbortController();
+  await Promise.race([
+    Promise.all([...rehearsals.values()].map(({ first }) => first)),
+    sleep(context.clock, PATIENCE, over.signal),
+  ]);
+  over.abort();
+  for (const [name, { value }] of rehearsals) verdicts.set(name, value ?? CHECKING);
+  return verdicts;
+}
+
+/** Asked first, because the API server's own refusal of an unknown kind speaks only of permissions. */
+function unknownParamKind(run: Run, context: Context, { policy }: Webhook): Finding | undefined {
+  if (!policy?.paramKind) return undefined;
+  const found = paramsReadiness(run, context, { paramKind: policy.paramKind }) ?? CHECKING;
+  return found.reason === 'ParamsResolved' ? undefined : found;
+}

@@ -1,0 +1,225 @@
+import { isDeepStrictEqual } from 'node:util';
+import { caSecretName, setLeaseName, webhookLeaseName } from '../../api/names.js';
+import type { Finding } from '../../api/reasons.js';
+import { tlsSource, type Webhook } from '../../api/webhook.js';
+import type { WebhookSet } from '../../api/webhookset.js';
+import { groupBy } from '../../common/group.js';
+import {
+  configMaps,
+  describe,
+  type KubeObject,
+  leases,
+  type OwnerReference,
+  type Resource,
+  type Service,
+  secrets,
+  services,
+} from '../../kube/resources.js';
+import type { Run, Select } from '../../runtime/reconciler.js';
+import type { Context, SetTarget } from '../context.js';
+import { secretKey, secretOf } from '../shared/address.js';
+import { isOurs, labelled, listOurs, ownerReference, webhookOf, webhookSets } from '../shared/objects.js';
+import { attempt } from '../shared/problem.js';
+import { allVersions, isConversion, type SetRecord } from '../shared/record.js';
+import type { Registrations } from '../shared/registrations.js';
+import { confirmUnchanged, Creator, hasMarks, withMarks } from '../shared/writer.js';
+import { byService, hasOwners, hostedService, ownersFor } from './needs.js';
+
+export interface Inventory {
+  set: WebhookSet;
+  record: SetRecord;
+  recordObject: KubeObject;
+  registrations: Registrations;
+  /** Whether webhooks that were removed have to stay registered a little longer. */
+  holdRemovals: boolean;
+}
+
+type Doomed = [Resource, KubeObject];
+
+// A Lease changes with every renewal and handover; only its presence matters here.
+const nothing: Select<KubeObject> = () => undefined;
+
+/** Keeps a set's hosted Services and its objects' owners, and prunes what the record has no use for. */
+export class Housekeeper {
+  private readonly creator: Creator;
+
+  constructor(
+    private readonly context: Context,
+    private readonly target: SetTarget,
+  ) {
+    this.creator = new Creator(context.client, target);
+  }
+
+  /** Resolves to what went wrong for which webhooks, and to the namespaces that still hold a Secret of ours. */
+  async tidy(
+    run: Run,
+    inventory: Inventory,
+  ): Promise<{ failures: Map<string, Finding>; occupied: Set<string> }> {
+    const [kept, held] = await Promise.all([
+      this.keepServices(run, inventory),
+      this.keepSecrets(run, inventory),
+    ]);
+    const doomed = [
+      ...this.unwantedRegistrations(inventory),
+      ...kept.doomed,
+      ...held.doomed,
+      ...(await this.unwantedLeases(run, inventory)),
+    ];
+    await this.prune(run, inventory, doomed);
+    return { failures: kept.failures, occupied: held.occupied };
+  }
+
+  private async keepServices(
+    run: Run,
+    inventory: Inventory,
+  ): Promise<{ failures: Map<string, Finding>; doomed: Doomed[] }> {
+    const { settings } = this.context;
+    const wanted = byService(this.target.set, allVersions(inventory.record));
+    const existing = await listOurs(run, this.target, { resource: services, namespace: settings.namespace });
+    const byName = new Map(existing.map((service) => [service.metadata.name, service]));
+    const failures = new Map<string, Finding>();
+    await Promise.all(
+      [...wanted].map(async ([name, users]) => {
+        const desired = hostedService(this.target, name, users, settings);
+        const { failure } = await attempt(run, () =>
+          this.keepService(run, inventory, desired, byName.get(name), users),
+        );
+        if (failure && failure.reason !== 'Progressing')
+          for (const user of users) failures.set(user.name, failure);
+      }),
+    );
+    const unwanted = existing.filter(
+      (service) => !wanted.has(service.metadata.name) && !this.awaitsFix(inventory, service),
+    );
+    return { failures, doomed: unwanted.map((service) => [services, service]) };
+  }
+
+  private async keepService(
+    run: Run,
+    inventory: Inventory,
+    desired: Service,
+    existing: Service | undefined,
+    users: Webhook[],
+  ): Promise<void> {
+    const { client } = this.context;
+    const { set, registrations } = inventory;
+    if (!existing) {
+      const pointless = set.metadata.deletionTimestamp && !users.some(isConversion);
+      if (!set.spec.suspend && !pointless) await this.creator.create(run, services, desired);
+      return;
+    }
+    const drifted = Object.entries(desired.spec ?? {}).some(
+      ([field, value]) =>
+        !isDeepStrictEqual(value, (existing.spec as Record<string, unknown> | undefined)?.[field]),
+    );
+    if (set.spec.suspend || (!drifted && hasMarks(existing.metadata, desired.metadata))) {
+      return this.keepOwners(inventory, services, existing, ownersFor(this.target, users, registrations));
+    }
+    // What the API server allocated for one type is refused for another.
+    const spec =
+      existing.spec?.type === desired.spec?.type ? { ...existing.spec, ...desired.spec } : desired.spec;
+    await client.replace(services, { metadata: withMarks(existing.metadata, desired.metadata), spec });
+  }
+
+  private async keepSecrets(
+    run: Run,
+    inventory: Inventory,
+  ): Promise<{ occupied: Set<string>; doomed: Doomed[] }> {
+    const { settings } = this.context;
+    const { record, registrations } = inventory;
+    const versions = allVersions(record);
+    // A Secret that we issued and that someone else now keeps is still in use.
+    const named = versions.filter((version) => ['Issued', 'Secret'].includes(tlsSource(version) ?? ''));
+    const wanted = groupBy(named, (version) => secretKey(secretOf(this.target.set, version, settings)));
+    const ca = secretKey({ namespace: settings.namespace, name: caSecretName(this.target.set) });
+    const occupied = new Set<string>();
+    const doomed: Doomed[] = [];
+    const updates: Promise<unknown>[] = [];
+
+    for (const namespace of new Set([settings.namespace, ...record.secretNamespaces])) {
+      // Where we may not read Secrets, we have not written any.
+      const { value: found = [] } = await attempt(run, () =>
+        listOurs(run, this.target, labelled(secrets, namespace)),
+      );
+      for (const secret of found) {
+        occupied.add(namespace);
+        const key = secretKey({ namespace, name: secret.metadata.name });
+        const users = wanted.get(key);
+        const caOwners = versions.some(isConversion) ? [] : [ownerReference(this.target)];
+        const owners = key === ca ? caOwners : users && ownersFor(this.target, users, registrations);
+        if (owners) updates.push(attempt(run, () => this.keepOwners(inventory, secrets, secret, owners)));
+        else if (!this.awaitsFix(inventory, secret)) doomed.push([secrets, secret]);
+      }
+    }
+    await Promise.all(updates);
+    return { occupied, doomed };
+  }
+
+  private async keepOwners(
+    { set }: Inventory,
+    resource: Resource,
+    object: KubeObject,
+    owners: OwnerReference[],
+  ): Promise<void> {
+    // During a deletion the garbage collector takes owners away, and we must not put them back.
+    if (hasOwners(object, owners) || (set.metadata.deletionTimestamp && owners.length > 0)) return;
+    await this.context.client.patch(resource, object, [
+      { op: 'add', path: '/metadata/ownerReferences', value: owners },
+    ]);
+  }
+
+  private unwantedRegistrations(inventory: Inventory): Doomed[] {
+    if (inventory.holdRemovals) return [];
+    const wanted = new Set(
+      inventory.record.entries.flatMap(({ name, current }) =>
+        current && !isConversion(current) ? [name] : [],
+      ),
+    );
+    return inventory.registrations.all
+      .filter(
+        ({ webhook, object }) =>
+          isOurs(object, this.target) && !wanted.has(webhook) && !this.awaitsFix(inventory, object),
+      )
+      .map(({ resource, object }) => [resource, object]);
+  }
+
+  private async unwantedLeases(run: Run, { set, record }: Inventory): Promise<Doomed[]> {
+    const names = [...set.spec.webhooks, ...record.entries].map(({ name }) =>
+      webhookLeaseName(this.target.set, name),
+    );
+    const wanted = new Set([setLeaseName(this.target.set), ...names]);
+    const found = await listOurs(
+      run,
+      this.target,
+      { resource: leases, namespace: this.context.settings.namespace },
+      nothing,
+    );
+    return found.filter(({ metadata }) => !wanted.has(metadata.name)).map((lease) => [leases, lease]);
+  }
+
+  /** With the record lost and the webhook invalid, its objects are all that is left of the last good version. */
+  private awaitsFix({ set, record }: Inventory, object: KubeObject): boolean {
+    const named = ({ name }: { name: string }): boolean => name === webhookOf(object);
+    return (
+      !set.metadata.deletionTimestamp && set.spec.webhooks.some(named) && !record.entries.find(named)?.current
+    );
+  }
+
+  private async prune(run: Run, { set, recordObject }: Inventory, doomed: Doomed[]): Promise<void> {
+    const { client, logger, announce } = this.context;
+    const present = doomed.filter(([, { metadata }]) => !metadata.deletionTimestamp);
+    if (present.length === 0) return;
+    await Promise.all([
+      confirmUnchanged(client, webhookSets, set, 'generation'),
+      confirmUnchanged(client, configMaps, recordObject),
+    ]);
+    const pruned: string[] = [];
+    for (const [resource, object] of present) {
+      const { failure } = await attempt(run, () => client.delete(resource, object));
+      if (failure)
+        logger.debug(`Could not prune ${describe(resource, object.metadata)}`, { error: failure.message });
+      else pruned.push(describe(resource, object.metadata));
+    }
+    if (pruned.length > 0) announce('Pruned', `Deleted what the set no longer needs: ${pruned.join(', ')}.`);
+  }
+}

@@ -1,0 +1,36 @@
+import { once } from 'node:events';
+import { createServer, type Server } from 'node:http';
+import type { Registry } from 'prom-client';
+
+export interface ListenAddress {
+  host?: string;
+  port: number;
+}
+
+/** Serves `/healthz`, `/readyz` and `/metrics`. Neither check depends on the API server: webhooks answer without it. */
+export async function serveHealth(
+  address: ListenAddress,
+  registry: Registry,
+  isReady: () => boolean,
+): Promise<Server> {
+  const server = createServer((request, response) => {
+    const answer = (status: number, body: string, type = 'text/plain'): void => {
+      response.writeHead(status, { 'content-type': type }).end(body);
+    };
+    switch (request.url?.split('?')[0]) {
+      case '/healthz':
+        return answer(200, 'ok\n');
+      case '/readyz':
+        return isReady() ? answer(200, 'ok\n') : answer(503, 'not ready\n');
+      case '/metrics':
+        return void registry.metrics().then(
+          (metrics) => answer(200, metrics, registry.contentType),
+          () => answer(500, 'could not collect metrics\n'),
+        );
+      default:
+        return answer(404, 'not found\n');
+    }
+  });
+  await once(server.listen(address), 'listening');
+  return server;
+}

@@ -1,0 +1,162 @@
+import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
+import type { WebhookStatus } from '../api/status.js';
+import type { WebhookSet } from '../api/webhookset.js';
+import { Shared } from '../common/shared.js';
+import { conditionOf } from '../controllers/status/summary.js';
+import type { QueueObserver } from '../runtime/queue.js';
+import type { Outcome } from '../server/server.js';
+
+export interface MetricSources {
+  sets(): WebhookSet[];
+  leasesHeld(): number;
+  controllers: readonly string[];
+}
+
+const WEBHOOK = ['set', 'webhook'] as const;
+const CALL = [...WEBHOOK, 'outcome'] as const;
+const RECONCILER = ['controller', ...WEBHOOK] as const;
+
+type Labels<Names extends readonly string[]> = Record<Names[number], string>;
+
+interface Definition<L extends string> {
+  name: string;
+  help: string;
+  labelNames: readonly L[];
+  registers: Registry[];
+}
+
+interface CallMeter {
+  observe: (outcome: Outcome, seconds: number) => void;
+  stop(): void;
+}
+
+const isTrue = (owner: Parameters<typeof conditionOf>[0], type: string): number | undefined => {
+  const condition = conditionOf(owner, type);
+  return condition && Number(condition.status === 'True');
+};
+
+/** Every label is a name from a set or from a fixed list, and a series goes when what it measures does. */
+export class Metrics {
+  private readonly calls: Counter<(typeof CALL)[number]>;
+  private readonly latency: Histogram<(typeof CALL)[number]>;
+  private readonly depth: Gauge<(typeof RECONCILER)[number]>;
+  private readonly retries: Counter<(typeof RECONCILER)[number]>;
+  private readonly duration: Histogram<(typeof RECONCILER)[number]>;
+  private readonly meters = new Shared<CallMeter>();
+
+  constructor(registry: Registry, sources: MetricSources) {
+    const define = <L extends string>(
+      name: string,
+      help: string,
+      labelNames: readonly L[],
+    ): Definition<L> => ({ name: `webhookset_${name}`, help, labelNames, registers: [registry] });
+    this.calls = new Counter(define('calls_total', 'Calls to hosted webhooks.', CALL));
+    this.latency = new Histogram({
+      ...define('call_duration_seconds', 'Time to answer a call to a hosted webhook.', CALL),
+      buckets: [0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10],
+    });
+    this.depth = new Gauge(define('queue_depth', "Runs waiting in a reconciler's queue.", RECONCILER));
+    this.retries = new Counter(
+      define('reconcile_retries_total', 'Runs that failed and are retried.', RECONCILER),
+    );
+    this.duration = new Histogram({
+      ...define('reconcile_duration_seconds', 'Time that a run takes.', RECONCILER),
+      buckets: [0.01, 0.1, 1, 10],
+    });
+
+    /** A gauge that is read when it is scraped, and so never holds a series of something that is gone. */
+    const sampled = (
+      name: string,
+      help: string,
+      labelNames: readonly string[],
+      sample: () => [Record<string, string>, number | undefined][],
+    ): Gauge =>
+      new Gauge({
+        ...define(name, help, labelNames),
+        collect() {
+          this.reset();
+          for (const [labels, value] of sample()) if (value !== undefined) this.set(labels, value);
+        },
+      });
+    const perSet = (name: string, help: string, value: (set: WebhookSet) => number | undefined): Gauge =>
+      sampled(name, help, ['set'], () =>
+        sources.sets().map((set) => [{ set: set.metadata.name }, value(set)]),
+      );
+    const perWebhook = (
+      name: string,
+      help: string,
+      value: (entry: WebhookStatus) => number | undefined,
+    ): Gauge =>
+      sampled(name, help, WEBHOOK, () =>
+        sources
+          .sets()
+          .flatMap(({ metadata, status }) =>
+            (status?.webhooks ?? []).map((entry): [Labels<typeof WEBHOOK>, number | undefined] => [
+              { set: metadata.name, webhook: entry.name },
+              value(entry),
+            ]),
+          ),
+      );
+    const seconds = (time?: string): number | undefined => (time ? Date.parse(time) / 1000 : undefined);
+
+    sampled('running_controllers', 'The controllers that this replica runs.', ['controller'], () =>
+      sources.controllers.map((controller) => [{ controller }, 1]),
+    );
+    sampled('leases_held', 'Set and webhook Leases that this replica holds.', [], () => [
+      [{}, sources.leasesHeld()],
+    ]);
+    perSet('set_ready', 'Whether the set is Ready.', ({ status }) => isTrue(status, 'Ready') ?? 0);
+    perSet('ca_expiry_timestamp_seconds', "When the set's CA expires.", ({ status }) =>
+      seconds(status?.caExpiry),
+    );
+    perSet('ca_rotating', "Whether the set's CA is being rotated.", ({ status }) =>
+      Number(Boolean(status?.rotation)),
+    );
+    perWebhook('certificate_expiry_timestamp_seconds', "When the webhook's certificate expires.", (entry) =>
+      seconds(entry.certificateExpiry),
+    );
+    perWebhook('backend_ready', "Whether the webhook's backend is ready.", (entry) =>
+      isTrue(entry, 'BackendReady'),
+    );
+    perWebhook(
+      'type_warnings',
+      "Type warnings in the webhook's status.",
+      (entry) => entry.typeWarnings?.length ?? 0,
+    );
+  }
+
+  /** Shared between a handler and the one that replaces it, so that an edit resets no counter. */
+  meter(set: string, webhook: string): { observe: CallMeter['observe']; release: () => void } {
+    const { value, release } = this.meters.borrow(`${set} ${webhook}`, () => {
+      const series = new Map<Outcome, Labels<typeof CALL>>();
+      let stopped = false;
+      return {
+        observe: (outcome, seconds) => {
+          if (stopped) return;
+          const labels = series.get(outcome) ?? { set, webhook, outcome };
+          series.set(outcome, labels);
+          this.calls.inc(labels);
+          this.latency.observe(labels, seconds);
+        },
+        stop: () => {
+          stopped = true;
+          for (const labels of series.values())
+            for (const metric of [this.calls, this.latency]) metric.remove(labels);
+        },
+      };
+    });
+    return { observe: value.observe, release };
+  }
+
+  queue(labels: Labels<typeof RECONCILER>): QueueObserver & { stop(): void } {
+    this.retries.inc(labels, 0);
+    return {
+      waiting: (depth) => this.depth.set(labels, depth),
+      finished: (seconds, failed) => {
+        this.duration.observe(labels, seconds);
+        if (failed) this.retries.inc(labels);
+      },
+      stop: () => [this.depth, this.retries, this.duration].forEach((metric) => metric.remove(labels)),
+    };
+  }
+}

@@ -1,0 +1,150 @@
+import type { WebhookSet } from '../api/webhookset.js';
+import type { Cancel } from '../common/clock.js';
+import type { Context, Controller, Environment, SetTarget } from '../controllers/context.js';
+import { isOurs, metadataFor, readSet } from '../controllers/shared/objects.js';
+import { explain, Problem } from '../controllers/shared/problem.js';
+import { readRecord } from '../controllers/shared/record.js';
+import { nameConflict } from '../controllers/shared/writer.js';
+import type { Events } from '../controllers/status/events.js';
+import type { Report } from '../controllers/status/report.js';
+import { StatusWriter } from '../controllers/status/writer.js';
+import { describe, leases } from '../kube/resources.js';
+import { ApiError } from '../kube/transport.js';
+import type { Job } from '../runtime/leases/candidacy.js';
+import type { Elector } from '../runtime/leases/elector.js';
+import { isOutdated, Outdated } from '../runtime/queue.js';
+import { type Reconcile, Reconciler, type ReconcilerOptions, type Run } from '../runtime/reconciler.js';
+import { type Assignment, assignmentsFor, rolesOf } from './jobs.js';
+import type { Metrics } from './metrics.js';
+
+export interface SupervisorOptions {
+  environment: Environment;
+  runtime: ReconcilerOptions;
+  controllers: readonly Controller[];
+  elector: Elector;
+  events: Events;
+  metrics: Metrics;
+}
+
+// A set's controllers wake for each of its webhooks' objects, and each run looks at all of them.
+const SET_REST = 15;
+
+/** Offers one set's Leases for election, and runs a reconciler for each controller under those that it wins. */
+export class Supervisor {
+  private readonly runtime: ReconcilerOptions;
+  private readonly status: StatusWriter;
+  private readonly reconciler: Reconciler;
+
+  constructor(
+    readonly target: SetTarget,
+    private readonly options: SupervisorOptions,
+  ) {
+    const { runtime, elector, events } = options;
+    this.runtime = { ...runtime, logger: runtime.logger.child({ set: target.set }) };
+    const fence = (): void => {
+      if (!elector.membership.incarnation) throw new Outdated('the heartbeat has lapsed');
+    };
+    this.status = new StatusWriter(target, {
+      ...this.runtime,
+      events,
+      client: runtime.caches.client.with({ fence }),
+    });
+    this.reconciler = new Reconciler((run) => this.assign(run), this.runtime);
+  }
+
+  stop(): void {
+    this.reconciler.stop();
+    this.options.elector.assign(this.target.uid, []);
+    this.status.stop();
+  }
+
+  private async assign(run: Run): Promise<void> {
+    const { environment, controllers, elector } = this.options;
+    const stored = await readRecord(run, this.target, environment.settings);
+    const set = await readSet(run, this.target);
+    const assignments = set ? assignmentsFor(set, stored?.record, controllers) : [];
+    elector.assign(
+      this.target.uid,
+      assignments.map((assignment) => this.jobFor(assignment)),
+    );
+  }
+
+  private jobFor(assignment: Assignment): Job {
+    const { lease: name, webhook, controllers } = assignment;
+    const lease = metadataFor(this.target, {
+      name,
+      namespace: this.options.environment.settings.namespace,
+      webhook,
+    });
+    return {
+      lease,
+      roles: rolesOf(assignment),
+      revision: controllers.map((controller) => controller.name).join(),
+      owns: (found) => isOurs(found, this.target),
+      start: (fence) => {
+        const running = controllers.map((controller) => this.start(controller, webhook, fence));
+        return () => running.forEach((stop) => stop());
+      },
+      startBlocked: () => {
+        const blocked = (): Reconcile => () => Promise.reject(nameConflict(describe(leases, lease)));
+        return this.start({ ...(controllers[0] as Controller), create: blocked }, webhook, () => undefined);
+      },
+    };
+  }
+
+  private start(controller: Controller, webhook: string | undefined, fence: () => void): Cancel {
+    const { environment, events, metrics } = this.options;
+    const reporter = { controller: controller.name };
+    const logger = this.runtime.logger.child({ ...reporter, webhook });
+    let stopped = false;
+    const context: Context = {
+      ...environment,
+      logger,
+      client: this.runtime.caches.client.with({ fence }),
+      report: (report) => {
+        if (!stopped) this.status.report(reporter, report);
+      },
+      announce: (reason, message) => {
+        logger.info(message, { reason });
+        events.record(this.target, { ...reporter, type: 'Normal', reason, message });
+      },
+    };
+    const reconcile =
+      controller.scope === 'set'
+        ? controller.create(context, this.target)
+        : controller.create(context, { ...this.target, webhook: webhook ?? '' });
+    const observer = metrics.queue({ ...reporter, set: this.target.set, webhook: webhook ?? '' });
+
+    const reconciler = new Reconciler(
+      (run) =>
+        reconcile(run).catch(async (error: unknown) => {
+          // With no answer from the API server there is nowhere to write, and by the time there is, it is over.
+          const worthTelling = error instanceof Problem || (error instanceof ApiError && !isOutdated(error));
+          const set = worthTelling && !stopped ? await readSet(run, this.target) : undefined;
+          if (set) context.report(failureReport(set, controller, webhook, error));
+          if (!(error instanceof Problem)) throw error;
+        }),
+      { ...this.runtime, logger, observer, rest: webhook ? undefined : () => SET_REST },
+    );
+    return () => {
+      stopped = true;
+      reconciler.stop();
+      observer.stop();
+      this.status.withdraw(reporter);
+    };
+  }
+}
+
+function failureReport(
+  set: WebhookSet,
+  { condition }: Controller,
+  webhook: string | undefined,
+  error: unknown,
+): Report {
+  const names = webhook ? [webhook] : set.spec.webhooks.map(({ name }) => name);
+  const report = { conditions: { [condition]: explain(error) } };
+  return {
+    generation: set.metadata.generation,
+    webhooks: Object.fromEntries(names.map((name) => [name, report])),
+  };
+}

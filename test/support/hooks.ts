@@ -1,0 +1,3 @@
+import { stopSharedCluster } from './suite.js';
+
+export const mochaHooks = { afterAll: stopSharedCluster };
