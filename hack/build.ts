@@ -1,6 +1,14 @@
-// Bundles the command into one file: it starts faster and holds less memory than the modules it is made of.
+import { execFileSync } from 'node:child_process';
+import { rmSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { build } from 'esbuild';
 
+// The library stays a tree of modules with declarations, and shares its dependencies with its user.
+rmSync('dist/lib', { recursive: true, force: true });
+const tsc = createRequire(import.meta.url).resolve('typescript/bin/tsc');
+execFileSync(process.execPath, [tsc, '--project', 'tsconfig.build.json'], { stdio: 'inherit' });
+
+// The command is one file: it starts faster and holds less memory than the modules it is made of.
 await build({
   entryPoints: { webhookset: 'src/cli/main.ts' },
   outdir: 'dist',
@@ -10,7 +18,7 @@ await build({
   target: 'node20',
   // Bundled CommonJS dependencies still call require() for Node's own modules.
   banner: {
-    js: "import { createRequire } from 'node:module'; const require = createRequire(import.meta.url);",
+    js: "import { createRequire as bundleRequire } from 'node:module'; const require = bundleRequire(import.meta.url);",
   },
   logLevel: 'warning',
 });

@@ -18,8 +18,7 @@ export const defaultsPlugin = definePlugin({
   name: 'defaults',
   config: z.strictObject({ defaults, rules: z.array(rule).default([]) }),
   init({ config }) {
-    // Whatever can add an item runs before whatever selects it, so that a second pass finds nothing to do.
-    const steps = config.defaults.map(compile).sort((a, b) => a.lastSelector - b.lastSelector);
+    const steps = config.defaults.map(compile).sort((a, b) => rank(a) - rank(b));
     return {
       mutate(draft, { request }) {
         if (isOtherKind(request) && !namesOnly(config.rules, request.subResource)) return;
@@ -36,6 +35,10 @@ const isIndex = (segment: string): boolean => /^(0|[1-9]\d*)$/.test(segment);
 const isContainer = (value: unknown): value is object => typeof value === 'object' && value !== null;
 const member = (parent: unknown, key: string): Json | undefined =>
   isContainer(parent) && (!Array.isArray(parent) || isIndex(key)) ? getOwn(parent, key) : undefined;
+
+/** Whatever can add an item runs before whatever selects it, so that a second pass finds nothing to do. */
+const rank = ({ path, lastSelector }: Default): number =>
+  2 * lastSelector + (path[lastSelector] === EVERY ? 1 : 0);
 
 function compile({ path, value, valueFrom, overwrite = false }: DefaultRule): Default {
   const segments = parsePointer(path);

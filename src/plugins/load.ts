@@ -8,6 +8,7 @@ import type { Client } from '../kube/client.js';
 import type { SchemaSource } from '../schema/schema.js';
 import type { Awaitable, Handler, Plugin } from '../server/plugin.js';
 import { METHODS } from '../server/route.js';
+import { conversionPlugin } from './conversion/index.js';
 import { defaultsPlugin } from './defaults.js';
 
 export interface PluginEnvironment {
@@ -38,14 +39,15 @@ export interface LoadedHandler {
 
 /** For the caches to fill, and again for `init`. */
 const STEP_MS = 10_000;
-const WANTS = ['logger', 'client', 'schemas', 'caches'];
+const WANTS = ['logger', 'client', 'schemas', 'caches'] as const;
 
 /** Makes the handler of a webhook with a `defaults`, `conversion` or `plugin` backend. */
 export function loadHandler(webhook: Webhook, environment: PluginEnvironment): Promise<LoadedHandler> {
   const { type, defaults, rules, conversion, plugin: reference } = webhook;
   if (defaults) return initPlugin(defaultsPlugin, type, { defaults, rules }, environment);
+  if (!reference) return initPlugin(conversionPlugin, type, conversion, environment);
 
-  const { name, config = {} } = reference ?? { name: 'conversion', config: conversion };
+  const { name, config = {} } = reference;
   const plugin = environment.plugins.get(name);
   if (plugin) return initPlugin(plugin, type, config, environment);
   const known = [...environment.plugins.keys()].sort().join(', ');
@@ -58,10 +60,11 @@ export async function initPlugin(
   plugin: Plugin,
   type: Webhook['type'],
   rawConfig: unknown,
-  environment: Omit<PluginEnvironment, 'plugins'>,
+  environment: Pick<PluginEnvironment, 'flags' | 'logger'> & Partial<PluginEnvironment>,
 ): Promise<LoadedHandler> {
   const { name, wants = {} } = plugin;
   const { clock = systemClock } = environment;
+  const offered: string[] = WANTS.filter((want) => environment[want]);
   const borrowed: Cancel[] = [];
   const release = (): void => borrowed.forEach((giveBack) => giveBack());
   try {
@@ -69,15 +72,15 @@ export async function initPlugin(
     const flags = Object.entries(plugin.flags ?? {}).map(
       ([flag, { schema }]) => [flag, parse(schema, environment.flags[flag], `The flag --${flag}`)] as const,
     );
-    const unknown = Object.keys(wants).find((want) => !WANTS.includes(want));
-    if (unknown)
+    const unmet = Object.keys(wants).find((want) => !offered.includes(want));
+    if (unmet)
       throw new PluginError(
         'WantUnmet',
-        `Plugin "${name}" wants "${unknown}"; it can have ${WANTS.join(', ')}.`,
+        `Plugin "${name}" wants "${unmet}"; here it can have ${offered.join(', ')}.`,
       );
 
     const caches = Object.entries(wants.caches ?? {}).map(async ([key, collection]) => {
-      const { value: cache, release: giveBack } = environment.caches.borrow(collection);
+      const { value: cache, release: giveBack } = (environment.caches as Caches).borrow(collection);
       borrowed.push(giveBack);
       await inTime(clock, cache.synced()).catch((error) => {
         const { plural, apiVersion } = collection.resource;

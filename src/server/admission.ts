@@ -13,10 +13,10 @@ export function admit(review: unknown, { type, handler, schemas }: Route): Await
   const { uid, object, oldObject } = request;
 
   let warnings: string[] | undefined;
-  const call = callOn(request.kind, schemas) as AdmissionCall;
-  call.request = request;
   // The API server drops a warning that holds a control character.
-  call.warn = (message) => void (warnings ??= []).push(message.replace(/\p{Cc}+/gu, ' '));
+  const warn = (message: string): void => void (warnings ??= []).push(message.replace(/\p{Cc}+/gu, ' '));
+  // Never `call.warn = () => ...`: V8 takes that function for long-lived, and keeps the whole review with it.
+  const call: AdmissionCall = Object.assign(callOn(request.kind, schemas), { request, warn });
 
   // DELETE has no object to edit, and a patch would fail it even under failurePolicy: Ignore.
   const draft = type === 'Mutating' && object && request.operation !== 'DELETE' ? draftOf(object) : undefined;

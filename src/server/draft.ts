@@ -12,16 +12,24 @@ const isContainer = (value: unknown): value is Container => typeof value === 'ob
  * neither copied nor compared, so a call costs what it touches, however large or deep the object is.
  */
 export function draftOf<T extends object>(original: T): T {
-  const copy = Array.isArray(original) ? original.slice() : { ...original };
-  return new Proxy(copy as Container, {
-    get(target, key) {
-      if (key === COPY) return target;
-      const value = target[key];
-      if (isContainer(value) && value === (original as Container)[key] && Object.hasOwn(target, key))
-        return (target[key] = draftOf(value));
-      return value;
-    },
-  }) as T;
+  return new Proxy(shallowCopy(original) as Container, new CopyOnRead(original as Container)) as T;
+}
+
+function shallowCopy(original: object): object {
+  if (Array.isArray(original)) return (original as unknown[]).slice();
+  // V8 is slow to add a key to a spread copy, but only a spread keeps `__proto__` as a key.
+  return Object.hasOwn(original, '__proto__') ? { ...original } : Object.assign({}, original);
+}
+
+class CopyOnRead implements ProxyHandler<Container> {
+  constructor(private readonly original: Container) {}
+
+  get(copy: Container, key: string | symbol): unknown {
+    if (key === COPY) return copy;
+    const value = copy[key];
+    const shared = isContainer(value) && value === this.original[key] && Object.hasOwn(copy, key);
+    return shared ? (copy[key] = draftOf(value)) : value;
+  }
 }
 
 /** The JSON Patch that turns `original` into `draft`. */

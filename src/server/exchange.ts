@@ -1,10 +1,11 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import type { Cancel, Clock } from '../common/clock.js';
+import type { Clock } from '../common/clock.js';
 import { messageOf } from '../common/errors.js';
 import { parseJson, printJson } from '../common/json.js';
 import type { Logger } from '../common/logger.js';
 import { admit } from './admission.js';
 import { convert } from './conversion.js';
+import type { Deadlines, Expiring } from './deadlines.js';
 import { deadlineOf, type Limits, nestsTo } from './limits.js';
 import { type Answer, BadRequest, type Outcome, type Route } from './route.js';
 
@@ -12,13 +13,14 @@ export interface Host {
   clock: Clock;
   logger: Logger;
   limits: Limits;
+  deadlines: Deadlines;
   send(response: ServerResponse, status: number, body: string, contentType?: string): void;
 }
 
 /** One call to a webhook, from its headers to its one answer. */
-export class Exchange {
+export class Exchange implements Expiring {
+  readonly expiresAt: number;
   private readonly started: number;
-  private readonly cancelDeadline: Cancel;
   private chunks: Buffer[] = [];
   private over = false;
 
@@ -28,9 +30,8 @@ export class Exchange {
     private readonly request: IncomingMessage,
     private readonly response: ServerResponse,
   ) {
-    const deadline = deadlineOf(request.url ?? '', host.limits);
     this.started = host.clock.monotonic();
-    this.cancelDeadline = host.clock.after(deadline, () => this.expire(deadline));
+    this.expiresAt = this.started + deadlineOf(request.url ?? '', host.limits);
   }
 
   receive(): void {
@@ -40,6 +41,7 @@ export class Exchange {
     const tooLarge = (): void => this.refuse(413, `the body is larger than ${limit} bytes`);
     if (Number(request.headers['content-length']) > limit) return tooLarge();
 
+    host.deadlines.add(this);
     let size = 0;
     request.on('data', (chunk: Buffer) => {
       if ((size += chunk.length) > limit) tooLarge();
@@ -92,7 +94,8 @@ export class Exchange {
     this.finish('error', 500, `the handler failed: ${messageOf(error)}`);
   }
 
-  private expire(ms: number): void {
+  expire(): void {
+    const ms = Math.round(this.expiresAt - this.started);
     if (!this.request.complete) {
       this.response.setHeader('Connection', 'close');
       return this.refuse(408, `the body did not arrive within ${ms} ms`);
@@ -112,7 +115,7 @@ export class Exchange {
     if (this.over) return;
     this.over = true;
     this.chunks = [];
-    this.cancelDeadline();
+    this.host.deadlines.delete(this);
     this.host.send(this.response, status, body, contentType);
     this.route.observe?.(outcome, (this.host.clock.monotonic() - this.started) / 1000);
   }

@@ -8,6 +8,7 @@ import { type Clock, sleep } from '../common/clock.js';
 import { messageOf } from '../common/errors.js';
 import type { Logger } from '../common/logger.js';
 import { memoize } from '../common/memo.js';
+import { Deadlines } from './deadlines.js';
 import { Exchange, type Host } from './exchange.js';
 import { DEFAULT_LIMITS, type Limits } from './limits.js';
 import { METHODS, type Route } from './route.js';
@@ -40,7 +41,13 @@ export class WebhookServer {
   private drained?: Promise<void>;
 
   constructor({ logger, clock, limits }: { logger: Logger; clock: Clock; limits?: Partial<Limits> }) {
-    this.host = { logger, clock, limits: { ...DEFAULT_LIMITS, ...limits }, send: this.send.bind(this) };
+    this.host = {
+      logger,
+      clock,
+      limits: { ...DEFAULT_LIMITS, ...limits },
+      deadlines: new Deadlines(clock),
+      send: this.send.bind(this),
+    };
     const { idleMs, callMs } = this.host.limits;
     this.server = createServer(
       {
@@ -106,6 +113,7 @@ export class WebhookServer {
     const closed = new Promise((resolve) => this.server.close(resolve));
     if (this.inFlight > 0) await sleep(clock, limits.finishMs, this.quiet.signal);
     for (const socket of this.sockets) socket.destroy();
+    this.host.deadlines.clear();
     await closed;
   }
 

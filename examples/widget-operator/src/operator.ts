@@ -1,0 +1,24 @@
+import { ResourceEventType } from '@dot-i/k8s-operator';
+import type { HostedWebhook } from 'webhookset';
+import { WebhookOperator } from 'webhookset/operator';
+import { checkSpec, fillSpec, recordOwner, renameSize, type Widget } from './webhooks.js';
+
+export class WidgetOperator extends WebhookOperator {
+  protected webhooks(): Record<string, HostedWebhook> {
+    return {
+      '/fill-spec': { type: 'Mutating', handler: fillSpec },
+      '/record-owner': { type: 'Mutating', handler: recordOwner },
+      '/check-spec': { type: 'Validating', handler: checkSpec },
+      '/convert': { type: 'Conversion', handler: renameSize },
+    };
+  }
+
+  protected async init(): Promise<void> {
+    await this.watchResource('example.com', 'v2', 'widgets', async ({ type, meta, object }) => {
+      if (type === ResourceEventType.Deleted) return;
+      const { spec, status } = object as Widget;
+      const summary = `${spec?.replicas ?? 0} ${spec?.color ?? 'plain'}`;
+      if (status?.summary !== summary) await this.patchResourceStatus(meta, { summary });
+    });
+  }
+}
