@@ -67,9 +67,8 @@ export function converterFor(conversion: Conversion, route: Version[]): Converte
       converted.metadata = metadata;
     } else if (found) {
       // What we cannot read stays: it may be a later format.
-      const { [KEPT_ANNOTATION]: _, ...others } = annotations;
-      const { annotations: __, ...bare } = metadata;
-      converted.metadata = Object.keys(others).length > 0 ? { ...bare, annotations: others } : bare;
+      if (Object.keys(annotations).length === 1) delete metadata.annotations;
+      else delete annotations[KEPT_ANNOTATION];
     }
     return converted;
   };

@@ -6,6 +6,8 @@ import { type Converter, converterFor, routeOf, type Version } from './converter
 export { checkConversion } from './check.js';
 
 interface Compiled {
+  kind: GroupVersionKind;
+  toVersion: string;
   route: Version[];
   converter: Converter;
   /** The schemas were looked up in this turn of the event loop, so the rest of a list need not. */
@@ -17,7 +19,16 @@ export const conversionPlugin = definePlugin({
   config: conversion,
   wants: { schemas: true },
   init({ config, schemas }) {
-    const compiled = new Map<string, Compiled>();
+    const compiled: Compiled[] = [];
+    // Comparing a few entries is cheaper than building a key for each object of a list.
+    const find = ({ group, version, kind }: GroupVersionKind, toVersion: string): Compiled | undefined =>
+      compiled.find(
+        (one) =>
+          one.toVersion === toVersion &&
+          one.kind.version === version &&
+          one.kind.kind === kind &&
+          one.kind.group === group,
+      );
 
     async function versionOf(kind: GroupVersionKind): Promise<Version> {
       const schema = await schemas.schemaOf(kind);
@@ -25,27 +36,26 @@ export const conversionPlugin = definePlugin({
       return { name: kind.version, schema };
     }
 
-    async function lookUp(key: string, kind: GroupVersionKind, toVersion: string): Promise<Converter> {
+    async function lookUp(kind: GroupVersionKind, toVersion: string): Promise<Converter> {
       const route = await Promise.all(
         routeOf(config, kind.version, toVersion).map((version) => versionOf({ ...kind, version })),
       );
-      const last = compiled.get(key);
+      const last = find(kind, toVersion);
       const converter = last?.route.every(({ schema }, index) => schema === route[index]?.schema)
         ? last.converter
         : converterFor(config, route);
-      const entry = { route, converter, fresh: true };
-      compiled.set(key, entry);
+      const entry = Object.assign(last ?? {}, { kind, toVersion, route, converter, fresh: true });
+      if (!last) compiled.push(entry);
       setImmediate(() => (entry.fresh = false));
       return converter;
     }
 
     return {
       convert(object, { kind, toVersion }) {
-        const key = `${kind.kind}.${kind.group}/${kind.version}/${toVersion}`;
-        const last = compiled.get(key);
+        const last = find(kind, toVersion);
         return last?.fresh
           ? last.converter(object)
-          : lookUp(key, kind, toVersion).then((converter) => converter(object));
+          : lookUp(kind, toVersion).then((converter) => converter(object));
       },
     };
   },
