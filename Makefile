@@ -88,9 +88,9 @@ undeploy: ## Delete every WebhookSet, wait, then delete the operator and the CRD
 	$(KUBECTL) delete --kustomize "$$CONFIG" --ignore-not-found --timeout $(UNDEPLOY_SECONDS)s
 
 $(MODULES): package-lock.json
-	npm install --no-save --no-audit --no-fund
+	npm install --no-save --ignore-scripts --no-audit --no-fund
 	@touch $@
 
 # The folders are listed too, so that deleting a file rebuilds.
-$(BUNDLE): $(MODULES) package.json hack/build.ts $(shell find src)
+$(BUNDLE): $(MODULES) package.json $(wildcard tsconfig*.json) hack/build.ts $(shell find src)
 	npm run --silent build

@@ -94,9 +94,9 @@ async function showDenial(plane: ControlPlane, operator: Daemon): Promise<void> 
 }
 
 async function stayUp(plane: ControlPlane, operator: Daemon): Promise<void> {
+  const interrupted = new Promise((resolve) => process.on('SIGINT', resolve).on('SIGTERM', resolve));
   heading(`Running until Ctrl-C, with logs in ${plane.dir}. In another terminal:`);
   console.log(`export KUBECONFIG="${plane.kubeconfig}" PATH="${await binaries()}:$PATH"`);
-  const interrupted = new Promise((resolve) => process.on('SIGINT', resolve).on('SIGTERM', resolve));
   await Promise.race([interrupted, operator.exited]);
   if (!operator.running) throw operator.failure('exited');
 }

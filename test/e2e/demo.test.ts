@@ -1,0 +1,34 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync } from 'node:fs';
+import { createInterface } from 'node:readline';
+import { expect } from 'chai';
+import { ROOT } from '../../hack/control-plane/index.js';
+
+describe('the demo', () => {
+  it('shows a mutation and a denial, stays up, and cleans up on Ctrl-C', async () => {
+    const demo = spawn(process.execPath, ['--import=tsx', 'hack/demo.ts', '--stay'], {
+      cwd: ROOT,
+      stdio: ['ignore', 'pipe', 'inherit'],
+      timeout: 60_000,
+    });
+    const exited = once(demo, 'exit');
+    let output = '';
+    let kubeconfig;
+    for await (const line of createInterface(demo.stdout)) {
+      output += `${line}\n`;
+      const path = /^export KUBECONFIG="([^"]+)"/.exec(line)?.[1];
+      if (!path) continue;
+      if (existsSync(path)) kubeconfig = path;
+      demo.kill('SIGINT');
+    }
+
+    expect(await exited, output).to.deep.equal([0, null]);
+    expect(output).to.match(/^demo +True +3\/3/m);
+    for (const shown of ['team: unowned', 'created-by: admin', 'cpu: 100m', 'at most 10 replicas']) {
+      expect(output).to.include(shown);
+    }
+    expect(kubeconfig).to.be.a('string');
+    expect(existsSync(kubeconfig)).to.equal(false);
+  });
+});
