@@ -29,7 +29,11 @@ interface DiscoveredGroups {
 }
 
 const AGGREGATED = 'application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList';
-const READS = ['get', 'list', 'watch'];
+const OPERATIONS = {
+  CREATE: ['create'],
+  UPDATE: ['update', 'patch'],
+  DELETE: ['delete', 'deletecollection'],
+};
 
 /** Three requests, which the API server answers from memory even while an aggregated API is down. */
 export async function fetchServed(client: Client): Promise<Served[]> {
@@ -51,6 +55,11 @@ export async function fetchServed(client: Client): Promise<Served[]> {
   );
 }
 
+const operationsOf = (verbs: string[]): string[] =>
+  Object.entries(OPERATIONS).flatMap(([operation, by]) =>
+    by.some((verb) => verbs.includes(verb)) ? operation : [],
+  );
+
 function endpointsOf(at: GroupVersion, resource: DiscoveredResource): Endpoint[] {
   const parts: (Discovered & { subresource?: string })[] = [resource, ...(resource.subresources ?? [])];
   return parts.flatMap(({ responseKind: kind, subresource, verbs = [] }) =>
@@ -62,7 +71,8 @@ function endpointsOf(at: GroupVersion, resource: DiscoveredResource): Endpoint[]
           // A kind of the resource's own group and version leaves both out.
           kind: kind.version ? kind : { ...at, kind: kind.kind },
           namespaced: resource.scope === 'Namespaced',
-          ...(verbs.every((verb) => READS.includes(verb)) && { readOnly: true }),
+          // Discovery shows a CONNECT by its HTTP verbs. Its object is a kind such as PodExecOptions.
+          operations: subresource && kind.kind.endsWith('Options') ? ['CONNECT'] : operationsOf(verbs),
         }
       : [],
   );

@@ -16,8 +16,8 @@ export interface Endpoint extends GroupVersion, GroupResource {
   /** What is sent there. A subresource may have a kind of its own, as `deployments/scale` has. */
   kind: GroupVersionKind;
   namespaced: boolean;
-  /** Takes no writes, so admission never sees it. */
-  readOnly?: boolean;
+  /** The operations that admission can see there. */
+  operations: string[];
 }
 
 export interface Contents {

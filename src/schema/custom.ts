@@ -37,9 +37,10 @@ export function customResourceOf({ spec: { group, scope, names, versions } }: Cr
       plural,
       kind: { group, version, kind },
       namespaced: scope === 'Namespaced',
+      operations: ['UPDATE'],
     };
     return [
-      main,
+      { ...main, operations: ['CREATE', 'UPDATE', 'DELETE'] },
       ...(subresources?.status ? [{ ...main, subresource: 'status' }] : []),
       ...(subresources?.scale ? [{ ...main, subresource: 'scale', kind: SCALE }] : []),
     ];

@@ -1,0 +1,87 @@
+import type { ASTNode } from '@marcbachmann/cel-js';
+import { didYouMean, nearest, quote } from '../suggest.js';
+import { has } from './access.js';
+import { FALSE_FRIENDS, NAMESPACES } from './library.js';
+import { macro, MACROS } from './macros.js';
+import * as types from './types.js';
+import type { Type } from './types.js';
+import type { Node, Scope, Walk } from './walk.js';
+
+export function call(walk: Walk, node: Node<'call'>, scope: Scope): Type {
+  const [name, args] = node.args;
+  if (name === 'has' && args[0] && args.length === 1) return has(walk, args[0], scope);
+  const given = args.map((arg) => walk.typeOf(arg, scope));
+  const result = apply(walk, node, name, given, node.start);
+  // A field's type can differ between kinds, so a test of it may tell them apart.
+  return name === 'type' ? { ...result, varies: true } : result;
+}
+
+export function method(walk: Walk, node: Node<'rcall'>, scope: Scope): Type {
+  const [name, receiver, args] = node.args;
+  const typesOf = (nodes: ASTNode[]): Type[] => nodes.map((arg) => walk.typeOf(arg, scope));
+  const space = receiver.op === 'id' && NAMESPACES.includes(receiver.args) ? receiver.args : undefined;
+  const { overloads } = walk.surroundings;
+  // A variable may be called `ip` or `format`.
+  const qualified = space && (!scope.has(space) || overloads.has(`${space}.${name}`));
+  if (!qualified && MACROS.has(name)) return macro(walk, node, scope);
+
+  const full = qualified ? `${space}.${name}` : `.${name}`;
+  const offset = qualified ? node.start : walk.offsetAfter(receiver);
+  const first = qualified ? [] : typesOf([receiver]);
+  // The arguments of an unknown macro may declare variables.
+  if (!overloads.has(full)) return unknown(walk, node, full, offset);
+  const result = apply(walk, node, full, [...first, ...typesOf(args)], offset);
+  const truth = first[0]?.truth;
+  if (name === 'hasValue') return { ...result, truth };
+  // The fallback is all that a kind without the field sees, so what is done with it tells kinds apart.
+  const absent = name === 'orValue' && first[0] && types.isNothing(types.param(first[0]));
+  return absent
+    ? {
+        ...types.named(result.name, ...result.params),
+        ...(result.schema && { schema: result.schema }),
+        varies: true,
+      }
+    : result;
+}
+
+/** Applies a function, a method or an operator. */
+export function apply(walk: Walk, node: ASTNode, name: string, args: Type[], offset: number): Type {
+  const { overloads } = walk.surroundings;
+  if (!overloads.has(name)) return unknown(walk, node, name, offset);
+  const result = overloads.resultOf(name, args);
+  if (!result) return walk.fail(node, () => describeMismatch(name, args), offset);
+  if (!args.some(types.isNothing)) walk.note(node);
+  else if (result.name === 'union') return types.NOTHING;
+  return types.derived(result, args);
+}
+
+function describeMismatch(name: string, args: Type[]): string {
+  const shown = args.map((arg) => types.show(arg));
+  const isMethod = name.startsWith('.');
+  const applied = isMethod ? `${shown[0]}${name}(${shown.slice(1).join(', ')})` : `(${shown.join(', ')})`;
+  return `no matching overload for ${quote(name.replace(/^\./, ''))} applied to ${applied}${hintFor(name, args)}`;
+}
+
+function hintFor(name: string, [first]: Type[]): string {
+  if (first?.name === 'optional') return '; take its value with orValue()';
+  if (name === '.contains' && types.canBe(first ?? types.NULL, 'list', 'map'))
+    return '; use "item in collection"';
+  return /^\.(is(Greater|Less)Than|compareTo)$/.test(name) && first?.name === 'string'
+    ? '; wrap it in quantity()'
+    : '';
+}
+
+/** A name that resembles none that we know may belong to a newer Kubernetes. */
+function unknown(walk: Walk, node: ASTNode, name: string, offset: number): Type {
+  const undotted = (one: string): string => one.replace(/^\./, '');
+  const bare = undotted(name);
+  const known = [...walk.surroundings.overloads.names().map(undotted), ...MACROS.keys(), 'has'];
+  walk.spend(known.length);
+  const meant = FALSE_FRIENDS.get(bare) ?? nearest(bare, known, bare.length < 8 ? 1 : 2);
+  if (meant === undefined) {
+    walk.note(node, { unchecked: `the checker does not know the function ${quote(bare)}` }, offset);
+    return types.DYN;
+  }
+  const hint = meant === bare ? `; it is ${name === bare ? 'a method' : 'not a method'}` : didYouMean(meant);
+  return walk.fail(node, () => `undeclared function ${quote(bare)}${hint}`, offset);
+}

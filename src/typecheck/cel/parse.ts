@@ -1,0 +1,52 @@
+import { type ASTNode, Environment, ParseError } from '@marcbachmann/cel-js';
+import type { Remark } from '../observation.js';
+
+export type Parsed =
+  | {
+      root: ASTNode;
+      /** Where the optional entries of list and map literals start. */
+      optionals: Set<number>;
+    }
+  | { root?: undefined; offset?: number; remark: Remark };
+
+// Each costs another parse.
+const MOST_OPTIONAL_ENTRIES = 32;
+// Valid CEL that this parser refuses: `.5`, `.name`, quoted field names, `Type{}`, and some raw strings.
+const UNSUPPORTED_AT = /^(\.\w|`|\{)/;
+const UNSUPPORTED_STRING = /\b(br|rb)['"]|\br('[^']*\\'|"[^"]*\\")/i;
+
+export const TOO_LARGE: Remark = { unchecked: 'the expression is too large to check' };
+
+export class Parser {
+  private readonly environment = new Environment({
+    enableOptionalTypes: true,
+    limits: { maxAstNodes: 5000 },
+  });
+
+  parse(expression: string): Parsed {
+    const optionals = new Set<number>();
+    for (let text = expression, tries = 0; tries <= MOST_OPTIONAL_ENTRIES; tries++) {
+      try {
+        return { root: this.environment.parse(text).ast, optionals };
+      } catch (error) {
+        // The parser's depth limit does not cover a run of unary operators.
+        if (error instanceof RangeError) break;
+        if (!(error instanceof ParseError)) throw error;
+        if (error.code === 'limit_exceeded') break;
+        const offset = error.range?.start ?? 0;
+        const [before, after] = [text.slice(0, offset), text.slice(offset)];
+        const mark = /[[{,]$/.test(before.trimEnd()) && /^\?[\s(]*/.exec(after);
+        if (!mark) return { offset, remark: describe(error, text, after) };
+        // The parser knows neither `[?x]` nor `{?k: v}`. A space in place of the mark keeps every offset.
+        optionals.add(offset + mark[0].length);
+        text = `${before} ${after.slice(1)}`;
+      }
+    }
+    return { remark: TOO_LARGE };
+  }
+}
+
+const describe = (error: ParseError, text: string, rest: string): Remark =>
+  UNSUPPORTED_AT.test(rest) || UNSUPPORTED_STRING.test(text)
+    ? { unchecked: 'the expression uses syntax that the checker cannot read' }
+    : { problem: () => `syntax error: ${error.summary.slice(0, 100)}` };

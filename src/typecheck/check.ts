@@ -1,0 +1,86 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { Webhook } from '../api/webhook.js';
+import { memoize } from '../common/memo.js';
+import { type Catalog, kindName, parseApiVersion } from '../schema/catalog.js';
+import type { Schema } from '../schema/schema.js';
+import { SIGNATURES } from './cel/library.js';
+import { Overloads } from './cel/overloads.js';
+import { Parser } from './cel/parse.js';
+import { checkDefaults, takesDefaults } from './defaults.js';
+import { Expressions } from './expressions.js';
+import { limit, type Observation } from './observation.js';
+import { type Report, type Unchecked, Verdicts } from './report.js';
+import { ANY_RESOURCE } from './shapes.js';
+import { matchEndpoints, schemaFor, type Subject } from './subjects.js';
+
+// Built on first use: an operator with no CEL to check never needs it.
+const languageOf = memoize((signatures: string[]) => ({
+  parser: new Parser(),
+  overloads: new Overloads(signatures),
+}));
+
+export const hasChecks = ({ policy, defaults, matchConditions }: Webhook): boolean =>
+  Boolean(policy ?? defaults ?? matchConditions?.length);
+
+/**
+ * Checks a webhook's expressions and defaults against each kind that its rules match.
+ * Rejects only if the catalog cannot say what it serves.
+ */
+export async function checkWebhook(webhook: Webhook, catalog: Catalog): Promise<Report> {
+  if (!hasChecks(webhook)) return { findings: [], unchecked: [], kinds: [] };
+  const { rules = [], defaults = [], policy, matchConditions } = webhook;
+  const params = await paramsOf(webhook, catalog);
+  const expressions =
+    (policy ?? matchConditions) && new Expressions(webhook, params.schema, languageOf(SIGNATURES));
+  const look = (subject: Subject): Observation[] => {
+    const cel = expressions?.check(subject);
+    const paths = takesDefaults(rules, subject) ? checkDefaults(defaults, subject.schema) : [];
+    if (cel) limit(paths, cel.reach);
+    return [...(cel?.observations ?? []), ...paths];
+  };
+
+  // Many webhooks read only the request and metadata, and need no schema at all.
+  const general = look({ schema: ANY_RESOURCE });
+  const needsKinds =
+    general.some(({ problem, inherent, needsKind }) => problem ?? inherent ?? needsKind) ||
+    // The object of a CONNECT has no metadata.
+    rules.some(({ resources }) => resources.some((name) => /\/(exec|attach|portforward|proxy)$/.test(name)));
+  const { endpoints, unchecked } = await matchEndpoints(rules, catalog, needsKinds);
+
+  const verdicts = new Verdicts();
+  const kinds = new Set<string>();
+  for (const endpoint of needsKinds ? endpoints : []) {
+    const schema = await schemaFor(endpoint.kind, catalog, ['rules']);
+    if ('text' in schema) {
+      unchecked.push(schema);
+      continue;
+    }
+    if (kinds.size > 0) await nextTurn();
+    kinds.add(kindName(endpoint.kind));
+    verdicts.add(look({ schema, endpoint }), kindName(endpoint.kind));
+  }
+  // What is wrong for every kind is wrong behind any guard. And a kind that we miss may have any field.
+  const complete = kinds.size > 0 && unchecked.length === 0;
+  const standIn = complete ? general.filter(({ problem }) => problem) : general;
+  verdicts.add(standIn.map((seen) => (seen.inherent ? { ...seen, unchecked: undefined } : seen)));
+
+  const concluded = verdicts.conclude();
+  if (needsKinds && rules.length === 0)
+    unchecked.push({ path: ['rules'], text: 'there are no rules, so no kind to check against' });
+  const distinct = new Map([...params.unchecked, ...unchecked].map((one) => [one.text, one]));
+  return {
+    findings: concluded.findings,
+    unchecked: [...distinct.values(), ...concluded.unchecked],
+    kinds: [...kinds],
+  };
+}
+
+async function paramsOf(
+  { policy }: Webhook,
+  catalog: Catalog,
+): Promise<{ schema?: Schema; unchecked: Unchecked[] }> {
+  if (!policy?.paramKind) return { unchecked: [] };
+  const { apiVersion, kind } = policy.paramKind;
+  const schema = await schemaFor({ ...parseApiVersion(apiVersion), kind }, catalog, ['policy', 'paramKind']);
+  return 'text' in schema ? { schema: ANY_RESOURCE, unchecked: [schema] } : { schema, unchecked: [] };
+}

@@ -1,0 +1,121 @@
+import type { Policy } from '../api/backends.js';
+import type { Webhook } from '../api/webhook.js';
+import type { Schema } from '../schema/schema.js';
+import type { Overloads } from './cel/overloads.js';
+import { type Parsed, type Parser, TOO_LARGE } from './cel/parse.js';
+import { requestScope } from './cel/scope.js';
+import { DYN, named, truthOf, type Type, typeOf } from './cel/types.js';
+import { type Scope, type Surroundings, TooLarge, Walk } from './cel/walk.js';
+import { limit, type Observation, observe, type Path, type Source } from './observation.js';
+import { allOf, DOUBTFUL, guardedByOthers, type Reach } from './reach.js';
+import type { Subject } from './subjects.js';
+
+export interface Language {
+  parser: Parser;
+  overloads: Overloads;
+}
+
+interface Checked {
+  type: Type;
+  observations: Observation[];
+}
+
+// Admission calls are answered between kinds, and wait for one kind at most.
+const STEPS_PER_KIND = 50_000;
+const STEPS_PER_WEBHOOK = 1_000_000;
+
+/** The CEL of one webhook: parsed once, and walked once for each kind. */
+export class Expressions {
+  private readonly parsed = new Map<string, { source: Source; parsed: Parsed }>();
+  private readonly budget = { steps: 0 };
+  private stepsLeft = STEPS_PER_WEBHOOK;
+
+  constructor(
+    private readonly webhook: Webhook,
+    private readonly params: Schema | undefined,
+    private readonly language: Language,
+  ) {}
+
+  /** `reach` is that of whatever stands behind the match conditions. */
+  check(subject: Subject): { observations: Observation[]; reach: Reach } {
+    const granted = (this.budget.steps = Math.min(STEPS_PER_KIND, this.stepsLeft));
+    const scope = requestScope(subject);
+    if (this.params) scope.set('params', typeOf(this.params));
+
+    const conditions = (this.webhook.matchConditions ?? []).map(({ expression }, i) =>
+      this.walk(['matchConditions', i, 'expression'], expression, scope, ['bool']),
+    );
+    const truths = conditions.map(({ type }) => truthOf(type));
+    guardedByOthers(truths).forEach((reach, i) => limit(conditions[i]?.observations ?? [], reach));
+    const reach = allOf(truths).yes;
+    const policy = this.webhook.policy ? this.checkPolicy(this.webhook.policy, scope, reach) : [];
+
+    this.stepsLeft -= granted - this.budget.steps;
+    return { observations: [...conditions.flatMap(({ observations }) => observations), ...policy], reach };
+  }
+
+  private checkPolicy(policy: Policy, outer: Scope, reach: Reach): Observation[] {
+    const fields = new Map<string, Type>();
+    const scope = new Map(outer).set('variables', { ...named('variables'), fields });
+    const variables = (policy.variables ?? []).map(({ name, expression }, i) => {
+      const { type, observations } = this.walk(['policy', 'variables', i, 'expression'], expression, scope);
+      fields.set(name, type);
+      return { name, observations };
+    });
+
+    const messageScope = new Map(scope).set('authorizer', 'authorizer cannot be used in a messageExpression');
+    const validations = (policy.validations ?? []).flatMap(({ expression, messageExpression }, i) => {
+      const at = ['policy', 'validations', i];
+      const { type, observations } = this.walk([...at, 'expression'], expression, scope, ['bool']);
+      if (messageExpression === undefined) return observations;
+      const message = this.walk([...at, 'messageExpression'], messageExpression, messageScope, ['string']);
+      limit(message.observations, truthOf(type).no);
+      return [...observations, ...message.observations];
+    });
+    const annotations = (policy.auditAnnotations ?? []).flatMap(({ valueExpression }, i) => {
+      const path = ['policy', 'auditAnnotations', i, 'valueExpression'];
+      return this.walk(path, valueExpression, scope, ['string', 'null']).observations;
+    });
+    const uses = [...validations, ...annotations];
+    limit(uses, reach);
+
+    // A variable is computed only when it is read, so it stands behind the guards of its readers.
+    const read = new Map<string | undefined, Reach>();
+    const noteReads = (observations: Observation[]): void => {
+      for (const { variable, reach } of observations)
+        read.set(variable, Math.max(read.get(variable) ?? 0, reach));
+    };
+    noteReads(uses);
+    for (const { name, observations } of variables.toReversed()) {
+      limit(observations, read.get(name) ?? DOUBTFUL);
+      noteReads(observations);
+    }
+    return [...variables.flatMap(({ observations }) => observations), ...uses];
+  }
+
+  private walk(path: Path, text: string, scope: Scope, expected?: string[]): Checked {
+    const { source, parsed } = this.parse(path, text);
+    // It may have been a guard.
+    const unknown = { ...DYN, varies: true };
+    if (!parsed.root)
+      return { type: unknown, observations: [observe(source, source, parsed.offset, parsed.remark)] };
+    const surroundings: Surroundings = { overloads: this.language.overloads, budget: this.budget };
+    const walk = new Walk(source, parsed.optionals, surroundings);
+    try {
+      const type = expected ? walk.expect(parsed.root, scope, ...expected) : walk.typeOf(parsed.root, scope);
+      return { type, observations: walk.observations };
+    } catch (error) {
+      if (!(error instanceof TooLarge)) throw error;
+      return { type: unknown, observations: [observe(source, source, undefined, TOO_LARGE)] };
+    }
+  }
+
+  private parse(path: Path, text: string): { source: Source; parsed: Parsed } {
+    const entry = this.parsed.get(path.join()) ?? {
+      source: { path, text },
+      parsed: this.budget.steps > 0 ? this.language.parser.parse(text) : { remark: TOO_LARGE },
+    };
+    this.parsed.set(path.join(), entry);
+    return entry;
+  }
+}

@@ -1,0 +1,47 @@
+import { POSSIBLE, type Reach } from './reach.js';
+
+/** Where a field stands inside a webhook, such as `['policy', 'validations', 0, 'expression']`. */
+export type Path = (string | number)[];
+
+/** A text under check: an expression, or a path. */
+export interface Source {
+  path: Path;
+  text: string;
+}
+
+export interface Remark {
+  /** A mistake. Lazy, because most are in kinds that a guard keeps away, and suggestions cost time. */
+  problem?: () => string;
+  /** The problem harms no request of this kind, so it counts only if no other kind is fine here. */
+  harmless?: boolean;
+  /** Why this place could not be judged. */
+  unchecked?: string;
+  /** No schema and no retry would let us judge it. */
+  inherent?: boolean;
+  /** It would take the request's kind to judge it. */
+  needsKind?: boolean;
+  /** The policy variable that is read here. */
+  variable?: string;
+}
+
+/** What one kind makes of one place. With no remark, the place is fine. */
+export interface Observation extends Remark {
+  source: Source;
+  /** The same for this place under every kind. */
+  site: unknown;
+  offset?: number;
+  reach: Reach;
+}
+
+export const observe = (source: Source, site: unknown, offset?: number, remark?: Remark): Observation => ({
+  source,
+  site,
+  offset,
+  reach: POSSIBLE,
+  ...remark,
+});
+
+/** Puts observations behind a guard. */
+export function limit(observations: Observation[], reach: Reach): void {
+  for (const observation of observations) observation.reach = Math.min(observation.reach, reach);
+}

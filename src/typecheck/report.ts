@@ -1,0 +1,116 @@
+import type { Observation, Path, Source } from './observation.js';
+import { NEVER, POSSIBLE } from './reach.js';
+import { some } from './suggest.js';
+
+export interface TypeFinding {
+  /** The field inside the webhook, such as `['policy', 'validations', 0, 'expression']`. */
+  path: Path;
+  /** The kinds that it is wrong for, such as `apps/v1 Deployment`. Empty if none is known. */
+  kinds: string[];
+  /** Into the field's text, in UTF-16 units. Absent if the whole value is meant. */
+  offset?: number;
+  /** One line: what is wrong, and what may have been meant. */
+  message: string;
+  /** The kinds, position and message, then the line with a caret under it. */
+  text: string;
+}
+
+export interface Unchecked {
+  path: Path;
+  /** What was not checked, and why. The same on every try. */
+  text: string;
+  /** There is nothing to check it against: the schema leaves the field open, or no matched kind gets there. */
+  inherent?: boolean;
+  /** The failure behind it. Another try may go better. */
+  error?: string;
+}
+
+export interface Report {
+  findings: TypeFinding[];
+  unchecked: Unchecked[];
+  /** The kinds whose schemas were used. Empty if the webhook reads only what all kinds share. */
+  kinds: string[];
+}
+
+interface Site {
+  source: Source;
+  offset?: number;
+  /** Some kind that gets here finds nothing wrong. */
+  fine: boolean;
+  problems: { kind?: string; seen: Observation }[];
+}
+
+const MOST_FINDINGS = 100;
+
+/** Weighs what each kind made of each place. */
+export class Verdicts {
+  private readonly sites = new Map<string, Map<unknown, Site>>();
+  private readonly notes = new Map<string, Unchecked>();
+
+  add(observations: Observation[], kind?: string): void {
+    for (const seen of observations) {
+      const { source, problem, unchecked, inherent, reach } = seen;
+      const site = this.siteOf(seen);
+      if (problem) {
+        site.problems.push({ kind, seen });
+        site.offset = seen.offset;
+      } else if (reach !== NEVER) site.fine = true;
+      if (unchecked && reach !== NEVER)
+        this.note({ path: source.path, text: unchecked, ...(inherent && { inherent }) });
+    }
+  }
+
+  conclude(): Pick<Report, 'findings' | 'unchecked'> {
+    const findings = new Map<string, TypeFinding>();
+    for (const { source, offset, fine, problems } of [...this.sites.values()].flatMap((one) => [
+      ...one.values(),
+    ])) {
+      if (findings.size >= MOST_FINDINGS) break;
+      const reached = problems.filter(({ seen }) => seen.reach !== NEVER);
+      if (!fine && problems.length && !reached.length)
+        this.note({ path: source.path, text: 'no matched kind gets to a part of it', inherent: true });
+      const real = reached.filter(({ seen }) => !fine || (seen.reach === POSSIBLE && !seen.harmless));
+      // Kinds may differ in what they suggest. The first that suggests something speaks for all.
+      const messages = real.slice(0, 8).map(({ seen }) => seen.problem?.() ?? '');
+      const message = messages.find((one) => one.endsWith('?')) ?? messages[0];
+      const key = `${source.path.join()} ${message}`;
+      if (message === undefined || findings.has(key)) continue;
+      const kinds = [...new Set(real.flatMap(({ kind }) => kind ?? []))];
+      findings.set(key, {
+        path: source.path,
+        kinds,
+        offset,
+        message,
+        text: render(source.text, offset, kinds, message),
+      });
+    }
+    return { findings: [...findings.values()], unchecked: [...this.notes.values()] };
+  }
+
+  private siteOf({ source, site: id }: Observation): Site {
+    const key = source.path.join();
+    const sites = this.sites.get(key) ?? new Map<unknown, Site>();
+    const site = sites.get(id) ?? { source, fine: false, problems: [] };
+    this.sites.set(key, sites.set(id, site));
+    return site;
+  }
+
+  private note(note: Unchecked): void {
+    this.notes.set(`${note.path.join()} ${note.text}`, note);
+  }
+}
+
+const CONTEXT = 60;
+
+function render(text: string, offset: number | undefined, kinds: string[], message: string): string {
+  const prefix = kinds.length ? `${some(kinds)}: ` : '';
+  if (offset === undefined) return prefix + message;
+  const lines = text.slice(0, offset).split('\n');
+  // By code point, so that the caret stays in place and no character is cut in two.
+  const before = [...(lines.at(-1) ?? '')];
+  const after = [...(text.slice(offset).split('\n', 1)[0] ?? '')];
+  const left = before.length > CONTEXT ? [...'...', ...before.slice(-CONTEXT)] : before;
+  const right = after.length > CONTEXT ? [...after.slice(0, CONTEXT), '...'] : after;
+  const line = [...left, ...right].join('').replace(/\s/g, ' ').trimEnd();
+  return `${prefix}${lines.length}:${before.length + 1}: ${message}\n | ${line}\n | ${'.'.repeat(left.length)}^`;
+}
