@@ -57,6 +57,11 @@ export const REASONS = {
   Contested: 'waiting',
   CRDClaimed: 'stalled',
 
+  // TypeChecked
+  TypeChecked: 'done',
+  TypeMismatch: 'stalled',
+  NotChecked: 'unknown',
+
   // Released
   ConversionStillNeeded: 'stalled',
 } as const satisfies Record<string, Outlook>;

@@ -3,6 +3,7 @@ import { AdmissionReconciler } from './admission/index.js';
 import { CertificateReconciler } from './certificates/index.js';
 import type { Context, Controller } from './context.js';
 import { ConversionReconciler } from './conversion/index.js';
+import { TypeCheckReconciler } from './typecheck/index.js';
 import { SetReconciler } from './webhookset/index.js';
 
 const creating =
@@ -55,5 +56,15 @@ export const controllers: readonly Controller[] = [
     scope: 'webhook',
     types: ['Conversion'],
     create: creating(ConversionReconciler),
+  },
+  {
+    name: 'typecheck-controller',
+    aliases: ['typecheck'],
+    description: "checks expressions and defaults against the cluster's schemas",
+    condition: 'TypeChecked',
+    scope: 'webhook',
+    types: ['Mutating', 'Validating'],
+    auxiliary: true,
+    create: creating(TypeCheckReconciler),
   },
 ];

@@ -37,6 +37,10 @@ const AGGREGATED_TIMEOUT = 3000;
 export class PublishedApis {
   private readonly survey: Fetched<Survey>;
   private readonly documents = new Map<string, Fetched<Map<string, Schema>>>();
+  /** What listeners last heard of. */
+  private announced?: Map<string, Served>;
+  /** Until the first survey, there is nothing that an APIService could outdate. */
+  private following = false;
   private cancelLook?: Cancel;
   private stopped = false;
 
@@ -44,12 +48,12 @@ export class PublishedApis {
     private readonly services: Cache,
     private readonly options: PublishedOptions,
   ) {
-    this.survey = new Fetched((previous) => this.takeSurvey(previous), options.clock);
+    this.survey = new Fetched(() => this.takeSurvey(), options.clock);
   }
 
   /** Discovery and OpenAPI follow an APIService after a delay, so look soon, and then ever less often. */
   changed(service: KubeObject | undefined): void {
-    if (managerOf(service) !== 'true' && this.cancelLook) this.lookAgain(1);
+    if (managerOf(service) !== 'true' && this.following) this.lookAgain(1);
   }
 
   async versions(): Promise<Map<string, Served>> {
@@ -73,7 +77,7 @@ export class PublishedApis {
     const { client, clock } = this.options;
     const fetch = async (): Promise<Map<string, Schema>> => {
       // A server that hangs must not hold one of the request slots that everything else shares.
-      const options = this.managerAt(home) ? {} : { urgent: true, timeout: AGGREGATED_TIMEOUT };
+      const options = managerOf(this.serviceOf(home)) ? {} : { urgent: true, timeout: AGGREGATED_TIMEOUT };
       // Without its hash: the API server redirects a request for an outdated one.
       const path = url.replace(/\?.*/, '');
       return resolveKinds(definitionsOf(await client.send<OpenApiDocument>({ path, ...options })));
@@ -83,20 +87,23 @@ export class PublishedApis {
     return document;
   }
 
-  private managerAt({ group, version }: Served): string | undefined {
-    return managerOf(this.services.get(`${version}.${group}`));
+  private serviceOf({ group, version }: Served): KubeObject | undefined {
+    return this.services.get(`${version}.${group}`);
   }
 
-  private async takeSurvey(previous: Survey | undefined): Promise<Survey> {
-    const [all] = await Promise.all([fetchServed(this.options.client), this.services.synced()]);
-    const registered = ({ group, version }: Served): boolean =>
-      Boolean(this.services.get(`${version}.${group}`));
-    const served = all.filter((one) => registered(one) && this.managerAt(one) !== 'true');
+  private async takeSurvey(): Promise<Survey> {
+    await this.services.synced();
+    this.following = true;
+    const served = (await fetchServed(this.options.client)).filter(
+      (one) => this.serviceOf(one) && managerOf(this.serviceOf(one)) !== 'true',
+    );
+    const versions = new Map(served.map((one) => [apiVersionOf(one), one]));
     const homes = new Map<string, Served>();
     for (const one of served.toReversed())
       for (const { kind } of one.endpoints) homes.set(kindName(kind), one);
-    if (!previous) this.lookAgain(served.every((one) => one.available && one.document) ? Infinity : 1);
-    return { versions: new Map(served.map((one) => [apiVersionOf(one), one])), homes };
+    this.announced ??= versions;
+    if (!this.cancelLook) this.lookAgain(served.every((one) => one.available && one.document) ? Infinity : 1);
+    return { versions, homes };
   }
 
   private lookAgain(round: number): void {
@@ -111,13 +118,16 @@ export class PublishedApis {
   }
 
   private async look(): Promise<void> {
-    const { versions: before } = await this.survey.get();
     const { versions: after } = await this.survey.refresh();
+    const before = this.announced ?? after;
+    this.announced = after;
     const current = new Set([...after.values()].map(({ document }) => document));
     for (const url of this.documents.keys()) if (!current.has(url)) this.documents.delete(url);
     const changed = [...before, ...after].filter(
       ([key]) => !isDeepStrictEqual(before.get(key), after.get(key)),
     );
     for (const group of new Set(changed.map(([, one]) => one.group))) this.options.onChange(group);
+    // An API server that is starting publishes in steps.
+    if (changed.length > 0) this.lookAgain(2);
   }
 }

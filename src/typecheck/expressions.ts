@@ -4,7 +4,7 @@ import type { Schema } from '../schema/schema.js';
 import type { Overloads } from './cel/overloads.js';
 import { type Parsed, type Parser, TOO_LARGE } from './cel/parse.js';
 import { requestScope } from './cel/scope.js';
-import { DYN, named, truthOf, type Type, typeOf } from './cel/types.js';
+import { named, truthOf, type Type, typeOf, UNJUDGED } from './cel/types.js';
 import { type Scope, type Surroundings, TooLarge, Walk } from './cel/walk.js';
 import { limit, type Observation, observe, type Path, type Source } from './observation.js';
 import { allOf, DOUBTFUL, guardedByOthers, type Reach } from './reach.js';
@@ -55,11 +55,13 @@ export class Expressions {
   }
 
   private checkPolicy(policy: Policy, outer: Scope, reach: Reach): Observation[] {
-    const fields = new Map<string, Type>();
+    let fields = new Map<string, Type>();
     const scope = new Map(outer).set('variables', { ...named('variables'), fields });
     const variables = (policy.variables ?? []).map(({ name, expression }, i) => {
       const { type, observations } = this.walk(['policy', 'variables', i, 'expression'], expression, scope);
-      fields.set(name, type);
+      // A copy, as messages are written later and must not suggest a later variable.
+      fields = new Map(fields).set(name, type);
+      scope.set('variables', { ...named('variables'), fields });
       return { name, observations };
     });
 
@@ -95,10 +97,8 @@ export class Expressions {
 
   private walk(path: Path, text: string, scope: Scope, expected?: string[]): Checked {
     const { source, parsed } = this.parse(path, text);
-    // It may have been a guard.
-    const unknown = { ...DYN, varies: true };
     if (!parsed.root)
-      return { type: unknown, observations: [observe(source, source, parsed.offset, parsed.remark)] };
+      return { type: UNJUDGED, observations: [observe(source, source, parsed.offset, parsed.remark)] };
     const surroundings: Surroundings = { overloads: this.language.overloads, budget: this.budget };
     const walk = new Walk(source, parsed.optionals, surroundings);
     try {
@@ -106,7 +106,7 @@ export class Expressions {
       return { type, observations: walk.observations };
     } catch (error) {
       if (!(error instanceof TooLarge)) throw error;
-      return { type: unknown, observations: [observe(source, source, undefined, TOO_LARGE)] };
+      return { type: UNJUDGED, observations: [observe(source, source, undefined, TOO_LARGE)] };
     }
   }
 

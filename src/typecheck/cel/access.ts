@@ -75,13 +75,14 @@ export function fieldOf(walk: Walk, owner: Type, access: Access): Field {
 
 function describeMissing(walk: Walk, owner: Type, { name, owner: ownerNode }: Access): string {
   const where = walk.textOf(ownerNode);
+  const similar = nearest(name, owner.fields?.keys() ?? []);
   if (owner.name === 'variables') {
-    const hint = didYouMean(nearest(name, owner.fields?.keys() ?? []));
+    const hint = didYouMean(similar);
     return `undefined variable ${quote(name)}${hint || '; a variable can be read only after it is defined'}`;
   }
   const schemas = types.membersOf(owner).flatMap(({ schema }) => schema ?? []);
   if (schemas.length === 0) {
-    const hint = didYouMean(name === 'size' || FALSE_FRIENDS.get(name) === 'size' ? 'size()' : undefined);
+    const hint = didYouMean(name === 'size' || FALSE_FRIENDS.get(name) === 'size' ? 'size()' : similar);
     return `undefined field ${quote(name)}: ${where} is of type ${types.show(owner)}${hint}`;
   }
   const suggestion = schemas.map((schema) => suggestField(schema, name)).find(Boolean);

@@ -56,8 +56,8 @@ export const SIGNATURES = [
   'list<T>.sort|distinct|reverse(): list<T>',
   'list<T>.slice(int, int): list<T>',
   'list<list<T>>.flatten(): list<T>',
-  'list.flatten(): list',
-  'list.flatten(int): list',
+  'list<bool|int|double|string|map|object>.flatten(): list<dyn>',
+  'list.flatten(int): list<dyn>',
   'lists.range(int): list<int>',
   'sets.contains|sets.equivalent|sets.intersects(list<T>, list<T>): bool',
 
@@ -79,7 +79,8 @@ export const SIGNATURES = [
   'duration.getHours|getMinutes|getSeconds|getMilliseconds(): int',
 
   // Quantities, versions and addresses
-  'isQuantity|isSemver|isURL|isIP|isCIDR|ip.isCanonical(string): bool',
+  'isQuantity|isSemver|isURL|isIP|isCIDR(string): bool',
+  'ip.isCanonical(string): bool',
   'quantity(string): Quantity',
   'Quantity.isInteger(): bool',
   'Quantity.asInteger|sign(): int',

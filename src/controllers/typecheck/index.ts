@@ -1,0 +1,76 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Webhook } from '../../api/webhook.js';
+import { backoff } from '../../common/clock.js';
+import type { Run } from '../../runtime/reconciler.js';
+import { parseApiVersion } from '../../schema/catalog.js';
+import { checkWebhook, hasChecks, mentions, type Report } from '../../typecheck/index.js';
+import type { Context, WebhookTarget } from '../context.js';
+import { readSet } from '../shared/objects.js';
+import { NOTHING_TO_CHECK, statusOf } from './status.js';
+
+/** Checks one webhook when it is edited, and when an API that it matches changes. */
+export class TypeCheckReconciler {
+  private webhook?: Webhook;
+  /** Kept so that an edit to a sibling costs no check. */
+  private check?: Promise<Report>;
+  private failures = 0;
+
+  constructor(
+    private readonly context: Context,
+    private readonly target: WebhookTarget,
+  ) {}
+
+  async reconcile(run: Run): Promise<void> {
+    const set = await readSet(run, this.target);
+    const index = set?.spec.webhooks.findIndex(({ name }) => name === this.target.webhook) ?? -1;
+    // The spec, not what was accepted: an edit that was refused is the one that needs the warnings.
+    const webhook = set?.spec.webhooks[index];
+    if (!isDeepStrictEqual(webhook, this.webhook) || !webhook) this.check = undefined;
+    this.webhook = webhook;
+    if (!set) return;
+    const status =
+      webhook && hasChecks(webhook) ? statusOf(await this.checked(run, webhook), index) : NOTHING_TO_CHECK;
+    this.context.report({ generation: set.metadata.generation, webhooks: { [this.target.webhook]: status } });
+  }
+
+  private async checked(run: Run, webhook: Webhook): Promise<Report> {
+    const { discovery, logger } = this.context;
+    this.followApis(run, webhook);
+    if (!this.check) logger.debug('Checking types');
+    const report = await (this.check ??= checkWebhook(webhook, discovery)).catch((error: unknown) => {
+      this.check = undefined;
+      throw error;
+    });
+    const failed = report.unchecked.find(({ error }) => error);
+    this.failures = failed ? this.failures + 1 : 0;
+    if (failed) {
+      logger[this.failures === 1 ? 'warn' : 'debug']('Not checked', {
+        cause: failed.text,
+        error: failed.error,
+      });
+      this.check = undefined;
+      run.again(backoff(this.failures, 1000, 60_000));
+    }
+    return report;
+  }
+
+  private followApis(run: Run, webhook: Webhook): void {
+    const groups = (webhook.rules ?? []).flatMap(({ apiGroups }) => apiGroups);
+    for (const group of new Set([...groups, ...paramGroup(webhook)])) {
+      run.follow(`api ${group}`, (wake) =>
+        this.context.discovery.subscribe(group, (change) => {
+          if (!this.webhook || !dependsOn(this.webhook, change)) return;
+          this.check = undefined;
+          wake();
+        }),
+      );
+    }
+  }
+}
+
+const paramGroup = ({ policy }: Webhook): string[] =>
+  policy?.paramKind ? [parseApiVersion(policy.paramKind.apiVersion).group] : [];
+
+/** A change names a plural and paramKind a kind, so any change to the group of params counts. */
+const dependsOn = (webhook: Webhook, change: { group: string; plural?: string }): boolean =>
+  paramGroup(webhook).includes(change.group) || (webhook.rules ?? []).some((rule) => mentions(rule, change));

@@ -1,0 +1,44 @@
+import { expect } from 'chai';
+import { statusOf } from '../../../src/controllers/typecheck/status.js';
+import { check, on, policy } from './support.js';
+
+const statusFor = async (resource, expressions) =>
+  statusOf(await check(policy(on(resource), expressions)), 3);
+
+describe('the status of a type check', () => {
+  for (const [resource, expression, reason, message] of [
+    ['pods', 'object.spec.hostPID', 'TypeChecked', 'No mistake was found for v1 Pod.'],
+    ['pods', 'object.spec.hostPDI', 'TypeMismatch', 'Found 1 likely mistake; see typeWarnings.'],
+    [
+      'widgets.example.com',
+      'object.spec.config.on == true',
+      'TypeChecked',
+      'No mistake was found for example.com/v1 Widget. Not checked: policy.validations[0].expression (object.spec.config.on has no schema).',
+    ],
+    [
+      'things.example.org',
+      'object.spec.size > 0',
+      'NotChecked',
+      "No mistake was found in what could be checked. Not checked: rules[0] (no resource 'things' is known in group 'example.org').",
+    ],
+  ]) {
+    it(`is ${reason} for ${expression} on ${resource}`, async () => {
+      expect((await statusFor(resource, expression)).conditions.TypeChecked).to.eql({ reason, message });
+    });
+  }
+
+  it('lists ten warnings, and counts the rest', async () => {
+    const { fields, conditions } = await statusFor('pods', Array(12).fill('object.spec.hostPDI'));
+    expect(fields.typeWarnings).to.have.length(10);
+    expect(fields.typeWarnings[9].fieldRef).to.equal('spec.webhooks[3].policy.validations[9].expression');
+    expect(conditions.TypeChecked.message).to.match(
+      /^Found 12 likely mistakes; see typeWarnings for the first 10/,
+    );
+  });
+
+  it('lists fewer when they are large', async () => {
+    const wide = `'${'語'.repeat(500)}'`;
+    const { fields } = await statusFor('pods', Array(12).fill(`${wide} + object.x + ${wide} == ''`));
+    expect(fields.typeWarnings.length).to.be.within(1, 9);
+  });
+});
