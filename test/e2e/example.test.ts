@@ -1,0 +1,184 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { expect } from 'chai';
+import { parse, parseAllDocuments } from 'yaml';
+import { freePort, ROOT } from '../../hack/control-plane/index.js';
+import { webhookSets } from '../../src/controllers/shared/objects.js';
+import { crds, resource, secrets, services } from '../../src/kube/resources.js';
+import { decoded, foreignCertificate } from '../support/backend.js';
+import { useCluster, useOperator } from '../support/suite.js';
+import { eventually, rejection } from '../support/wait.js';
+import { pods } from '../support/webhooks.js';
+import { recordingLogger } from '../unit/server/support.js';
+
+const EXAMPLE = join(ROOT, 'examples/widget-operator');
+const NAMESPACE = 'widget-system';
+const widgets = (version) => resource(`example.com/${version}`, 'Widget', 'widgets');
+const read = (file) => readFileSync(join(EXAMPLE, file), 'utf8');
+
+describe('the Widget example', () => {
+  const t = useOperator();
+
+  /** With no kubelet, a local process stands in for the pod: its Service names localhost, and its volume is a folder. */
+  async function deploy() {
+    const { cluster } = t;
+    const port = await freePort();
+    const local = (file) => parse(read(file).replaceAll('port: 443', `port: ${port}`));
+    await cluster.kubectl(['apply', '--filename', join(EXAMPLE, 'manifests/rbac.yaml')]);
+    await cluster.kubectl(['apply', '--dry-run=server', '--kustomize', join(EXAMPLE, 'manifests')]);
+    const [service, { spec }] = parseAllDocuments(read('manifests/deployment.yaml')).map((document) =>
+      document.toJS(),
+    );
+    // Its namespace enforces the restricted Pod Security Standard.
+    await cluster.admit(pods, {
+      metadata: { name: 'probe', namespace: NAMESPACE },
+      spec: spec.template.spec,
+    });
+
+    await cluster.apply(services, { ...service, spec: { type: 'ExternalName', externalName: 'localhost' } });
+    const crd = await cluster.apply(crds, local('manifests/crd.yaml'));
+    await cluster.apply(webhookSets, local('manifests/webhookset.yaml'));
+
+    const directory = mkdtempSync(join(tmpdir(), 'widget-'));
+    t.defer(() => rmSync(directory, { recursive: true }));
+    await eventually(async () => {
+      const { data } = await cluster.client.get(
+        secrets,
+        spec.template.spec.volumes[0].secret.secretName,
+        NAMESPACE,
+      );
+      for (const file of ['tls.crt', 'tls.key']) writeFileSync(join(directory, file), decoded(data[file]));
+      await cluster.client.list({ resource: widgets('v2') });
+    });
+
+    const flags = [
+      '--host=127.0.0.1',
+      `--port=${port}`,
+      `--secret-directory=${directory}`,
+      '--drain-seconds=0',
+    ];
+    const env = {
+      KUBECONFIG: await cluster.plane.kubeconfigFor(NAMESPACE, 'widget-operator'),
+      TSX_TSCONFIG_PATH: join(EXAMPLE, 'tsconfig.json'),
+    };
+    const child = spawn(process.execPath, ['--import=tsx', join(EXAMPLE, 'src/main.ts'), ...flags], {
+      cwd: ROOT,
+      env,
+      stdio: ['ignore', 'ignore', 'inherit'],
+    });
+    const exited = once(child, 'exit');
+    t.defer(() => child.kill('SIGKILL'));
+    t.defer(async () => {
+      await cluster.delete(crds, crd);
+      await eventually(async () =>
+        expect(await cluster.client.get(crds, crd.metadata.name)).to.equal(undefined),
+      );
+    });
+    await cluster.ready('widgets');
+    return () => (child.kill('SIGTERM'), exited);
+  }
+
+  it('mutates twice, validates, converts and reconciles in one process, and exits cleanly', async () => {
+    const { cluster } = t;
+    const terminate = await deploy();
+    const sample = parse(read('widget.yaml'));
+    const widget = { ...sample, metadata: { ...sample.metadata, namespace: 'default' } };
+
+    await eventually(async () => {
+      const { metadata, spec } = await cluster.admit(widgets('v1'), widget);
+      expect(spec).to.eql({ size: 3, color: 'grey' });
+      expect(metadata.annotations).to.have.keys('widgets.example.com/owner');
+      const denial = await rejection(cluster.admit(widgets('v1'), { ...widget, spec: { size: 11 } }));
+      expect(denial.message).to.include('at most 10 replicas');
+    });
+
+    const settlesAt = (replicas) =>
+      eventually(async () =>
+        expect(await cluster.client.get(widgets('v2'), 'first', 'default')).to.deep.include({
+          spec: { replicas, color: 'grey' },
+          status: { summary: `${replicas} grey` },
+        }),
+      );
+    await cluster.client.create(widgets('v1'), widget);
+    await settlesAt(3);
+    await cluster.patch(widgets('v1'), widget, { spec: { size: 4 } });
+    await settlesAt(4);
+    const recolored = await rejection(cluster.patch(widgets('v2'), widget, { spec: { color: 'red' } }));
+    expect(recolored.message).to.include('spec.color cannot change');
+
+    await cluster.delete(widgets('v2'), widget);
+    expect(await terminate()).to.eql([0, null]);
+  });
+});
+
+describe('the operator base class', () => {
+  const t = useCluster();
+
+  it('delivers events past one that throws, and writes finalizers and status', async () => {
+    const { cluster } = t;
+    const namespace = await cluster.namespace();
+    const quotas = resource('v1', 'ResourceQuota', 'resourcequotas');
+    const [events, logger] = [[], recordingLogger()];
+    // Mocha compiles static imports to require(), under which its CommonJS parent has another default export.
+    const { WebhookOperator } = await import('../../src/library/operator.js');
+    class Keeper extends WebhookOperator {
+      webhooks = () => ({});
+      init() {
+        return this.watchResource('', 'v1', 'resourcequotas', (event) => this.handle(event), namespace);
+      }
+      async handle(event) {
+        events.push(`${event.type} ${event.meta.kind} ${event.meta.name}`);
+        if (event.meta.name === 'bad') throw new Error('broken');
+        if (
+          await this.handleResourceFinalizer(
+            event,
+            'example.com/keep',
+            async () => void events.push('released'),
+          )
+        )
+          return;
+        if (event.type !== 'DELETED' && !event.object.status.used)
+          await this.setResourceStatus(event.meta, { used: { pods: '7' } });
+      }
+    }
+
+    const secretDirectory = mkdtempSync(join(tmpdir(), 'keeper-'));
+    t.defer(() => rmSync(secretDirectory, { recursive: true }));
+    for (const [file, data] of Object.entries((await foreignCertificate(['localhost'])).data))
+      writeFileSync(join(secretDirectory, file), decoded(data));
+    // The base class finds its cluster in the environment, and nowhere else.
+    const { env } = process;
+    process.env = { ...env, KUBECONFIG: cluster.plane.kubeconfig };
+    const keeper = new Keeper({
+      secretDirectory,
+      logger,
+      address: { host: '127.0.0.1', port: 0 },
+      drainMs: 0,
+    });
+    process.env = env;
+
+    await cluster.client.create(quotas, { metadata: { name: 'bad', namespace } });
+    await keeper.start();
+    t.defer(() => keeper.stop());
+    const good = await cluster.client.create(quotas, { metadata: { name: 'good', namespace } });
+    await eventually(async () => {
+      const { metadata, status } = await cluster.client.get(quotas, 'good', namespace);
+      expect(metadata.finalizers).to.eql(['example.com/keep']);
+      expect(status.used).to.eql({ pods: '7' });
+    });
+    await cluster.delete(quotas, good);
+    await eventually(() =>
+      expect(events).to.include.members([
+        'ADDED ResourceQuota bad',
+        'released',
+        'DELETED ResourceQuota good',
+      ]),
+    );
+    expect(logger.lines.filter(({ error }) => error).map(({ name, error }) => `${name}: ${error}`)).to.eql([
+      'bad: broken',
+    ]);
+  });
+});
