@@ -1,0 +1,80 @@
+import { type Command, Option } from 'commander';
+import type { Installation } from '../api/guard.js';
+import { printJson } from '../common/json.js';
+import { pluginRegistry } from '../plugins/builtin.js';
+import { importPlugins } from '../plugins/module.js';
+import { preview, type Preview } from './check/preview.js';
+import { printReport, type Report } from './check/report.js';
+import { checkSets, isSet } from './check/sets.js';
+import { surroundingsOf } from './check/surroundings.js';
+import { addInstallationOptions } from './installation.js';
+import { type Io, UsageError } from './io.js';
+import { createLogger } from './logging.js';
+import { isError } from './manifests/diagnostic.js';
+import { filesOption, readManifests } from './manifests/read.js';
+import { repeatable } from './options.js';
+
+interface CheckOptions extends Installation {
+  filename: string[];
+  object?: string[];
+  plugin?: string[];
+  output: 'text' | 'json';
+  kubeconfig?: string;
+  offline?: boolean;
+  strict?: boolean;
+}
+
+export function addCheckCommand(program: Command, io: Io): void {
+  const command = program
+    .command('check')
+    .description('find mistakes in WebhookSets, with or without a cluster')
+    .addOption(filesOption())
+    .option('--object <file...>', 'also show what hosted webhooks would do to these objects')
+    .addOption(
+      new Option('-o, --output <format>', 'how to print the report')
+        .choices(['text', 'json'])
+        .default('text'),
+    )
+    .option('--strict', 'also fail on what could not be checked')
+    .option('--plugin <module>', "load a plugin's module; repeatable", repeatable)
+    .option('--kubeconfig <file>', 'default: $KUBECONFIG, ~/.kube/config, then no cluster')
+    .addOption(new Option('--offline', 'use no cluster, even if one is configured').conflicts('kubeconfig'));
+  addInstallationOptions(command).action(async (options: CheckOptions) => {
+    const report = await check(options, io);
+    io.stdout.write(options.output === 'json' ? `${printJson(report)}\n` : printReport(report));
+    if (!report.ok) io.exitCode = 1;
+  });
+}
+
+async function check(options: CheckOptions, io: Io): Promise<Report> {
+  const { filename, object = [], plugin = [], strict } = options;
+  if (filename.includes('-') && object.includes('-'))
+    throw new UsageError('only one of -f and --object can read standard input');
+  const plugins = pluginRegistry(
+    (await Promise.all(plugin.map((module) => importPlugins(module, io.cwd)))).flat(),
+  );
+  const [files, samples] = [await readManifests(filename, io), await readManifests(object, io)];
+  const sets = files.manifests.filter(isSet);
+  const logger = createLogger('error', io.stderr);
+  const surroundings = await surroundingsOf(files.manifests, options, io, logger);
+  try {
+    const { diagnostics, webhooks } = await checkSets(sets, { ...surroundings, plugins, logger });
+    const findings = [...files.problems, ...surroundings.diagnostics, ...diagnostics, ...samples.problems];
+    if (sets.length === 0 && files.problems.length === 0) {
+      findings.push({ severity: 'error', message: `there is no WebhookSet in ${filename.join(', ')}` });
+    }
+    const objects: Preview[] = [];
+    for (const sample of samples.manifests) {
+      const result = await preview(sample, webhooks, surroundings, options);
+      if (Array.isArray(result)) findings.push(...result);
+      else objects.push(result);
+    }
+    for (const { loaded } of webhooks) loaded?.release();
+    const ok =
+      !findings.some((finding) => isError(finding) || (strict && finding.severity === 'unchecked')) &&
+      objects.every(({ effects }) => effects.every(({ failure }) => failure === undefined));
+    return { ok, source: surroundings.source, sets: sets.length, findings, objects };
+  } finally {
+    surroundings.close();
+  }
+}

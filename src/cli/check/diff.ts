@@ -1,0 +1,32 @@
+import { isDeepStrictEqual } from 'node:util';
+import { getOwn, type Json, printJson } from '../../common/json.js';
+import { printPointer } from '../../common/pointer.js';
+
+/** `before` is absent for an addition, and `after` for a removal. */
+export interface Change {
+  path: string;
+  before?: Json;
+  after?: Json;
+}
+
+const isContainer = (value: Json | undefined): value is Json & object =>
+  typeof value === 'object' && value !== null;
+
+export function changesBetween(
+  before: Json | undefined,
+  after: Json | undefined,
+  path: string[] = [],
+): Change[] {
+  if (isDeepStrictEqual(before, after)) return [];
+  if (!isContainer(before) || !isContainer(after) || Array.isArray(before) !== Array.isArray(after)) {
+    return [{ path: printPointer(path), before, after }];
+  }
+  return [...new Set([...Object.keys(before), ...Object.keys(after)])].flatMap((key) =>
+    changesBetween(getOwn(before, key), getOwn(after, key), [...path, key]),
+  );
+}
+
+export const changeLines = ({ path, before, after }: Change): string[] => [
+  ...(before === undefined ? [] : [`- ${path}: ${printJson(before)}`]),
+  ...(after === undefined ? [] : [`+ ${path}: ${printJson(after)}`]),
+];

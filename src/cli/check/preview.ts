@@ -1,0 +1,170 @@
+import { z } from 'zod';
+import type { Installation } from '../../api/guard.js';
+import { configurationName } from '../../api/names.js';
+import { sleep, systemClock } from '../../common/clock.js';
+import { messageOf } from '../../common/errors.js';
+import { cloneJson, isObject, type JsonObject } from '../../common/json.js';
+import { namespaces } from '../../kube/resources.js';
+import {
+  apiVersionOf,
+  type Endpoint,
+  kindName,
+  parseApiVersion,
+  resourceName,
+} from '../../schema/catalog.js';
+import type { AdmissionCall, Awaitable } from '../../server/plugin.js';
+import { callOn } from '../../server/route.js';
+import { type Diagnostic, PARSE_OPTIONS, remarksOf } from '../manifests/diagnostic.js';
+import { type Manifest, withoutNulls } from '../manifests/parse.js';
+import { type Change, changesBetween } from './diff.js';
+import { concerns, type Creation, skipReason } from './matching.js';
+import type { Checked } from './sets.js';
+import type { Surroundings } from './surroundings.js';
+
+/** What one webhook does to an object. */
+export interface Effect {
+  /** `SET/WEBHOOK`. */
+  webhook: string;
+  /** For a conversion, the version. */
+  to?: string;
+  changes: Change[];
+  /** Why it was not run, what it warned of, or what the result rests on. */
+  notes: string[];
+  /** A denial, or the handler's error. */
+  failure?: string;
+}
+
+export interface Preview {
+  object: string;
+  effects: Effect[];
+}
+
+const withMetadata = z.object({
+  metadata: z
+    .object({ namespace: z.string().optional(), labels: z.record(z.string(), z.string()).default({}) })
+    .prefault({}),
+});
+
+/** Runs the hosted webhooks on the creation of an object, in the API server's order, and then its conversions. */
+export async function preview(
+  manifest: Manifest,
+  webhooks: Checked[],
+  surroundings: Surroundings,
+  installation: Installation,
+): Promise<Preview | Diagnostic[]> {
+  const { catalog } = surroundings;
+  const kind = { ...parseApiVersion(manifest.apiVersion), kind: manifest.kind };
+  const { resources } = await catalog.contents();
+  const inGroup = await Promise.all(
+    resources.filter(({ group }) => group === kind.group).map((one) => catalog.endpointsOf(one)),
+  );
+  const endpoint = inGroup.flat().find((one) => !one.subresource && kindName(one.kind) === kindName(kind));
+  if (!endpoint) {
+    return [
+      manifest.diagnose({
+        path: ['kind'],
+        message: `${kindName(kind)} is not a known kind; pass its CRD with -f`,
+      }),
+    ];
+  }
+  let object = withoutNulls(manifest.object, ['spec']) as JsonObject;
+  const { error } = withMetadata.safeParse(object, PARSE_OPTIONS);
+  if (error) return remarksOf(error).map((remark) => manifest.diagnose(remark));
+  await callOn(kind, catalog).applyDefaults(object);
+
+  const effects: Effect[] = [];
+  const sortKey = ({ set, webhook }: Checked): string => `${webhook.type} ${configurationName(set, webhook)}`;
+  for (const checked of webhooks.toSorted((a, b) => (sortKey(a) < sortKey(b) ? -1 : 1))) {
+    // An earlier webhook may have changed the labels.
+    const creation = await creationOf(object, manifest.name, endpoint, surroundings);
+    if (!concerns(checked.webhook, creation)) continue;
+    const { loaded, webhook } = checked;
+    const effect = effectOf(checked);
+    effects.push(effect);
+    const skipped =
+      skipReason(webhook, creation, installation) ?? (loaded ? undefined : 'its backend cannot run here');
+    if (skipped) effect.notes.push(`not run: ${skipped}`);
+    if (skipped || !loaded) continue;
+    if (webhook.matchConditions?.length) effect.notes.push('its matchConditions are taken to hold');
+
+    const draft = cloneJson(object);
+    const call: AdmissionCall = {
+      ...callOn(kind, catalog),
+      warn: (message) => void effect.notes.push(`warning: ${message}`),
+      request: {
+        uid: 'check',
+        kind,
+        resource: { group: kind.group, version: kind.version, resource: endpoint.plural },
+        name: manifest.name,
+        namespace: creation.namespace,
+        operation: 'CREATE',
+        userInfo: { username: 'webhookset-check', groups: ['system:authenticated'] },
+        object,
+        oldObject: null,
+        dryRun: true,
+      },
+    };
+    await attempt(effect, checked, async () => {
+      const verdict = await loaded.handler[webhook.type === 'Mutating' ? 'mutate' : 'validate']?.(
+        draft,
+        call,
+      );
+      if (isObject(verdict) && typeof verdict.deny === 'string') throw new Error(`denied: ${verdict.deny}`);
+      if (webhook.type !== 'Mutating') return;
+      const mutated = cloneJson(draft);
+      effect.changes = changesBetween(object, mutated);
+      object = mutated;
+    });
+  }
+
+  const converter = webhooks.find(({ webhook }) => webhook.crd === resourceName(endpoint));
+  const served = inGroup.flat().filter((one) => one.plural === endpoint.plural && !one.subresource);
+  for (const target of served) {
+    if (!converter || target.version === kind.version) continue;
+    const effect = { ...effectOf(converter), to: target.version };
+    effects.push(effect);
+    await attempt(effect, converter, async () => {
+      const call = { ...callOn(kind, catalog), toVersion: target.version };
+      const converted = await converter.loaded?.handler.convert?.(cloneJson(object), call);
+      if (converted)
+        effect.changes = changesBetween(object, { ...converted, apiVersion: apiVersionOf(target) });
+      else effect.notes.push('not run: its backend cannot run here');
+    });
+  }
+  return { object: `${manifest.kind} ${manifest.name}`.trim(), effects };
+}
+
+const effectOf = ({ set, webhook }: Checked): Effect => ({
+  webhook: `${set}/${webhook.name}`,
+  changes: [],
+  notes: [],
+});
+
+async function creationOf(
+  object: JsonObject,
+  name: string,
+  endpoint: Endpoint,
+  surroundings: Surroundings,
+): Promise<Creation> {
+  const { labels = {}, namespace = 'default' } = withMetadata.safeParse(object).data?.metadata ?? {};
+  const named = (own: string, others?: Creation['labels']): Creation['labels'] => ({
+    ...others,
+    'kubernetes.io/metadata.name': own,
+  });
+  if (resourceName(endpoint) === namespaces.plural)
+    return { endpoint, labels, namespaceLabels: named(name, labels) };
+  if (!endpoint.namespaced) return { endpoint, labels };
+  const found = await surroundings.find(namespaces, namespace);
+  return { endpoint, labels, namespace, namespaceLabels: named(namespace, found?.metadata.labels) };
+}
+
+/** A handler that throws or hangs fails its own effect only. */
+async function attempt(effect: Effect, { webhook }: Checked, work: () => Awaitable<void>): Promise<void> {
+  const { timeoutSeconds = 10 } = webhook;
+  const over = new AbortController();
+  const late = sleep(systemClock, timeoutSeconds * 1000, over.signal).then(
+    () => `no answer within ${timeoutSeconds} s`,
+  );
+  effect.failure = (await Promise.race([work(), late]).catch(messageOf)) ?? undefined;
+  over.abort();
+}

@@ -1,0 +1,159 @@
+import type { Policy } from '../../api/backends.js';
+import { dnsName } from '../../api/fields.js';
+import { GUARD_CONDITION, type MatchRule, type Selector } from '../../api/matching.js';
+import type { Webhook } from '../../api/webhook.js';
+import { parseBundle } from '../../pki/certificate.js';
+import { type Path, type Remark, under } from '../manifests/diagnostic.js';
+
+// A WebhookSet's own schema lets these through. The API server refuses them later, in the objects made from it.
+
+const refuse = (wrong: unknown, path: Path, message: string): Remark[] => (wrong ? [{ path, message }] : []);
+
+const NAME = /^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$/;
+const NAME_RULE = 'up to 63 letters, digits, "-", "_" and ".", with a letter or digit at each end';
+
+function keyRefusals(key: string, path: Path): Remark[] {
+  const slash = key.indexOf('/');
+  const valid =
+    NAME.test(key.slice(slash + 1)) && (slash < 0 || dnsName.safeParse(key.slice(0, slash)).success);
+  return refuse(!valid, path, `must be ${NAME_RULE}, after an optional DNS name and "/"`);
+}
+
+const valueRefusals = (value: string, path: Path): Remark[] =>
+  refuse(value !== '' && !NAME.test(value), path, `a label's value must be ${NAME_RULE}`);
+
+const repeats = (values: readonly string[], pathOf: (index: number) => Path): Remark[] =>
+  values.flatMap((value, index) =>
+    refuse(values.indexOf(value) < index, pathOf(index), `duplicate "${value}"`),
+  );
+
+const selectorRefusals = ({ matchLabels = {}, matchExpressions = [] }: Selector = {}): Remark[] => [
+  ...Object.entries(matchLabels).flatMap(([key, value]) =>
+    under(['matchLabels', key], [...keyRefusals(key, []), ...valueRefusals(value, [])]),
+  ),
+  ...matchExpressions.flatMap(({ key, operator, values = [] }, index) => {
+    const needsValues = operator === 'In' || operator === 'NotIn';
+    return under(
+      ['matchExpressions', index],
+      [
+        ...keyRefusals(key, ['key']),
+        ...refuse(
+          needsValues !== values.length > 0,
+          ['values'],
+          `${operator} ${needsValues ? 'needs' : 'takes no'} values`,
+        ),
+        ...values.flatMap((value, at) => valueRefusals(value, ['values', at])),
+      ],
+    );
+  }),
+];
+
+function ruleRefusals(rule: MatchRule): Remark[] {
+  const { resources } = rule;
+  const lastPlain = resources.findLastIndex((entry) => !entry.includes('/'));
+  // The API server looks only at what follows a wildcard, so `[pods, "*"]` passes.
+  const coveredBy = (entry: string, index: number): string | undefined => {
+    const [plural, subresource] = entry.split('/');
+    const covers =
+      subresource !== undefined
+        ? [`${plural}/*`, `*/${subresource}`]
+        : index === lastPlain && entry !== '*'
+          ? ['*']
+          : [];
+    return resources.find(
+      (other, at) => (other === '*/*' && entry !== other) || (at < index && covers.includes(other)),
+    );
+  };
+  return [
+    ...(['apiGroups', 'apiVersions', 'operations'] as const).flatMap((field) =>
+      refuse(rule[field].length > 1 && rule[field].includes('*'), [field], '"*" must be the only entry'),
+    ),
+    ...resources.flatMap((entry, index) => {
+      const wildcard = coveredBy(entry, index);
+      return refuse(
+        wildcard,
+        ['resources', index],
+        `"${wildcard}" already covers "${entry}"; remove one of them`,
+      );
+    }),
+  ];
+}
+
+function policyRefusals(policy: Policy): Remark[] {
+  const {
+    paramRef,
+    validationActions: actions = [],
+    variables = [],
+    validations = [],
+    auditAnnotations = [],
+  } = policy;
+  return [
+    ...refuse(
+      validations.length + auditAnnotations.length === 0,
+      [],
+      'needs a validation or an audit annotation',
+    ),
+    ...refuse(
+      paramRef && Boolean(paramRef.name) === Boolean(paramRef.selector),
+      ['paramRef'],
+      'set exactly one of name and selector',
+    ),
+    ...under(['paramRef', 'selector'], selectorRefusals(paramRef?.selector)),
+    ...refuse(
+      actions.includes('Deny') && actions.includes('Warn'),
+      ['validationActions'],
+      'Deny and Warn cannot be used together',
+    ),
+    ...repeats(actions, (index) => ['validationActions', index]),
+    ...variables.flatMap(({ name }, index) =>
+      refuse(!/^[A-Za-z_]\w*$/.test(name), ['variables', index, 'name'], 'must be a CEL identifier'),
+    ),
+    ...validations.flatMap(({ message }, index) =>
+      refuse(
+        message && !/^[^\n\r]+$/.test(message.trim()),
+        ['validations', index, 'message'],
+        'must be one line of text',
+      ),
+    ),
+    ...auditAnnotations.flatMap(({ key }, index) =>
+      refuse(!NAME.test(key), ['auditAnnotations', index, 'key'], `must be ${NAME_RULE}`),
+    ),
+    ...repeats(
+      auditAnnotations.map(({ key }) => key),
+      (index) => ['auditAnnotations', index, 'key'],
+    ),
+  ];
+}
+
+export function refusalsOf(webhook: Webhook): Remark[] {
+  const { rules = [], matchConditions = [], policy, tls, lockoutGuard } = webhook;
+  const reviewVersions =
+    webhook.type === 'Conversion' ? 'conversionReviewVersions' : 'admissionReviewVersions';
+  const spoken = (policy ? undefined : webhook[reviewVersions]) ?? ['v1'];
+  return [
+    ...refuse(
+      tls?.caBundle && parseBundle(tls.caBundle).length === 0,
+      ['tls', 'caBundle'],
+      'holds no PEM certificate; it takes the text itself, not its base64',
+    ),
+    ...refuse(
+      !spoken.includes('v1') && !spoken.includes('v1beta1'),
+      [reviewVersions],
+      'must include v1 or v1beta1',
+    ),
+    ...repeats(spoken, (index) => [reviewVersions, index]),
+    ...rules.flatMap((rule, index) => under(['rules', index], ruleRefusals(rule))),
+    ...under(['namespaceSelector'], selectorRefusals(webhook.namespaceSelector)),
+    ...under(['objectSelector'], selectorRefusals(webhook.objectSelector)),
+    ...matchConditions.flatMap(({ name }, index) => [
+      ...keyRefusals(name, ['matchConditions', index, 'name']),
+      ...refuse(
+        name === GUARD_CONDITION && lockoutGuard?.mode !== 'Disabled',
+        ['matchConditions', index, 'name'],
+        'the lockout guard has this name',
+      ),
+    ]),
+    ...refuse(policy && rules.length === 0, ['rules'], 'a policy needs at least one rule'),
+    ...(policy ? under(['policy'], policyRefusals(policy)) : []),
+  ];
+}

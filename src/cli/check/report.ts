@@ -1,0 +1,41 @@
+import { type Diagnostic, isError, printable, printDiagnostic } from '../manifests/diagnostic.js';
+import { changeLines } from './diff.js';
+import type { Effect, Preview } from './preview.js';
+
+/** What `check -o json` prints. */
+export interface Report {
+  ok: boolean;
+  /** Where built-in kinds came from. */
+  source: string;
+  sets: number;
+  findings: Diagnostic[];
+  objects: Preview[];
+}
+
+export const count = (amount: number, noun: string): string => `${amount} ${noun}${amount === 1 ? '' : 's'}`;
+
+function effectLines({ webhook, to, changes, notes, failure }: Effect): string[] {
+  const lines = [
+    ...notes,
+    ...changes.flatMap(changeLines),
+    ...(failure === undefined ? [] : [`error: ${failure}`]),
+  ];
+  return [
+    `  ${webhook}${to ? ` to ${to}` : ''}`,
+    ...(lines.length > 0 ? lines : ['no change']).map((line) => `    ${line}`),
+  ];
+}
+
+export function printReport({ source, sets, findings, objects }: Report): string {
+  const failures = objects.flatMap(({ effects }) => effects.filter(({ failure }) => failure !== undefined));
+  const errors = findings.filter(isError).length + failures.length;
+  const unchecked = findings.filter(({ severity }) => severity === 'unchecked').length;
+  const lines = [
+    ...objects.flatMap(({ object, effects }) => [
+      object,
+      ...(effects.length > 0 ? effects.flatMap(effectLines) : ['  no webhook matches its creation']),
+    ]),
+    `Checked ${count(sets, 'set')} against ${source}: ${count(errors, 'error')}${unchecked > 0 ? `, ${unchecked} unchecked` : ''}.`,
+  ];
+  return `${findings.map(printDiagnostic).join('')}${printable(lines.join('\n'))}\n`;
+}

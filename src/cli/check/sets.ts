@@ -1,0 +1,147 @@
+import { configurationName } from '../../api/names.js';
+import { isHosted, type Webhook, webhook as webhookSchema } from '../../api/webhook.js';
+import { GROUP, KIND, manifest as setSchema } from '../../api/webhookset.js';
+import { isObject } from '../../common/json.js';
+import type { Logger } from '../../common/logger.js';
+import { crds } from '../../kube/resources.js';
+import { checkConversion } from '../../plugins/conversion/index.js';
+import { loadHandler, type LoadedHandler, type PluginEnvironment, PluginError } from '../../plugins/load.js';
+import type { Plugin } from '../../server/plugin.js';
+import { checkWebhook } from '../../typecheck/index.js';
+import {
+  type Diagnostic,
+  isError,
+  PARSE_OPTIONS,
+  type Remark,
+  remarksOf,
+  under,
+} from '../manifests/diagnostic.js';
+import { type Manifest, withoutNulls } from '../manifests/parse.js';
+import { refusalsOf } from './refusals.js';
+import type { Surroundings } from './surroundings.js';
+
+export interface Checker extends Surroundings {
+  plugins: ReadonlyMap<string, Plugin>;
+  logger: Logger;
+}
+
+/** A webhook that fits the schema. */
+export interface Checked {
+  set: string;
+  webhook: Webhook;
+  /** Present if it is hosted and could be started. */
+  loaded?: LoadedHandler;
+}
+
+/** Also what was meant to be one, so that a misspelt kind is not passed over. */
+export const isSet = ({ apiVersion, kind }: Manifest): boolean =>
+  apiVersion.startsWith(`${GROUP}/`) || kind.toLowerCase() === KIND.toLowerCase();
+
+export async function checkSets(
+  sets: Manifest[],
+  checker: Checker,
+): Promise<{ diagnostics: Diagnostic[]; webhooks: Checked[] }> {
+  const diagnostics: Diagnostic[] = [];
+  const webhooks: Checked[] = [];
+  for (const manifest of sets) {
+    // A status is the operator's, and is ignored when the set is applied.
+    const { status, ...written } = manifest.object;
+    const set = withoutNulls(written, ['value', 'config']);
+    const remarks = remarksOf(setSchema.safeParse(set, PARSE_OPTIONS).error);
+    const listed = isObject(set) && isObject(set.spec) ? set.spec.webhooks : [];
+    // Each on its own, so that one run shows the mistakes of all.
+    for (const [index, raw] of (Array.isArray(listed) ? listed : []).entries()) {
+      const { data: webhook } = webhookSchema.safeParse(raw);
+      if (!webhook) continue;
+      const checked: Checked = { set: manifest.name, webhook };
+      const found = [
+        ...refusalsOf(webhook),
+        ...rivalry(checked, webhooks),
+        ...(await typeRemarks(webhook, checker)),
+        ...(await conversionRemarks(webhook, checker)),
+        ...pluginRemarks(webhook, checker),
+      ];
+      const blocked = found.some(({ path: [field] }) =>
+        ['plugin', 'conversion', 'crd'].includes(String(field)),
+      );
+      if (isHosted(webhook) && !blocked) found.push(...(await start(checked, checker)));
+      remarks.push(...under(['spec', 'webhooks', index], found));
+      webhooks.push(checked);
+    }
+    const located = remarks.map((remark) => manifest.diagnose(remark));
+    diagnostics.push(
+      ...located.sort((a, b) => (a.line ?? 0) - (b.line ?? 0) || Number(isError(b)) - Number(isError(a))),
+    );
+  }
+  return { diagnostics, webhooks };
+}
+
+/** What only one webhook in a cluster can have. */
+const claimOf = ({ set, webhook }: Checked): string =>
+  webhook.crd
+    ? `CRD ${webhook.crd}`
+    : `the ${webhook.policy ? 'policy' : `${webhook.type.toLowerCase()} configuration`} ${configurationName(set, webhook)}`;
+
+function rivalry(checked: Checked, earlier: Checked[]): Remark[] {
+  const { set, webhook } = checked;
+  const field = webhook.crd ? 'crd' : 'configurationName';
+  const isOther = (other: Checked): boolean => other.set !== set || other.webhook.name !== webhook.name;
+  const rival =
+    webhook[field] && earlier.find((other) => isOther(other) && claimOf(other) === claimOf(checked));
+  return rival
+    ? [
+        {
+          path: [field],
+          message: `webhook ${rival.webhook.name} of set ${rival.set} already has ${claimOf(rival)}`,
+        },
+      ]
+    : [];
+}
+
+async function typeRemarks(webhook: Webhook, { catalog }: Checker): Promise<Remark[]> {
+  const { findings, unchecked } = await checkWebhook(webhook, catalog);
+  return [
+    ...findings.map(({ path, offset, text }) => ({ path, offset, message: text })),
+    ...unchecked.map(({ path, text, error }): Remark => ({
+      path,
+      severity: 'unchecked',
+      message: error ? `${text}: ${error}` : text,
+    })),
+  ];
+}
+
+async function conversionRemarks({ conversion, crd: name }: Webhook, checker: Checker): Promise<Remark[]> {
+  if (!conversion || !name) return [];
+  const crd = await checker.find(crds, name);
+  if (crd) return under(['conversion'], checkConversion(conversion, crd));
+  const message = `CRD ${name} is not in the files${checker.cluster ? ' or the cluster' : ''}; pass it with -f to check the rules`;
+  return [{ path: ['crd'], severity: 'unchecked', message }];
+}
+
+/** What can be said of a plugin without starting it. */
+function pluginRemarks({ plugin: reference }: Webhook, { plugins, cluster }: Checker): Remark[] {
+  const plugin = reference && plugins.get(reference.name);
+  if (!plugin) return [];
+  const invalid = remarksOf(plugin.config.safeParse(reference.config ?? {}, PARSE_OPTIONS).error);
+  if (invalid.length > 0) return under(['plugin', 'config'], invalid);
+  const [flag] =
+    Object.entries(plugin.flags ?? {}).find(([, { schema }]) => !schema.safeParse(undefined).success) ?? [];
+  const needs =
+    !cluster && (plugin.wants?.client ?? plugin.wants?.caches)
+      ? 'a cluster'
+      : flag && `the flag --${flag} of run`;
+  const message = `plugin ${plugin.name} needs ${needs} to start, so only its config was checked`;
+  return needs ? [{ path: ['plugin'], severity: 'unchecked', message }] : [];
+}
+
+async function start(checked: Checked, { plugins, logger, catalog, cluster }: Checker): Promise<Remark[]> {
+  // Without a cluster, no plugin that wants one gets here.
+  const environment = { plugins, logger, flags: {}, schemas: catalog, ...cluster } as PluginEnvironment;
+  try {
+    checked.loaded = await loadHandler(checked.webhook, environment);
+    return [];
+  } catch (error) {
+    if (!(error instanceof PluginError)) throw error;
+    return [{ path: ['plugin', 'name'], message: error.message }];
+  }
+}

@@ -1,0 +1,125 @@
+import { z } from 'zod';
+import { systemClock as clock } from '../../common/clock.js';
+import { messageOf } from '../../common/errors.js';
+import type { Logger } from '../../common/logger.js';
+import { Caches } from '../../kube/caches.js';
+import type { Client } from '../../kube/client.js';
+import { Discovery } from '../../kube/discovery.js';
+import { type Crd, crds, type KubeObject, type Resource } from '../../kube/resources.js';
+import type { Catalog } from '../../schema/catalog.js';
+import { builtInCatalog, withCrds } from '../../typecheck/index.js';
+import type { Io } from '../io.js';
+import { connect, findKubeConfig } from '../kubeconfig.js';
+import { type Diagnostic, PARSE_OPTIONS, remarksOf } from '../manifests/diagnostic.js';
+import { type Manifest, withoutNulls } from '../manifests/parse.js';
+
+/** The API that the sets would be applied to: the given files, on top of a cluster or the snapshot. */
+export interface Surroundings {
+  /** Where built-in kinds come from, for people. */
+  source: string;
+  catalog: Catalog;
+  cluster?: { client: Client; caches: Caches };
+  /** An object that is not namespaced. */
+  find<T extends KubeObject>(resource: Resource<T>, name: string): Promise<T | undefined>;
+  diagnostics: Diagnostic[];
+  close(): void;
+}
+
+type Base = Pick<Surroundings, 'source' | 'catalog' | 'cluster' | 'close'>;
+
+/** As much of a CRD as the checks read. */
+const openApi: z.ZodType = z.looseObject({
+  properties: z
+    .record(
+      z.string(),
+      z.lazy(() => openApi),
+    )
+    .optional(),
+  items: z.lazy(() => openApi).optional(),
+  additionalProperties: z.union([z.boolean(), z.lazy(() => openApi)]).optional(),
+  enum: z.array(z.unknown()).optional(),
+  required: z.array(z.string()).optional(),
+});
+const crdShape = z.looseObject({
+  apiVersion: z.literal(crds.apiVersion),
+  metadata: z.looseObject({ name: z.string() }),
+  spec: z.looseObject({
+    group: z.string(),
+    scope: z.string(),
+    names: z.looseObject({ kind: z.string(), plural: z.string() }),
+    versions: z.array(
+      z.looseObject({
+        name: z.string(),
+        served: z.boolean(),
+        schema: z.looseObject({ openAPIV3Schema: openApi }),
+      }),
+    ),
+  }),
+});
+
+const CONNECT_TIMEOUT = 5000;
+
+async function clusterBase(
+  kubeconfig: string | undefined,
+  io: Io,
+  logger: Logger,
+): Promise<Base | undefined> {
+  const config = findKubeConfig(kubeconfig, io.env);
+  if (!config) return undefined;
+  const client = connect(config, clock);
+  const caches = new Caches({ client, clock, logger });
+  const catalog = new Discovery({ client, caches, clock, logger });
+  const close = (): void => {
+    catalog.stop();
+    client.transport.close();
+  };
+  const source = `the cluster at ${config.getCurrentCluster()?.server}`;
+  try {
+    await client.send({ path: '/version', timeout: CONNECT_TIMEOUT });
+    await catalog.contents();
+    return { source, catalog, cluster: { client, caches }, close };
+  } catch (error) {
+    close();
+    throw new Error(`cannot use ${source}: ${messageOf(error)}`, { cause: error });
+  }
+}
+
+async function snapshotBase(): Promise<Base> {
+  const catalog = await builtInCatalog();
+  return { source: `the built-in kinds of Kubernetes ${catalog.kubernetes}`, catalog, close: () => {} };
+}
+
+export async function surroundingsOf(
+  manifests: Manifest[],
+  { kubeconfig, offline }: { kubeconfig?: string; offline?: boolean },
+  io: Io,
+  logger: Logger,
+): Promise<Surroundings> {
+  const diagnostics: Diagnostic[] = [];
+  const given = manifests.flatMap((manifest) => {
+    const object = withoutNulls(manifest.object, ['default']) as unknown as KubeObject;
+    const isCrd = manifest.kind === crds.kind;
+    const remarks = isCrd ? remarksOf(crdShape.safeParse(object, PARSE_OPTIONS).error) : [];
+    diagnostics.push(...remarks.map((remark) => manifest.diagnose(remark)));
+    return remarks.length > 0 || !manifest.name ? [] : object;
+  });
+
+  let base: Base | undefined;
+  try {
+    base = offline ? undefined : await clusterBase(kubeconfig, io, logger);
+  } catch (error) {
+    // A cluster that was asked for by name must answer. One that happens to be configured need not.
+    if (kubeconfig) throw error;
+    diagnostics.push({ severity: 'note', message: `${messageOf(error)}; checking without it` });
+  }
+  const { cluster, catalog, ...rest } = base ?? (await snapshotBase());
+  return {
+    ...rest,
+    cluster,
+    diagnostics,
+    catalog: withCrds(catalog, given.filter(({ kind }) => kind === crds.kind) as Crd[]),
+    find: async <T extends KubeObject>(resource: Resource<T>, name: string) =>
+      (given.findLast(({ kind, metadata }) => kind === resource.kind && metadata.name === name) as
+        T | undefined) ?? (await cluster?.client.get(resource, name)),
+  };
+}

@@ -1,0 +1,42 @@
+import { type Command, Option } from 'commander';
+import { stringify } from 'yaml';
+import { dnsLabel, dnsName } from '../api/fields.js';
+import { importSet, type ImportSettings } from './import/set.js';
+import type { SecretFlag } from './import/trust.js';
+import { addInstallationOptions } from './installation.js';
+import type { Io } from './io.js';
+import { printDiagnostic } from './manifests/diagnostic.js';
+import { filesOption, readManifests } from './manifests/read.js';
+import { checkedBy } from './options.js';
+
+function secretFlags(text: string, earlier: SecretFlag[] = []): SecretFlag[] {
+  const equals = text.indexOf('=');
+  const service = equals < 0 ? undefined : checkedBy(dnsLabel)(text.slice(0, equals));
+  return [...earlier, { service, secretName: checkedBy(dnsName)(text.slice(equals + 1)) }];
+}
+
+export function addImportCommand(program: Command, io: Io): void {
+  const command = program
+    .command('import')
+    .description('print a WebhookSet that does what existing webhook configurations and CRDs do')
+    .addOption(filesOption())
+    .requiredOption('--name <set>', 'the name of the set', checkedBy(dnsName.max(63)))
+    .option(
+      '--tls-secret <[service=]secret>',
+      'follow the ca.crt of this Secret, for one Service or for all; repeatable',
+      secretFlags,
+    )
+    .addOption(
+      new Option('--readiness <mode>', 'what registration waits for').choices(['Probe', 'Endpoints', 'None']),
+    )
+    .option('--no-lockout-guard', 'exempt no request that the originals see');
+  addInstallationOptions(command).action(async (options: ImportSettings & { filename: string[] }) => {
+    const { manifests, problems } = await readManifests(options.filename, io);
+    const { set, diagnostics } =
+      problems.length > 0 ? { diagnostics: problems } : importSet(manifests, options);
+    io.stderr.write(diagnostics.map(printDiagnostic).join(''));
+    // kubectl reads YAML 1.1, where a bare `yes` is not text.
+    if (set) io.stdout.write(stringify(set, { version: '1.1', aliasDuplicateObjects: false, lineWidth: 0 }));
+    else io.exitCode = 1;
+  });
+}

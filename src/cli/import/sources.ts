@@ -1,0 +1,152 @@
+import { z } from 'zod';
+import { dnsName } from '../../api/fields.js';
+import type { WebhookType } from '../../api/webhook.js';
+import { SET_LABEL } from '../../api/webhookset.js';
+import { isObject } from '../../common/json.js';
+import { crds, mutatingConfigurations, validatingConfigurations } from '../../kube/resources.js';
+import {
+  type Diagnostic,
+  PARSE_OPTIONS,
+  type Path,
+  type Remark,
+  remarksOf,
+} from '../manifests/diagnostic.js';
+import { type Manifest, withoutNulls } from '../manifests/parse.js';
+
+const strings = z.record(z.string(), z.string()).default({});
+const metadata = z.object({ name: dnsName, labels: strings, annotations: strings });
+
+const clientConfig = z
+  .strictObject({
+    url: z.string().optional(),
+    service: z
+      .strictObject({
+        namespace: z.string(),
+        name: z.string(),
+        port: z.int().optional(),
+        path: z.string().optional(),
+      })
+      .optional(),
+    caBundle: z.string().optional(),
+  })
+  .refine(({ url, service }) => !url !== !service, 'set exactly one of url and service');
+export type ClientConfig = z.infer<typeof clientConfig>;
+
+// These mean the same in a WebhookSet, whose schema judges them.
+const carried = z.unknown().optional();
+const configuration = z.object({
+  apiVersion: z.literal(mutatingConfigurations.apiVersion),
+  metadata,
+  webhooks: z
+    .array(
+      z.strictObject({
+        name: z.string(),
+        clientConfig,
+        rules: carried,
+        namespaceSelector: carried,
+        objectSelector: carried,
+        matchConditions: carried,
+        matchPolicy: carried,
+        failurePolicy: carried,
+        reinvocationPolicy: carried,
+        timeoutSeconds: carried,
+        sideEffects: carried,
+        admissionReviewVersions: carried,
+      }),
+    )
+    .default([]),
+});
+
+const convertedCrd = z.object({
+  apiVersion: z.literal(crds.apiVersion),
+  metadata,
+  spec: z.object({
+    conversion: z.object({ webhook: z.strictObject({ clientConfig, conversionReviewVersions: carried }) }),
+  }),
+});
+
+/** One webhook as it is registered today. */
+export interface Source {
+  type: WebhookType;
+  manifest: Manifest;
+  annotations: Record<string, string>;
+  /** Where it stands in its manifest, and its place among the webhooks there. */
+  path: Path;
+  index: number;
+  /** Its qualified name, or its CRD's name. */
+  name: string;
+  clientConfig: ClientConfig;
+  fields: Record<string, unknown>;
+}
+
+const TYPES = new Map<string, WebhookType>([
+  [mutatingConfigurations.kind, 'Mutating'],
+  [validatingConfigurations.kind, 'Validating'],
+  [crds.kind, 'Conversion'],
+]);
+
+const note = (path: Path, message: string): Remark => ({ path, severity: 'note', message });
+
+function readConfiguration(manifest: Manifest, type: WebhookType): [Source[], Remark[]] {
+  const { data, error } = configuration.safeParse(withoutNulls(manifest.object), PARSE_OPTIONS);
+  if (!data) return [[], remarksOf(error)];
+  const { labels, annotations } = data.metadata;
+  if (labels[SET_LABEL])
+    return [[], [note([], `skipped: ${manifest.name} belongs to the set ${labels[SET_LABEL]}`)]];
+  if (data.webhooks.length === 0) return [[], [note([], `skipped: ${manifest.name} has no webhooks`)]];
+  const sources = data.webhooks.map(({ name, clientConfig, ...fields }, index) => {
+    return { type, manifest, annotations, path: ['webhooks', index], index, name, clientConfig, fields };
+  });
+  const lost = Object.keys({ ...labels, ...annotations }).filter(
+    (key) => !/^(cert-manager\.io|kubectl\.kubernetes\.io)\//.test(key),
+  );
+  return [
+    sources,
+    lost.length > 0
+      ? [note(['metadata'], `labels and annotations are not carried over: ${lost.join(', ')}`)]
+      : [],
+  ];
+}
+
+function readCrd(manifest: Manifest): [Source[], Remark[]] {
+  const { spec } = manifest.object;
+  if (!isObject(spec) || !isObject(spec.conversion) || spec.conversion.strategy !== 'Webhook')
+    return [[], []];
+  const { data, error } = convertedCrd.safeParse(withoutNulls(manifest.object), PARSE_OPTIONS);
+  if (!data) return [[], remarksOf(error)];
+  const { clientConfig, ...fields } = data.spec.conversion.webhook;
+  const { name, annotations } = data.metadata;
+  const path = ['spec', 'conversion', 'webhook'];
+  if (clientConfig.service?.name.startsWith('whs-') && clientConfig.service.path?.endsWith(`/${name}`)) {
+    return [[], [note(path, `skipped: a set already hosts the conversion of ${name}`)]];
+  }
+  return [
+    [{ type: 'Conversion', manifest, annotations, path, index: 0, name, clientConfig, fields }],
+    [
+      note(
+        path,
+        "the set takes this stanza over; stop whatever writes the CRD's caBundle, or the two will overwrite each other",
+      ),
+    ],
+  ];
+}
+
+/** The webhooks in some manifests: mutating ones first, in the order that the API server runs them. */
+export function sourcesIn(manifests: Manifest[]): { sources: Source[]; diagnostics: Diagnostic[] } {
+  const sources: Source[] = [];
+  const diagnostics: Diagnostic[] = [];
+  for (const [kind, type] of TYPES) {
+    const ofKind = manifests.filter((manifest) => manifest.kind === kind);
+    const latest = new Map(ofKind.map((manifest) => [manifest.name, manifest]));
+    for (const manifest of ofKind.sort((a, b) => (a.name < b.name ? -1 : 1))) {
+      const [found, remarks] = type === 'Conversion' ? readCrd(manifest) : readConfiguration(manifest, type);
+      if (found.length > 0 && latest.get(manifest.name) !== manifest) {
+        const message = `there is another ${kind} named ${manifest.name}; a cluster holds only one, so remove or rename either`;
+        remarks.push({ path: ['metadata', 'name'], message });
+      }
+      sources.push(...found);
+      diagnostics.push(...remarks.map((remark) => manifest.diagnose(remark)));
+    }
+  }
+  return { sources, diagnostics };
+}

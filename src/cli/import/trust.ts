@@ -1,0 +1,109 @@
+import { z } from 'zod';
+import type { Webhook } from '../../api/webhook.js';
+import { parseBundle, printBundle } from '../../pki/certificate.js';
+import type { Manifest } from '../manifests/parse.js';
+import type { Source } from './sources.js';
+
+const FROM_CERTIFICATE = 'cert-manager.io/inject-ca-from';
+const FROM_SECRET = 'cert-manager.io/inject-ca-from-secret';
+
+const certificate = z.object({
+  apiVersion: z.string().startsWith('cert-manager.io/'),
+  kind: z.literal('Certificate'),
+  metadata: z.object({ name: z.string(), namespace: z.string().optional() }),
+  spec: z.object({ secretName: z.string(), dnsNames: z.array(z.string()).nullish() }),
+});
+type Certificate = z.infer<typeof certificate>;
+
+export const certificatesIn = (manifests: Manifest[]): Certificate[] =>
+  manifests.flatMap(({ object }) => certificate.safeParse(object).data ?? []);
+
+/** `--tls-secret`: a Secret that someone else keeps, for one Service or for all. */
+export interface SecretFlag {
+  service?: string;
+  secretName: string;
+}
+
+export interface Clues {
+  sources: Source[];
+  certificates: Certificate[];
+  tlsSecret: SecretFlag[];
+  /** The operator's, where the Secret of a `url` has to be. */
+  namespace: string;
+}
+
+export interface Trust {
+  tls?: Webhook['tls'];
+  /** What the user has to know or do about it. */
+  notes: string[];
+}
+
+const backendName = ({ clientConfig: { service, url = '' } }: Source): string =>
+  service ? `Service ${service.namespace}/${service.name}` : url;
+
+/** Empty for a placeholder such as `Cg==`. */
+const bundleOf = ({ clientConfig: { caBundle = '' } }: Source): string =>
+  printBundle(parseBundle(Buffer.from(caBundle, 'base64').toString()));
+
+/** The Secret that the backend serves from today, or why the one that cert-manager is told of is of no use. */
+function secretFor(source: Source, clues: Clues): { secretName?: string; obstacle?: string } {
+  const {
+    annotations,
+    clientConfig: { service },
+  } = source;
+  const flags = service ? clues.tlsSecret : [];
+  const flag = flags.find((one) => one.service === service?.name) ?? flags.find((one) => !one.service);
+  if (flag) return flag;
+
+  const home = service?.namespace ?? clues.namespace;
+  const nearby = clues.certificates.filter(({ metadata }) => (metadata.namespace ?? home) === home);
+  const reference = annotations[FROM_CERTIFICATE] ?? annotations[FROM_SECRET];
+  if (reference === undefined) {
+    const covering =
+      service && nearby.find(({ spec }) => spec.dnsNames?.includes(`${service.name}.${home}.svc`));
+    return { secretName: covering?.spec.secretName };
+  }
+  const [namespace, name] = reference.split('/');
+  if (namespace !== home)
+    return {
+      obstacle: `cert-manager injects ${reference}, but only a Secret in namespace ${home} can be followed`,
+    };
+  if (!annotations[FROM_CERTIFICATE]) return { secretName: name };
+  const secretName = nearby.find(({ metadata }) => metadata.name === name)?.spec.secretName;
+  return secretName
+    ? { secretName }
+    : {
+        obstacle: `Certificate ${reference} is not in the input; add it, or pass --tls-secret, to go on following cert-manager`,
+      };
+}
+
+/** The trust that works for the certificate that the backend serves now, so that nothing has to restart. */
+export function trustFor(source: Source, clues: Clues): Trust {
+  const { service } = source.clientConfig;
+  const backend = backendName(source);
+  // A Service has one certificate, so what one of its webhooks says goes for those that say nothing.
+  const peers = [source, ...clues.sources.filter((other) => service && backendName(other) === backend)];
+  const secrets = peers.map((peer) => secretFor(peer, clues));
+  const secretName = secrets.find((secret) => secret.secretName)?.secretName;
+  if (secretName) {
+    return {
+      tls: { source: 'Secret', secretName },
+      notes: [`${backend}: trust follows the ca.crt of Secret ${secretName}; keep whatever renews it`],
+    };
+  }
+  const notes = secrets.flatMap(({ obstacle }) => (obstacle ? `${backend}: ${obstacle}` : []));
+  const bundled = peers.find(bundleOf);
+  if (bundled) {
+    notes.push(
+      `${backend}: its caBundle is copied and will not follow a new CA; move to tls.source Issued or Secret before that changes`,
+    );
+    return { tls: { source: 'Bundle', caBundle: bundleOf(bundled) }, notes };
+  }
+  if (!service) return { notes };
+  // Not NAME-tls: the backend may have a Secret of that name, and the operator adopts none.
+  const issued = `${service.name}-whs-tls`;
+  notes.push(
+    `${backend}: no CA is in the input, so the operator issues Secret ${issued}, which its pods must mount. To keep a running backend's certificate, import from the cluster or pass --tls-secret`,
+  );
+  return { tls: { secretName: issued }, notes };
+}

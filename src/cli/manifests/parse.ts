@@ -1,0 +1,101 @@
+import { LineCounter, parseAllDocuments, type Tags } from 'yaml';
+import { messageOf } from '../../common/errors.js';
+import { cloneJson, isObject, type Json, type JsonObject } from '../../common/json.js';
+import { type Diagnostic, type Path, pathText, type Position, type Remark } from './diagnostic.js';
+import { offsetOf } from './locate.js';
+
+/** One Kubernetes object, and the way back to where it was written. */
+export interface Manifest {
+  apiVersion: string;
+  kind: string;
+  /** Empty for an object that has none. */
+  name: string;
+  object: JsonObject;
+  diagnose(remark: Remark): Diagnostic;
+}
+
+export interface Manifests {
+  manifests: Manifest[];
+  problems: Diagnostic[];
+}
+
+/** kubectl reads YAML 1.1, where `yes` is true, but leaves dates and the likes of 1:30 as text. */
+const AS_KUBECTL = {
+  version: '1.1',
+  customTags: (tags: Tags) =>
+    tags.filter(
+      (tag) => typeof tag === 'string' || !(tag.format === 'TIME' || tag.tag.endsWith(':timestamp')),
+    ),
+  intAsBigInt: true,
+  prettyErrors: false,
+  logLevel: 'error',
+} as const;
+
+const MAX_ALIASES = 10_000;
+
+export function parseManifests(file: string, source: string): Manifests {
+  const lineCounter = new LineCounter();
+  const positionOf = (offset: number): Position => {
+    const { line, col } = lineCounter.linePos(offset);
+    return { file, line, column: col };
+  };
+  const manifests: Manifest[] = [];
+  const problems: Diagnostic[] = [];
+
+  for (const document of parseAllDocuments(source, { ...AS_KUBECTL, lineCounter })) {
+    const diagnoserAt =
+      (root: Path) =>
+      ({ path, message, offset, severity = 'error' }: Remark): Diagnostic => ({
+        ...positionOf(offsetOf(document, source, [...root, ...path], offset)),
+        severity,
+        path: pathText(path),
+        message,
+      });
+    const add = (object: Json, root: Path): void => {
+      const diagnose = diagnoserAt(root);
+      const { apiVersion, kind, metadata, items } = isObject(object) ? object : ({} as JsonObject);
+      if (!isObject(object) || typeof apiVersion !== 'string' || typeof kind !== 'string') {
+        problems.push(
+          diagnose({ path: [], message: 'not a Kubernetes object: it needs apiVersion and kind' }),
+        );
+      } else if (kind.endsWith('List') && Array.isArray(items)) {
+        // The API server leaves the kind out of a typed list's items.
+        const type = kind === 'List' ? undefined : { apiVersion, kind: kind.slice(0, -'List'.length) };
+        items.forEach((item, at) =>
+          add(isObject(item) ? { ...type, ...item } : item, [...root, 'items', at]),
+        );
+      } else {
+        const name = isObject(metadata) && typeof metadata.name === 'string' ? metadata.name : '';
+        manifests.push({ apiVersion, kind, name, object, diagnose });
+      }
+    };
+
+    // What follows a syntax error is mostly its echo.
+    const [error] = document.errors;
+    if (error) {
+      problems.push({ ...positionOf(error.pos[0]), severity: 'error', message: error.message });
+      continue;
+    }
+    try {
+      // The copy parts what aliases share, and turns small bigints into numbers.
+      const [value = null] = cloneJson([document.toJS({ maxAliasCount: MAX_ALIASES }) as Json]);
+      if (value !== null) add(value, []);
+    } catch (cause) {
+      const message =
+        cause instanceof RangeError ? 'an anchor contains itself, or nests too deeply' : messageOf(cause);
+      problems.push({ ...positionOf(document.contents?.range[0] ?? 0), severity: 'error', message });
+    }
+  }
+  return { manifests, problems };
+}
+
+/** The API server takes a null field for an absent one, except inside the free-form fields named in `opaque`. */
+export function withoutNulls(value: Json, opaque: string[] = []): Json {
+  if (Array.isArray(value)) return value.map((item) => withoutNulls(item, opaque));
+  if (!isObject(value)) return value;
+  return Object.fromEntries(
+    Object.entries(value)
+      .filter(([, field]) => field !== null)
+      .map(([key, field]) => [key, opaque.includes(key) ? field : withoutNulls(field, opaque)]),
+  );
+}

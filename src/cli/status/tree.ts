@@ -1,0 +1,123 @@
+import type { Condition, WebhookStatus } from '../../api/status.js';
+import { backendOf, tlsSource, type Webhook } from '../../api/webhook.js';
+import type { WebhookSet } from '../../api/webhookset.js';
+import { conditionOf } from '../../controllers/status/summary.js';
+import { printable } from '../manifests/diagnostic.js';
+
+interface Node {
+  text: string;
+  children?: Node[];
+}
+
+/** Ready, and for the set as it is now. */
+export const isReady = ({ metadata, status }: WebhookSet): boolean =>
+  status?.observedGeneration === metadata.generation && conditionOf(status, 'Ready')?.status === 'True';
+
+const UNITS = [
+  ['d', 86_400_000],
+  ['h', 3_600_000],
+  ['m', 60_000],
+  ['s', 1000],
+] as const;
+
+function expiry(time: string, now: number): string {
+  const left = Date.parse(time) - now;
+  const [unit, size] = UNITS.find(([, ms]) => Math.abs(left) >= 2 * ms) ?? UNITS[3];
+  const span = `${Math.floor(Math.abs(left) / size)}${unit}`;
+  return left > 0 ? `expires in ${span} (${time})` : `EXPIRED ${span} ago (${time})`;
+}
+
+/** One node, unless there is nothing to say. */
+function line(label: string, ...parts: (string | undefined)[]): Node[] {
+  const text = parts.filter(Boolean).join(', ');
+  return text ? [{ text: `${label}: ${text}` }] : [];
+}
+
+function backend(webhook: Webhook): string | undefined {
+  const { service, url, plugin } = webhook;
+  if (service)
+    return `service ${service.namespace}/${service.name}:${service.port ?? 443}${service.path ?? ''}`;
+  return url ? `url ${url}` : plugin ? `plugin ${plugin.name}` : backendOf(webhook);
+}
+
+/** A stale certificate on one endpoint leaves its condition true, and still needs a person. */
+const needsAttention = ({ type, status, reason }: Condition): boolean =>
+  type !== 'Ready' && (status !== 'True' || reason === 'ReloadPending');
+
+function webhookNode(entry: WebhookStatus, webhook: Webhook | undefined, now: number): Node {
+  const ready = conditionOf(entry, 'Ready');
+  const troubles = entry.conditions?.filter(needsAttention) ?? [];
+  if (ready && ready.status !== 'True' && !troubles.some(({ message }) => message === ready.message))
+    troubles.unshift(ready);
+  const source = webhook && tlsSource(webhook);
+  const what = webhook ? `${webhook.type}, ${backend(webhook)}` : 'removed from the set';
+  return {
+    text: `${entry.name} (${what}): ${ready?.reason ?? 'no status yet'}`,
+    children: [
+      ...troubles.flatMap(({ type, reason, message }) => line(`! ${type} (${reason})`, message)),
+      ...(entry.typeWarnings ?? []).flatMap(({ fieldRef, warning }) => line(`! ${fieldRef}`, warning)),
+      ...line(webhook?.policy ? 'policy' : 'configuration', entry.configurationName),
+      ...line('CRD', entry.crd),
+      ...line(
+        'certificate',
+        source,
+        entry.secretName && `Secret ${entry.secretNamespace}/${entry.secretName}`,
+        entry.certificateExpiry && expiry(entry.certificateExpiry, now),
+      ),
+      ...line('holder', entry.holder),
+      ...line('added to namespaceSelector by the platform', ...(entry.selectorAdditions ?? [])),
+    ],
+  };
+}
+
+function setNode(set: WebhookSet, now: number): Node {
+  const { metadata, spec, status } = set;
+  const current = status?.observedGeneration === metadata.generation;
+  const state = isReady(set) ? 'Ready' : current && conditionOf(status, 'Stalled') ? 'Stalled' : 'Not ready';
+  const facts = [
+    status?.webhooksReady && `${status.webhooksReady} webhooks ready`,
+    spec.suspend && 'suspended',
+    metadata.deletionTimestamp && 'being deleted',
+  ].filter(Boolean);
+  const entries = new Map<string, WebhookStatus>(
+    [...spec.webhooks.map(({ name }) => ({ name })), ...(status?.webhooks ?? [])].map((entry) => [
+      entry.name,
+      entry,
+    ]),
+  );
+  return {
+    text: `${metadata.name}: ${[state, ...facts].join(', ')}`,
+    children: [
+      ...(current
+        ? []
+        : [
+            {
+              text: `! No operator has seen generation ${metadata.generation} yet. Check that one is running.`,
+            },
+          ]),
+      ...line(
+        'CA',
+        status?.caSecretName && `Secret ${status.caSecretName}`,
+        status?.caExpiry && expiry(status.caExpiry, now),
+      ),
+      ...line(`rotation (${status?.rotation?.step})`, status?.rotation?.message),
+      ...[...entries.values()].map((entry) =>
+        webhookNode(
+          entry,
+          spec.webhooks.find(({ name }) => name === entry.name),
+          now,
+        ),
+      ),
+    ],
+  };
+}
+
+const draw = ({ text, children = [] }: Node): string[] => [
+  ...printable(text).split('\n'),
+  ...children.flatMap((child, index) => {
+    const [first, others] = index === children.length - 1 ? ['└─ ', '   '] : ['├─ ', '│  '];
+    return draw(child).map((row, at) => (at === 0 ? first : others) + row);
+  }),
+];
+
+export const printSet = (set: WebhookSet, now: number): string => `${draw(setNode(set, now)).join('\n')}\n`;
