@@ -1,4 +1,4 @@
-import { LineCounter, parseAllDocuments, type Tags } from 'yaml';
+import { type Document, LineCounter, parseAllDocuments, type Tags, visit } from 'yaml';
 import { messageOf } from '../../common/errors.js';
 import { cloneJson, isObject, type Json, type JsonObject } from '../../common/json.js';
 import { type Diagnostic, type Path, pathText, type Position, type Remark } from './diagnostic.js';
@@ -83,10 +83,25 @@ export function parseManifests(file: string, source: string): Manifests {
     } catch (cause) {
       const message =
         cause instanceof RangeError ? 'an anchor contains itself, or nests too deeply' : messageOf(cause);
-      problems.push({ ...positionOf(document.contents?.range[0] ?? 0), severity: 'error', message });
+      problems.push({
+        ...positionOf(danglingAlias(document) ?? document.contents?.range[0] ?? 0),
+        severity: 'error',
+        message,
+      });
     }
   }
   return { manifests, problems };
+}
+
+/** The offset of the first alias that has no anchor, which the library reports with no position. */
+function danglingAlias(document: Document): number | undefined {
+  const anchors = new Set<string | undefined>();
+  let offset: number | undefined;
+  visit(document, {
+    Value: (_, { anchor }) => void anchors.add(anchor),
+    Alias: (_, { source, range }) => void (offset ??= anchors.has(source) ? undefined : range?.[0]),
+  });
+  return offset;
 }
 
 /** The API server takes a null field for an absent one, except inside the free-form fields named in `opaque`. */

@@ -1,0 +1,243 @@
+import { expect } from 'chai';
+import { refusalsOf } from '../../../src/cli/check/refusals.js';
+import { pathText } from '../../../src/cli/manifests/diagnostic.js';
+import { conversion, crdOf, schemas } from '../conversion/widgets.js';
+import { command, yamlOf } from './command.js';
+import { webhooks as refused } from './refused.js';
+
+const setOf = (...webhooks) => ({
+  apiVersion: 'webhookset.dev/v1alpha1',
+  kind: 'WebhookSet',
+  metadata: { name: 'shop' },
+  spec: { webhooks },
+});
+const rules = [{ apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['pods'] }];
+const labelling = (name, more = {}) => ({
+  name,
+  type: 'Mutating',
+  rules,
+  defaults: [{ path: `/metadata/labels/${name}`, value: 'yes' }],
+  ...more,
+});
+const plugin = (name, config = undefined, type = 'Mutating') => ({
+  name: 'hook',
+  type,
+  rules,
+  plugin: { name, config },
+});
+const converting = (stanza = conversion) => ({
+  name: 'widgets',
+  type: 'Conversion',
+  crd: 'widgets.example.com',
+  conversion: stanza,
+});
+const pod = (metadata = {}) => ({
+  apiVersion: 'v1',
+  kind: 'Pod',
+  metadata: { name: 'p', ...metadata },
+  spec: { containers: [{ name: 'app' }] },
+});
+
+async function report(objects, flags = '', files = {}) {
+  const { status, stdout, stderr } = await command(`check -o json -f set.yaml${flags}`, {
+    'set.yaml': yamlOf(...objects),
+    ...files,
+  });
+  expect(stderr).to.equal('');
+  const parsed = JSON.parse(stdout);
+  expect(status).to.equal(parsed.ok ? 0 : 1);
+  return {
+    ...parsed,
+    lines: parsed.findings.map(({ severity, path, message }) => `${severity}: ${path}: ${message}`),
+  };
+}
+
+describe('webhookset check', () => {
+  it('passes a sound set among other kinds, from standard input', async () => {
+    const input = yamlOf(
+      pod(),
+      setOf(labelling('a', { objectSelector: null }), converting()),
+      crdOf(schemas),
+    );
+    const { status, stdout } = await command('check -f -', {}, { input });
+    expect(stdout).to.match(/^Checked 1 set against the built-in kinds of Kubernetes \S+: 0 errors\.\n$/);
+    expect(status).to.equal(0);
+  });
+
+  it('reports the mistakes of every webhook, each at its file, line and column', async () => {
+    const text = `apiVersion: webhookset.dev/v1alpha1
+kind: WebhookSet
+metadata: {name: shop}
+spec:
+  webhooks:
+    - name: first
+      type: Validating
+      url: https://example.com
+      failurPolicy: Fail
+    - name: second
+      type: Validating
+      rules: [{apiGroups: [apps], apiVersions: [v1], operations: [CREATE], resources: [deployments]}]
+      policy:
+        validations:
+          - expression: |
+              has(object.spec) &&
+              object.spec.replcas <= 10
+`;
+    const { status, stdout } = await command('check -f .', { 'set.yml': text, 'notes.txt': '{' });
+    expect(stdout).to.include(
+      "set.yml:9:7: error: spec.webhooks[0].failurPolicy: unknown field; did you mean 'failurePolicy'?",
+    );
+    expect(stdout).to.match(
+      /set.yml:17:2[67]: error: spec.webhooks\[1].policy.validations\[0].expression: .*did you mean 'replicas'/,
+    );
+    expect(stdout).to.include('2 errors');
+    expect(status).to.equal(1);
+  });
+
+  const mistakes = {
+    'spec.webhooks[0].plugin.config.notReadySeconds': [
+      setOf(plugin('default-toleration-seconds', { notReadySeconds: 'soon' })),
+    ],
+    'There is no plugin "nope"': [setOf(plugin('nope'))],
+    'has no validate method': [setOf(plugin('default-toleration-seconds', {}, 'Validating'))],
+    'conversion.hub: widgets.example.com has no version v9': [
+      setOf(converting({ ...conversion, hub: 'v9' })),
+      crdOf(schemas),
+    ],
+    'webhook widgets of set shop already has CRD': [
+      setOf(converting(), { ...converting(), name: 'again' }),
+      crdOf(schemas),
+    ],
+    'tls.caBundle: holds no PEM': [
+      setOf({ name: 'a', type: 'Mutating', url: 'https://a', tls: { source: 'Bundle', caBundle: 'Cg==' } }),
+    ],
+    'spec.names: required': [
+      setOf(labelling('a')),
+      { ...crdOf(schemas), spec: { ...crdOf(schemas).spec, names: undefined } },
+    ],
+    'kind: Invalid input': [{ ...setOf(labelling('a')), kind: 'Webhookset' }],
+    'there is no WebhookSet in set.yaml': [pod()],
+  };
+  for (const [message, objects] of Object.entries(mistakes)) {
+    it(`fails with: ${message}`, async () => {
+      const { ok, lines } = await report(objects);
+      expect(lines).to.have.length(1);
+      expect(lines[0])
+        .to.match(/^error/)
+        .and.include(message);
+      expect(ok).to.equal(false);
+    });
+  }
+
+  for (const [field, webhook] of refused) {
+    it(`foresees ${field ? `the API server's refusal of ${field}` : 'no refusal of a valid webhook'}`, () => {
+      expect(refusalsOf(webhook).map(({ path }) => pathText(path))).to.deep.equal(field ? [field] : []);
+    });
+  }
+
+  it('says what it could not check, and fails on that only when strict', async () => {
+    const objects = [setOf(converting(), plugin('unique-ingress-host', {}, 'Validating'))];
+    const { ok, lines } = await report(objects);
+    expect(lines[0]).to.include(
+      'unchecked: spec.webhooks[0].crd: CRD widgets.example.com is not in the files',
+    );
+    expect(lines[1]).to.include(
+      'unchecked: spec.webhooks[1].plugin: plugin unique-ingress-host needs a cluster',
+    );
+    expect([ok, (await report(objects, ' --strict')).ok]).to.deep.equal([true, false]);
+  });
+
+  it('names a file that is missing or is not UTF-8, and checks the others', async () => {
+    const { findings, sets } = await report([setOf(labelling('a'))], ' gone.yaml wide.yaml', {
+      'wide.yaml': Buffer.from('\ufeffa: 1', 'utf16le'),
+    });
+    expect(findings.map(({ file }) => file)).to.deep.equal(['gone.yaml', 'wide.yaml']);
+    expect(sets).to.equal(1);
+  });
+
+  for (const line of [
+    'check',
+    'check -f a -o xml',
+    'check -f - --object -',
+    'check -f a --offline --kubeconfig b',
+  ]) {
+    it(`takes "${line}" for wrong usage`, async () => expect((await command(line)).status).to.equal(2));
+  }
+
+  describe('with --object', () => {
+    const effectsOn = async (sample, objects, flags = '', files = {}) =>
+      (await report(objects, ` --object o.yaml${flags}`, { 'o.yaml': yamlOf(sample), ...files })).objects[0]
+        .effects;
+
+    it('runs mutating webhooks in order, each on the result of the last', async () => {
+      const set = setOf(
+        labelling('a', { objectSelector: { matchLabels: { b: 'yes' } } }),
+        labelling('b', { order: 1 }),
+      );
+      const { stdout } = await command('check -f s --object o', { s: yamlOf(set), o: yamlOf(pod()) });
+      expect(stdout).to.include(
+        'Pod p\n  shop/b\n    + /metadata/labels: {"b":"yes"}\n  shop/a\n    + /metadata/labels/a: "yes"\n',
+      );
+    });
+
+    const skips = {
+      'it is disabled': [{ disabled: true }],
+      'its objectSelector does not match': [
+        { objectSelector: { matchExpressions: [{ key: 'a', operator: 'Exists' }] } },
+      ],
+      'its namespaceSelector does not match': [
+        { namespaceSelector: { matchExpressions: [{ key: 'tier', operator: 'NotIn', values: ['test'] }] } },
+      ],
+      'the lockout guard exempts namespace kube-system': [{}, { namespace: 'kube-system' }],
+    };
+    for (const [reason, [more, metadata]] of Object.entries(skips)) {
+      it(`does not run a webhook where ${reason}`, async () => {
+        const namespace = {
+          apiVersion: 'v1',
+          kind: 'Namespace',
+          metadata: { name: 'default', labels: { tier: 'test' } },
+        };
+        const [{ changes, notes }] = await effectsOn(pod(metadata), [setOf(labelling('a', more)), namespace]);
+        expect(changes).to.deep.equal([]);
+        expect(notes[0]).to.include(`not run: ${reason}`);
+      });
+    }
+
+    it('converts to every other version', async () => {
+      const widget = {
+        apiVersion: 'example.com/v1',
+        kind: 'Widget',
+        metadata: { name: 'w' },
+        spec: { size: '2' },
+      };
+      const effects = await effectsOn(widget, [setOf(converting()), crdOf(schemas)]);
+      expect(effects.map(({ to }) => to)).to.deep.equal(['v2', 'v3']);
+      expect(effects[1].changes).to.deep.equal([
+        { path: '/apiVersion', before: 'example.com/v1', after: 'example.com/v3' },
+        { path: '/spec/size', before: '2' },
+        { path: '/spec/replicas', after: 2 },
+      ]);
+    });
+
+    it("shows a user's plugin warning and denying", async () => {
+      const module = `export default { name: 'mine', config: { safeParse: (data) => ({ success: true, data }) },
+        init: () => ({ validate(pod, call) { call.warn('careful'); return { deny: 'no ' + pod.metadata.name }; } }) };`;
+      const effects = await effectsOn(
+        pod(),
+        [setOf(plugin('mine', {}, 'Validating'))],
+        ' --plugin ./mine.mjs',
+        { 'mine.mjs': module },
+      );
+      expect(effects).to.deep.equal([
+        { webhook: 'shop/hook', changes: [], notes: ['warning: careful'], failure: 'denied: no p' },
+      ]);
+    });
+
+    it('names a kind that it does not know', async () => {
+      const { lines } = await report([setOf(labelling('a'))], ' --object o', {
+        o: yamlOf({ ...pod(), kind: 'Pot' }),
+      });
+      expect(lines).to.deep.equal(['error: kind: v1 Pot is not a known kind; pass its CRD with -f']);
+    });
+  });
+});

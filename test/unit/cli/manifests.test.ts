@@ -1,0 +1,91 @@
+import { expect } from 'chai';
+import { printDiagnostic } from '../../../src/cli/manifests/diagnostic.js';
+import { parseManifests } from '../../../src/cli/manifests/parse.js';
+
+const object = { apiVersion: 'v1', kind: 'Thing', metadata: { name: 'a' }, spec: { size: 1 } };
+const clean = 'apiVersion: v1\nkind: Thing\nmetadata: {name: a}\nspec:\n  size: 1\n';
+const parse = (text) => parseManifests('f.yaml', text);
+const specOf = (text) => parse(`apiVersion: v1\nkind: Thing\nspec: ${text}`).manifests[0].object.spec;
+
+describe('reading manifests', () => {
+  const forms = {
+    CRLF: clean.replaceAll('\n', '\r\n'),
+    'a BOM': `\ufeff${clean}`,
+    'comments and empty documents': `# top\n---\n---\n${clean}...\n---\n# nothing\n---\nnull\n`,
+    'JSON indented with tabs': JSON.stringify(object, null, '\t'),
+    'a List in a List': JSON.stringify({
+      apiVersion: 'v1',
+      kind: 'List',
+      items: [{ apiVersion: 'v1', kind: 'List', items: [object] }],
+    }),
+    'a typed list': JSON.stringify({
+      apiVersion: 'v1',
+      kind: 'ThingList',
+      items: [{ metadata: object.metadata, spec: object.spec }],
+    }),
+    'anchors and merge keys':
+      'apiVersion: v1\nkind: List\nbase: &base {size: 1}\nitems:\n- {apiVersion: v1, kind: Thing, metadata: {name: a}, spec: {<<: *base}}',
+  };
+  for (const [title, text] of Object.entries(forms)) {
+    it(`finds the same object in a file with ${title}`, () => {
+      const { manifests, problems } = parse(text);
+      expect(problems).to.deep.equal([]);
+      expect(manifests.map((manifest) => manifest.object)).to.deep.equal([object]);
+    });
+  }
+
+  it('reads scalars as kubectl does', () => {
+    expect(specOf('[yes, "yes", 0644, 2024-01-02, 1:30, 9007199254740993, 1.5, 1e3]')).to.deep.equal([
+      true,
+      'yes',
+      420,
+      '2024-01-02',
+      '1:30',
+      9007199254740993n,
+      1.5,
+      1000,
+    ]);
+  });
+
+  it('keeps a key named __proto__', () => {
+    expect(Object.entries(specOf('{__proto__: {a: 1}}'))).to.deep.equal([['__proto__', { a: 1 }]]);
+  });
+
+  const refused = {
+    'f.yaml:7:1: error: Map keys must be unique': `---\n${clean}kind: Other`,
+    'f.yaml:2:1: error: Tabs are not allowed': 'a:\n\tb: 1',
+    'f.yaml:1:1: error: not a Kubernetes object': 'replicas: 3',
+    'f.yaml:4:3: error: not a Kubernetes object': 'apiVersion: v1\nkind: List\nitems:\n- text',
+    'f.yaml:2:4: error: Unresolved alias': 'a: 1\nb: *missing',
+    'f.yaml:1:1: error: an anchor contains itself': 'a: &a [*a]',
+  };
+  for (const [message, text] of Object.entries(refused)) {
+    it(`says ${message}`, () =>
+      expect(parse(text).problems.map(printDiagnostic).join('')).to.include(message));
+  }
+
+  const located = [
+    ['a field', 'spec:\n  a: 1\n  b: 2', ['spec', 'b'], undefined, '5:3'],
+    ['the parent of a missing field', 'spec:\n  a: 1', ['spec', 'b'], undefined, '3:1'],
+    ['a merged field', 'x: &x\n  b: 2\nspec: {<<: [*x]}', ['spec', 'b'], undefined, '4:3'],
+    ['a character in plain text', 'spec: a == b', ['spec'], 5, '3:12'],
+    ['a character behind escapes', 'spec: "\\"a\\" == b"', ['spec'], 7, '3:17'],
+    ['a character in a folded block', 'spec: >-\n  a &&\n  b.c', ['spec'], 7, '5:5'],
+  ];
+  for (const [title, text, path, offset, expected] of located) {
+    it(`points at ${title}`, () => {
+      const { line, column } = parse(`apiVersion: v1\nkind: Thing\n${text}`).manifests[0].diagnose({
+        path,
+        offset,
+        message: '',
+      });
+      expect(`${line}:${column}`).to.equal(expected);
+    });
+  }
+
+  it('prints no control character from a file', () => {
+    expect(printDiagnostic({ severity: 'error', message: 'a\u001b[2J\nb' })).to.equal(
+      'error: a\\x1b[2J\n  b\n',
+    );
+  });
+});
