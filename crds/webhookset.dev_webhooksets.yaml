@@ -370,7 +370,9 @@ spec:
                               name:
                                 description: The one object to use. Set this or selector.
                                 type: string
+                                minLength: 1
                                 maxLength: 253
+                                pattern: ^[^/%,=\\]+$
                               namespace:
                                 description: "Where to look. Default: the request's namespace."
                                 type: string
@@ -442,6 +444,9 @@ spec:
                           - rule: "!has(self.paramRef) || has(self.paramKind)"
                             message: paramRef needs paramKind
                             fieldPath: .paramKind
+                          - rule: "!has(self.paramRef) || has(self.paramRef.name) != has(self.paramRef.selector)"
+                            message: set exactly one of name and selector
+                            fieldPath: .paramRef
                       crd:
                         description: "For Conversion: the name of the CustomResourceDefinition."
                         type: string

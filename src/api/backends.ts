@@ -79,7 +79,11 @@ const auditAnnotation = z.strictObject({
 });
 
 const paramRef = z.strictObject({
-  name: text(253).optional().describe('The one object to use. Set this or selector.'),
+  name: text(253)
+    .min(1)
+    .regex(/^[^/%,=\\]+$/, 'must be an object name')
+    .optional()
+    .describe('The one object to use. Set this or selector.'),
   namespace: dnsLabel.optional().describe("Where to look. Default: the request's namespace."),
   selector: selector.optional().describe('Use every object with these labels.'),
   parameterNotFoundAction: z
@@ -119,6 +123,12 @@ export const policy = withRules(
       holds: (self) => !self.paramRef || Boolean(self.paramKind),
       message: 'paramRef needs paramKind',
       field: 'paramKind',
+    },
+    {
+      cel: '!has(self.paramRef) || has(self.paramRef.name) != has(self.paramRef.selector)',
+      holds: ({ paramRef: ref }) => !ref || (ref.name === undefined) !== (ref.selector === undefined),
+      message: 'set exactly one of name and selector',
+      field: 'paramRef',
     },
   ],
 );

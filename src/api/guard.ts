@@ -55,6 +55,12 @@ const WORKLOAD: Target[] = [
   ['discovery.k8s.io', 'endpointslices'],
 ];
 
+/** The cluster-scoped kinds that the install has, beside its CRD and Namespace. */
+const INSTALLED: Target[] = [
+  ...group('rbac.authorization.k8s.io', 'clusterroles', 'clusterrolebindings'),
+  ['scheduling.k8s.io', 'priorityclasses'],
+];
+
 // A JSON string is a CEL string, so no name can break out of one.
 const literal = (value: string | string[]): string => JSON.stringify(value);
 const all = (...terms: string[]): string => `(${terms.join(' && ')})`;
@@ -68,6 +74,10 @@ const isOneOf = (...targets: Target[]): string =>
 const isUser = (...names: string[]): string => `${field('userInfo.username')} in ${literal(names)}`;
 const inGroup = (...names: string[]): string =>
   all('has(request.userInfo.groups)', `request.userInfo.groups.exists(g, g in ${literal(names)})`);
+
+const DELETING = 'request.operation == "DELETE"';
+const seesDeletions = ({ operations }: MatchRule): boolean =>
+  operations.includes('DELETE') || operations.includes('*');
 
 const CONTROLLER_MANAGER = 'system:kube-controller-manager';
 
@@ -109,13 +119,31 @@ function wildcardExemption(
   ];
 }
 
+/** `kubectl delete -k` has to get through while the webhooks that it takes away are still registered. */
+function uninstallExemptions(rules: MatchRule[], { namespace }: Installation): Exemption[] {
+  const deletions = rules.filter(seesDeletions);
+  const ours = any(`${field('name')} == "webhookset"`, `${field('name')}.startsWith("webhookset-")`);
+  return [
+    ...wildcardExemption(
+      deletions,
+      NAMESPACES,
+      `deleting Namespace ${namespace}`,
+      DELETING,
+      inNamespaces([namespace]),
+    ),
+    ...INSTALLED.flatMap((target) =>
+      wildcardExemption(deletions, target, `deleting the operator's ${target[1]}`, DELETING, ours),
+    ),
+  ];
+}
+
 function backendExemptions(rules: MatchRule[], namespace: string): Exemption[] {
   const workload = WORKLOAD.filter((target) => reaches(rules, target));
   const controlPlane = any(
     isUser(CONTROLLER_MANAGER, 'system:kube-scheduler'),
     inGroup('system:serviceaccounts:kube-system', 'system:nodes'),
   );
-  const deleting = 'request.operation == "DELETE"';
+
   const candidates: [applies: boolean, description: string, ...terms: string[]][] = [
     [
       workload.length > 0,
@@ -128,7 +156,7 @@ function backendExemptions(rules: MatchRule[], namespace: string): Exemption[] {
       reaches(rules, PODS),
       'deleting, evicting and binding pods, and their status',
       isOneOf(PODS),
-      any(deleting, `${field('subResource')} in ["binding", "eviction", "status"]`),
+      any(DELETING, `${field('subResource')} in ["binding", "eviction", "status"]`),
     ],
     [
       reaches(rules, ['', 'configmaps']),
@@ -144,11 +172,10 @@ function backendExemptions(rules: MatchRule[], namespace: string): Exemption[] {
       inGroup(`system:serviceaccounts:${namespace}`),
     ],
     [
-      reaches(rules, NAMESPACES) ||
-        rules.some(({ operations }) => operations.some((verb) => ['DELETE', '*'].includes(verb))),
+      reaches(rules, NAMESPACES) || rules.some(seesDeletions),
       "the namespace controller's clean-up",
       isUser(CONTROLLER_MANAGER, 'system:serviceaccount:kube-system:namespace-controller'),
-      any(deleting, isOneOf(NAMESPACES)),
+      any(DELETING, isOneOf(NAMESPACES)),
     ],
   ];
   return candidates
@@ -176,10 +203,15 @@ export function guardFor(webhook: Webhook, installation: Installation): Guard {
   const operator = `system:serviceaccount:${installation.namespace}:${installation.serviceAccount}`;
   const backend = backendNamespace ? webhook.service?.namespace : undefined;
   const sets: Target = [GROUP, PLURAL];
+  const onlyByWildcard = (target: Target): boolean =>
+    reaches(rules, target, ['*']) && !reaches(rules, target, [target[1]]);
+  const excludedNamespaces = onlyByWildcard(LEASES) ? [...namespaces, NODE_LEASES] : namespaces;
 
   const exemptions: Exemption[] = [
     {
-      description: `${webhook.policy ? 'the namespaces, and the objects in them' : 'objects in the namespaces'}: ${namespaces.join(', ')}`,
+      description: webhook.policy
+        ? `the namespaces ${excludedNamespaces.join(', ')}, and the objects in them`
+        : `objects in the namespaces ${namespaces.join(', ')}`,
       // For a Namespace, request.namespace is its own name.
       cel: all(inNamespaces(namespaces), `!(${isOneOf(NAMESPACES)})`),
     },
@@ -195,15 +227,14 @@ export function guardFor(webhook: Webhook, installation: Installation): Guard {
       : []),
     ...VITAL.flatMap((target) => wildcardExemption(rules, target, target[1])),
     ...wildcardExemption(rules, LEASES, `leases in ${NODE_LEASES}`, inNamespaces([NODE_LEASES])),
+    ...uninstallExemptions(rules, installation),
     ...(backend && !namespaces.includes(backend) ? backendExemptions(rules, backend) : []),
   ];
 
-  const onlyByWildcard = (target: Target): boolean =>
-    reaches(rules, target, ['*']) && !reaches(rules, target, [target[1]]);
   return {
     exemptions: exemptions.map(({ description }) => description),
     expression: `!(\n  ${exemptions.map(({ cel }) => cel).join(' ||\n  ')}\n)`,
-    excludedNamespaces: onlyByWildcard(LEASES) ? [...namespaces, NODE_LEASES] : namespaces,
+    excludedNamespaces,
     excludedRules: [
       ...(reaches(rules, sets) ? [everythingOn(sets)] : []),
       ...(reaches(rules, CRDS) ? [{ ...everythingOn(CRDS), resourceNames: [CRD_NAME] }] : []),

@@ -44,6 +44,8 @@ function answer(path, { request }) {
 /** A user's own webhook server, on loopback. It serves a certificate only once told to. */
 export class Server {
   calls = 0;
+  /** The latest requests. */
+  requests = [];
   private readonly sockets = new Set();
 
   constructor(host, port) {
@@ -52,6 +54,7 @@ export class Server {
       const review = await json(request).catch(() => undefined);
       if (!review) return;
       this.calls++;
+      this.requests = [...this.requests.slice(-200), review.request];
       const body = {
         apiVersion: review.apiVersion,
         kind: review.kind,

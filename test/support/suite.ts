@@ -13,13 +13,16 @@ export async function stopSharedCluster() {
 /**
  * Gives a `describe` the shared cluster as `t.cluster`, and deletes every set after each test.
  * `t.replica(options)` starts an operator and `t.defer(step)` adds a clean-up; both end with the test.
+ * A step given to `t.finally` runs after the sets are deleted and the test's replicas have stopped.
  */
 export function useCluster() {
   const steps = [];
+  const lastSteps = [];
   const replicas = [];
   const t = {
     cluster: undefined,
     defer: (step) => void steps.push(step),
+    finally: (step) => void lastSteps.push(step),
     async replica(options) {
       const replica = await Replica.start(t.cluster, options);
       replicas.push(replica);
@@ -41,6 +44,7 @@ export function useCluster() {
       await t.cluster.deleteSets();
     } finally {
       await Promise.all(replicas.splice(0).map((replica) => replica.stop()));
+      for (const step of lastSteps.splice(0).reverse()) await step();
     }
     for (const { log } of all) expect(log).not.to.match(/PRIVATE KEY|UFJJVkFURSBLRVk/);
   });

@@ -106,7 +106,7 @@ const bindingSpec = (policyName: string, { paramRef, validationActions = ['Deny'
   paramRef: paramRef && {
     parameterNotFoundAction: 'Deny',
     ...paramRef,
-    name: paramRef.name || undefined,
+
     selector: paramRef.selector && storedSelector(paramRef.selector),
   },
 });

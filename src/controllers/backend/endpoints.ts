@@ -9,6 +9,8 @@ export interface Endpoint {
   balanced: boolean;
   ready: boolean;
   pod?: string;
+  /** Milliseconds that a probe may take, where that is less than usual. */
+  timeout?: number;
 }
 
 export const nameOf = ({ host, port, pod }: Endpoint): string =>

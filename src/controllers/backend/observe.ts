@@ -34,10 +34,10 @@ const BALANCED_TRIES = 3;
 export function observe(
   run: Run,
   { clock, crypto }: Environment,
-  { host, port, balanced }: Endpoint,
+  { host, port, balanced, timeout }: Endpoint,
   expectation: Omit<Probe, 'host' | 'port'>,
 ): ProbeResult | undefined {
-  const target = { host, port, ...expectation };
+  const target = { host, port, timeout, ...expectation };
   const check: Check<ProbeResult> = {
     async run(previous, signal) {
       const once = (): Promise<ProbeResult> =>

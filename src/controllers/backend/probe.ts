@@ -10,6 +10,7 @@ import { Certificate } from '../../pki/certificate.js';
 export interface Probe {
   host: string;
   port: number;
+  timeout?: number;
   serverName: string;
   /** PEM; empty for the system's roots. */
   caBundle: string;
@@ -51,7 +52,7 @@ const NETWORK: Record<string, ProbeReason> = {
 
 /** Connects as the API server would, and sends a user's backend nothing but the handshake. */
 export async function probe(
-  { host, port, serverName, caBundle, handler }: Probe,
+  { host, port, timeout = PROBE_TIMEOUT, serverName, caBundle, handler }: Probe,
   clock: Clock,
 ): Promise<ProbeResult> {
   const socket = tls.connect({
@@ -66,7 +67,7 @@ export async function probe(
     checkServerIdentity: () => undefined,
   });
   socket.on('error', () => undefined);
-  const cancel = clock.after(PROBE_TIMEOUT, () =>
+  const cancel = clock.after(timeout, () =>
     socket.destroy(Object.assign(new Error(), { code: 'ETIMEDOUT' })),
   );
   try {

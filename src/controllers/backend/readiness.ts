@@ -17,7 +17,7 @@ export function describeFailure(
   const messages: Record<ProbeReason, string> = {
     Answering: 'answers.',
     ConnectionRefused: 'refuses connections. Check that the server runs and listens on that port.',
-    TimedOut: `did not finish a TLS handshake within ${PROBE_TIMEOUT / 1000}s. Check the server; if a NetworkPolicy keeps the operator out, set readiness: Endpoints.`,
+    TimedOut: `did not finish a TLS handshake within ${(endpoint.timeout ?? PROBE_TIMEOUT) / 1000}s. Check the server; if a NetworkPolicy keeps the operator out, set readiness: Endpoints.`,
     Unreachable: `cannot be reached (${code}). Check the host name and the network.`,
     HandshakeFailed: `broke off the TLS handshake for ${serverName} (${code}). Check that it serves TLS on that port.`,
     CertificateUntrusted: `serves a certificate that the caBundle does not verify (${code}; it expires ${expiry}). Make it load the webhook's Secret, or correct tls.`,
@@ -52,10 +52,11 @@ export async function backendReadiness(
   const hosted = isHosted(webhook) ? address.service : undefined;
   const ready = endpoints.filter((endpoint) => endpoint.ready);
   if (hosted && !registered) {
-    // A new ClusterIP is routed a moment after its endpoints are ready.
+    // A new ClusterIP is routed a moment after its endpoints are ready. A connection from before then never gets through.
     const { clusterIP } =
       (await run.get({ resource: services, namespace: hosted.namespace }, hosted.name))?.spec ?? {};
-    if (clusterIP) ready.push({ host: clusterIP, port: hosted.port ?? 443, balanced: false, ready: true });
+    if (clusterIP)
+      ready.push({ host: clusterIP, port: hosted.port ?? 443, balanced: false, ready: true, timeout: 750 });
   }
   const serverName = serverNameOf(address);
   const handler = hosted && { path: hosted.path ?? '', revision: revisionOf(webhook) };
@@ -68,7 +69,7 @@ export async function backendReadiness(
   for (const { endpoint, result } of results) {
     if (!result || result.reason === 'Answering') continue;
     // Our own replicas need a moment to load a new handler, which is no news.
-    const loading = hosted && !run.lasted(`loading ${handler?.revision}`, 2000);
+    const loading = hosted && !run.lasted(`loading ${handler?.revision}`, registered ? 2000 : 10_000);
     return loading ? undefined : describeFailure(endpoint, serverName, result);
   }
   return results.every(({ result }) => result)

@@ -69,9 +69,11 @@ async function rehearse(
   try {
     if (isHosted(webhook)) (await loadHandler(webhook, plugins)).release();
     if (acceptedBefore || webhook.type === 'Conversion') return ACCEPTED;
+    // The API server judges a binding's paramRef by its policy, which does not exist yet.
+    const rehearsed = { ...webhook, policy: webhook.policy && { ...webhook.policy, paramRef: undefined } };
     for (const { resource, object } of manifestsFor(
       target,
-      webhook,
+      rehearsed,
       addressOf(target.set, webhook, settings),
       settings,
     )) {

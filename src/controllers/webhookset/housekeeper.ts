@@ -184,7 +184,8 @@ export class Housekeeper {
   }
 
   private async unwantedLeases(run: Run, { set, record }: Inventory): Promise<Doomed[]> {
-    const names = [...set.spec.webhooks, ...record.entries].map(({ name }) =>
+    const specified = set.metadata.deletionTimestamp ? [] : set.spec.webhooks;
+    const names = [...specified, ...record.entries].map(({ name }) =>
       webhookLeaseName(this.target.set, name),
     );
     const wanted = new Set([setLeaseName(this.target.set), ...names]);

@@ -199,7 +199,11 @@ export class SetReconciler {
       namespace: settings.namespace,
       owned,
     });
-    if (!stored) return this.creator.create(run, configMaps, { metadata, binaryData: encodeRecord(record) });
+    if (!stored) {
+      // It may be the garbage collector that took it, for a deletion that we have not heard of yet.
+      if (this.lastRecord) await confirmUnchanged(client, webhookSets, set, 'generation');
+      return this.creator.create(run, configMaps, { metadata, binaryData: encodeRecord(record) });
+    }
     const found = decodeRecord(stored);
     const { ownerReferences = [] } = metadata;
     if (

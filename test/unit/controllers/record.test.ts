@@ -1,0 +1,97 @@
+import { expect } from 'chai';
+import { choose } from '../../../src/controllers/shared/choice.js';
+import { decodeRecord, encodeRecord } from '../../../src/controllers/shared/record.js';
+import { advance } from '../../../src/controllers/webhookset/advance.js';
+
+const at = (url, more = {}) => ({ name: 'w', type: 'Validating', url, ...more });
+const [a, b, c] = [at('https://a'), at('https://b'), at('https://c')];
+const slower = { ...a, timeoutSeconds: 5 };
+const entry = (current, ...retiring) => ({ name: 'w', since: 1, ...(current && { current }), retiring });
+
+describe('an edit to the record', () => {
+  for (const [what, before, specified, options, after] of [
+    ['adds an accepted webhook', undefined, a, {}, { ...entry(a), since: 2 }],
+    ['does not add a refused one', undefined, a, { refused: true }, undefined],
+    ['replaces a version with the same backend', entry(a), slower, {}, entry(slower)],
+    ['retires a version with another backend', entry(a), b, {}, entry(b, a)],
+    ['keeps earlier ones retiring', entry(b, a), c, {}, entry(c, a, b)],
+    ['takes a retiring backend back', entry(b, a), a, {}, entry(a, b)],
+    ['retires a removed webhook', entry(a), undefined, {}, entry(undefined, a)],
+    ['keeps the last good version', entry(a), b, { refused: true }, entry(a)],
+    [
+      'takes disabled from a refused edit',
+      entry(a),
+      { ...b, disabled: true },
+      { refused: true },
+      entry({ ...a, disabled: true }),
+    ],
+    [
+      'takes only disabled while suspended',
+      entry({ ...a, disabled: true }),
+      b,
+      { suspended: true },
+      entry({ ...a, disabled: false }),
+    ],
+    ['removes nothing while suspended', entry(a), undefined, { suspended: true }, entry(a)],
+  ]) {
+    it(what, () => {
+      const edit = {
+        generation: 2,
+        webhooks: specified ? [specified] : [],
+        accepted: new Set(options.refused ? [] : ['w']),
+        suspended: Boolean(options.suspended),
+      };
+      expect(advance(before ? [before] : [], edit)).to.eql(after ? [after] : []);
+    });
+  }
+});
+
+describe('the stored record', () => {
+  it('keeps an int64 digit for digit', () => {
+    const record = {
+      uid: 'u',
+      entries: [entry({ name: 'w', defaults: [{ path: '/a', value: 9_223_372_036_854_775_807n }] })],
+    };
+    expect(decodeRecord({ binaryData: encodeRecord(record) })).to.eql(record);
+  });
+
+  it('opens in format v1', () => {
+    const stored = {
+      binaryData: {
+        'accepted.v1.json.gz':
+          'H4sIAAAAAAACA4WOsQrCQAyG3yVzoVZB5WZnJ3GRDuc1toH2WnI5RMq9u7mKKC5u4fvzf8kMkRowEKGAFj2yFRo9mE0BDlnoRs4KBjAzNPEdwrrarjptOHv4wP3uBQOK9HiiARVWA6QC0AtTtlxm8HYJ7nmTvNO5UlFk1qV85iuXx5THs+2p0Su+VRa5V9SJTMGU5TXbGYU4pz/6/3ULqU51ftmp5KjVMFm3PAqhGyeo0xOVBYW1IQEAAA==',
+      },
+    };
+    expect(decodeRecord(stored)).to.deep.include({
+      uid: 'u',
+      generation: 3,
+      entries: [entry(b, a)],
+      secretNamespaces: ['shop'],
+    });
+  });
+
+  it('counts as absent when it is damaged', () => {
+    for (const binaryData of [undefined, { 'accepted.v1.json.gz': 'AAAA' }, encodeRecord({})])
+      expect(decodeRecord({ binaryData })).to.equal(undefined);
+  });
+});
+
+describe('the version to register', () => {
+  const option = (webhook, destination, ...cas) => ({
+    webhook,
+    destination,
+    trust: cas.map((fingerprint) => ({ fingerprint })),
+  });
+  const current = option(b, 'here', 'new');
+
+  for (const [what, answers, live, expected] of [
+    ['none before the backend answers', false, undefined, undefined],
+    ['the current one once it answers', true, option(a, 'there', 'old'), current],
+    ['the current one, failing, if it is registered', false, current, current],
+    ['the earlier backend until then', false, option(a, 'there', 'old'), option(a, 'there', 'old')],
+    ['both trusts for one server', false, option(a, 'here', 'old'), option(a, 'here', 'old', 'new')],
+    ["no bundle in place of the system's roots", false, option(a, 'here'), option(a, 'here')],
+  ]) {
+    it(`is ${what}`, () => expect(choose(current, answers, live)).to.eql(expected));
+  }
+});

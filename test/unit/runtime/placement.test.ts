@@ -1,0 +1,37 @@
+import { expect } from 'chai';
+import { nextMove, preferredHolder } from '../../../src/runtime/leases/placement.js';
+
+describe('Lease placement', () => {
+  const leases = Array.from({ length: 900 }, (_, index) => `lease-${index}`);
+
+  it('spreads evenly, whatever order a replica lists the others in', () => {
+    for (const replica of ['a', 'b', 'c']) {
+      expect(
+        leases.filter((lease) => preferredHolder(lease, ['a', 'b', 'c']) === replica).length,
+      ).to.be.within(250, 350);
+    }
+    expect(leases.map((lease) => preferredHolder(lease, ['c', 'a', 'b']))).to.eql(
+      leases.map((lease) => preferredHolder(lease, ['a', 'b', 'c'])),
+    );
+  });
+
+  it('moves only the share of the replica that leaves', () => {
+    const moved = leases.filter(
+      (lease) => preferredHolder(lease, ['a', 'b', 'c']) !== preferredHolder(lease, ['a', 'b']),
+    );
+    expect([...new Set(moved.map((lease) => preferredHolder(lease, ['a', 'b', 'c'])))]).to.eql(['c']);
+  });
+
+  for (const [liveHolder, preferred, fresh, move] of [
+    [undefined, 'me', false, 'write'],
+    [undefined, 'other', false, 'wait'],
+    ['other', 'me', false, 'wait'],
+    ['me', 'me', true, 'hold'],
+    ['me', 'me', false, 'write'],
+    ['me', 'other', true, 'release'],
+  ]) {
+    it(`held by ${liveHolder ?? 'nobody'}, meant for ${preferred}${fresh ? ', fresh' : ''}: ${move}`, () => {
+      expect(nextMove({ identity: 'me', liveHolder, preferred, fresh })).to.equal(move);
+    });
+  }
+});
