@@ -7,7 +7,7 @@ import { literal } from './scalars.js';
 import {
   canBe,
   fieldOf,
-  holds,
+  holder,
   itemsOf,
   membersOf,
   otherFields,
@@ -159,7 +159,7 @@ function checkValues(values: [string, string][], here: Side, there: Side): strin
     const partners = new Map<unknown, string | undefined>();
     for (const pair of values) {
       const value = literal(pair[index] as string, schema);
-      if (!holds(schema, value)) {
+      if (!holder(schema)(value)) {
         const allowed = schema.enum ? `one of ${schema.enum.map(printJson).join(', ')}` : describe(schema);
         return `${printJson(value)} is not a value of the field in ${name}, which is ${allowed}`;
       }

@@ -102,8 +102,11 @@ export function printKept(kept: Kept, annotations: JsonObject): string {
     if (key !== KEPT_ANNOTATION && typeof value === 'string') room -= key.length + Buffer.byteLength(value);
   }
   // Sorted, so that an unchanged object is stored unchanged whichever way it was converted.
-  const sorted = [...kept].sort(([a], [b]) => (a < b ? -1 : 1));
-  const versions = `{${sorted.map(([name, entries]) => `${JSON.stringify(name)}:${printJson(entries)}`).join()}}`;
+  let versions = '';
+  for (const name of kept.size > 1 ? [...kept.keys()].sort() : kept.keys()) {
+    versions += `${versions ? ',' : '{'}${JSON.stringify(name)}:${printJson(kept.get(name))}`;
+  }
+  versions += '}';
   const plain = `{"format":${FORMAT},"versions":${versions}}`;
   const size = Buffer.byteLength(plain);
   if (size <= Math.min(room, COMPRESS_ABOVE)) return plain;

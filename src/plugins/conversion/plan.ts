@@ -1,21 +1,18 @@
-import { isDeepStrictEqual } from 'node:util';
-import { isObject, setOwn, type Json, type JsonObject } from '../../common/json.js';
+import { isObject, type Json, type JsonObject, setOwn } from '../../common/json.js';
 import type { Schema } from '../../schema/schema.js';
-import { firstOfList, intoList, listToList, listToMap, mapToList } from './collections.js';
+import { firstOfList, intoList, listToMap, mapToList } from './collections.js';
+import { byType, fieldCopier, fit, plainSlot } from './fit.js';
 import { destination, type Move, movesOf, reverse, type Rule } from './rules.js';
 import { translation } from './scalars.js';
-import { canBe, fieldNames, fieldOf, holds, itemsOf, otherFields, schemaAt } from './shapes.js';
-import { type Convert, type Sides, type Slot, type Trail, unchanged } from './trail.js';
+import { canBe, holder, itemsOf, otherFields, schemaAt, UNKNOWN } from './shapes.js';
+import type { Convert, Sides, Slot, Trail } from './trail.js';
 import { isBelow, objectAt, samePath, valueAt } from './values.js';
 
 // Compiles two schemas and the rules between them into one function. It visits only the parts of an
 // object in which the versions differ, and shares the rest with its result.
 
-/** Stands in where a CRD has lost a field that a rule names. */
-const UNKNOWN: Schema = { 'x-kubernetes-preserve-unknown-fields': true };
-
-/** Puts a value at its place under `root`, which need not be under its parent's. */
-type Place = (value: Json, root: JsonObject, trail: Trail) => void;
+/** Puts a value at its place under `root`. That is mostly in `home`, which its parent became. */
+type Place = (value: Json, root: JsonObject, home: JsonObject, trail: Trail) => void;
 
 /** A field that a keyed list has on one side and that is the map's key on the other. */
 interface KeyField {
@@ -41,8 +38,10 @@ export function planFor(sides: Sides, rules: Rule[], key: KeyField = {}): Conver
     return samePath(destination(backwards, to), path) ? schemaAt(target, to) : undefined;
   }
 
-  function place(path: string[], parents: number): Place {
+  function place(path: string[], parents: number, homePath?: string[]): Place {
     const to = destination(moves, path);
+    const nearby = homePath !== undefined && isBelow(to, homePath);
+    const way = nearby ? to.slice(homePath.length) : to;
     const here = schemaAt(source, path) ?? UNKNOWN;
     const there = counterpart(path);
     const involved = new Set([
@@ -53,28 +52,30 @@ export function planFor(sides: Sides, rules: Rule[], key: KeyField = {}): Conver
     if (involved.size === 0) {
       const move = moves.find(({ from }) => samePath(from, path));
       const slot = { ...(there && slotFor({ source: here, target: there }, move)), parents };
-      const [parent, name] = [to.slice(0, -1), to.at(-1) as string];
-      return (value, root, trail) => {
+      const [parent, name] = [way.slice(0, -1), way.at(-1) as string];
+      return (value, root, home, trail) => {
         const converted = trail.convert(value, slot);
-        if (converted !== undefined) setOwn(objectAt(root, parent), name, converted);
+        if (converted !== undefined) setOwn(objectAt(nearby ? home : root, parent), name, converted);
       };
     }
 
     const shared = there && canBe(there, 'object') ? there : undefined;
     const lacking = shared || path.length === 1 ? 0 : parents + 1;
-    const places = new Map([...involved].map((name) => [name, place([...path, name], lacking)]));
+    const places = new Map(
+      [...involved].map((name) => [name, place([...path, name], lacking, shared && to)]),
+    );
     if (path.length === 1 && key.inSource) places.set(key.inSource, () => {});
     const copy = fieldCopier(here, shared, lacking);
-    return (value, root, trail) => {
+    return (value, root, home, trail) => {
       if (!isObject(value) || (!shared && Object.keys(value).length === 0)) {
         return void trail.convert(value, { parents });
       }
-      const converted = shared ? objectAt(root, to) : {};
+      const converted = shared ? objectAt(nearby ? home : root, way) : home;
       for (const name of Object.keys(value)) {
         const placeField = places.get(name);
         if (placeField) {
           trail.path.push(name);
-          placeField(value[name] as Json, root, trail);
+          placeField(value[name] as Json, root, converted, trail);
           trail.path.pop();
         } else {
           copy(name, value, converted, trail);
@@ -88,7 +89,7 @@ export function planFor(sides: Sides, rules: Rule[], key: KeyField = {}): Conver
   return (value, trail) => {
     const root: JsonObject = {};
     const mark = trail.entries.length;
-    placeValue(value, root, trail);
+    placeValue(value, root, root, trail);
     for (const { from, to } of made) {
       if (isObject(valueAt(value, from)) || valueAt(root, to) === undefined) continue;
       const parents = parentsOf(from).filter((path) => !isObject(valueAt(value, path))).length;
@@ -118,7 +119,7 @@ function sharedParents(moves: Move[], source: Schema): Rule[] {
 }
 
 function slotFor(sides: Sides, move?: Move): Slot {
-  if (!move) return { convert: fit(sides), fallback: sides.target.default };
+  if (!move) return plainSlot(sides);
   const { source, target } = sides;
   const fallback = target.default === undefined ? undefined : defaultInSource(sides, move, target.default);
   const within = (from = UNKNOWN, to?: Schema, key?: KeyField): Convert =>
@@ -158,66 +159,17 @@ function translated(sides: Sides, rule: Rule): Convert {
   const { source, target } = sides;
   const forth = translation(rule, source, target);
   const back = translation(reverse(rule), target, source);
+  const [inTarget, inSource] = [holder(target), holder(source)];
   if (!forth || !back) {
     const convert = fit(sides);
-    return (value, trail) => (holds(target, value) ? convert(value, trail) : undefined);
+    return (value, trail) => (inTarget(value) ? convert(value, trail) : undefined);
   }
   return (value, trail) => {
     const converted = forth(value);
-    if (converted === undefined || !holds(target, converted)) return undefined;
+    if (converted === undefined || !inTarget(converted)) return undefined;
     const seen = back(converted);
-    if (seen === undefined || !holds(source, seen)) return undefined;
+    if (seen === undefined || !inSource(seen)) return undefined;
     if (seen !== value) trail.keep({ value, seen });
     return converted;
-  };
-}
-
-/** A value that no rule reaches into: whatever of it the target can hold stays where it is. */
-function fit(sides: Sides): Convert {
-  if (isDeepStrictEqual(sides.source, sides.target)) return unchanged;
-  return byType(sides, (source = UNKNOWN, target) => (target ? fit({ source, target }) : () => undefined));
-}
-
-type PlanMember = (source: Schema | undefined, target: Schema | undefined) => Convert;
-
-function byType(sides: Sides, planMember: PlanMember): Convert {
-  const { source, target } = sides;
-  const both = (type: Schema['type']): boolean => canBe(source, type) && canBe(target, type);
-  const list = both('array') ? listToList(planMember(itemsOf(source), itemsOf(target)), sides) : undefined;
-  const copy = both('object') ? fieldCopier(source, target, 0, planMember) : undefined;
-  return (value, trail) => {
-    // What the source's own schema rejects would not get back in.
-    if (!holds(target, value) || !holds(source, value)) return undefined;
-    if (value === null || typeof value !== 'object') return value;
-    if (Array.isArray(value)) return list?.(value, trail);
-    const converted: JsonObject = {};
-    for (const name of Object.keys(value)) copy?.(name, value, converted, trail);
-    return converted;
-  };
-}
-
-type CopyField = (name: string, from: JsonObject, to: JsonObject, trail: Trail) => void;
-
-function fieldCopier(
-  source: Schema,
-  target: Schema | undefined,
-  parents: number,
-  planMember?: PlanMember,
-): CopyField {
-  const slots = new Map<string, Slot>();
-  for (const name of [...fieldNames(source), ...(target ? fieldNames(target) : [])]) {
-    const [here, there] = [fieldOf(source, name), fieldOf(target, name)];
-    if (here && there && !slots.has(name)) slots.set(name, slotFor({ source: here, target: there }));
-  }
-  const [here, there] = [otherFields(source), target && otherFields(target)];
-  const rest: Slot =
-    here && there
-      ? { convert: planMember?.(here, there) ?? fit({ source: here, target: there }) }
-      : { parents };
-  return (name, from, to, trail) => {
-    const slot = slots.get(name) ?? rest;
-    const value = from[name] as Json;
-    const converted = slot.convert === unchanged ? value : trail.field(name, value, slot);
-    if (converted !== undefined) setOwn(to, name, converted);
   };
 }

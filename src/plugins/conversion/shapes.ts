@@ -6,6 +6,9 @@ import type { Schema } from '../../schema/schema.js';
 
 const ANYTHING: Schema = { 'x-kubernetes-preserve-unknown-fields': true, nullable: true };
 
+/** Stands in where a CRD has lost a field that a rule names. */
+export const UNKNOWN: Schema = { 'x-kubernetes-preserve-unknown-fields': true };
+
 /** Every resource has these, whatever its schema says, and a conversion may not move them. */
 export const RESOURCE_FIELDS = ['apiVersion', 'kind', 'metadata'];
 
@@ -51,30 +54,19 @@ export const schemaAt = (root: Schema | undefined, path: readonly string[]): Sch
 export const listKeys = (schema: Schema): string[] | undefined =>
   (schema as { 'x-kubernetes-list-map-keys'?: string[] })['x-kubernetes-list-map-keys'];
 
-const isInteger = (value: Json): boolean => typeof value === 'bigint' || Number.isInteger(value);
-
-function hasType(schema: Schema, value: Json): boolean {
-  if (schema['x-kubernetes-int-or-string']) return typeof value === 'string' || isInteger(value);
-  switch (schema.type) {
-    case undefined:
-      return true;
-    case 'object':
-      return isObject(value);
-    case 'array':
-      return Array.isArray(value);
-    case 'integer':
-      return isInteger(value);
-    case 'number':
-      return typeof value === 'number' || typeof value === 'bigint';
-    default:
-      return typeof value === schema.type;
-  }
+function typeOf(value: Json): string {
+  if (typeof value === 'bigint' || Number.isInteger(value)) return 'integer';
+  return Array.isArray(value) ? 'array' : typeof value;
 }
 
-/** Judges the value itself by type and enum, not what it contains. */
-export function holds(schema: Schema, value: Json): boolean {
-  if (value === null) return schema.nullable === true;
-  return hasType(schema, value) && (!schema.enum || typeof value === 'object' || schema.enum.includes(value));
+/** Judges a value itself by type and enum, not what it contains. */
+export function holder(schema: Schema): (value: Json) => boolean {
+  const { nullable = false, enum: allowed } = schema;
+  const types = typesOf(schema);
+  return (value) =>
+    value === null
+      ? nullable
+      : types.includes(typeOf(value)) && (!allowed || typeof value === 'object' || allowed.includes(value));
 }
 
 /** The types that a schema's values can have, with `number` standing for those that are no integer. */
