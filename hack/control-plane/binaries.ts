@@ -68,7 +68,7 @@ async function checkAssets(folder: string, wanted: string | undefined): Promise<
   return folder;
 }
 
-const findOnPath = (program: string, env: NodeJS.ProcessEnv): string | undefined =>
+export const findOnPath = (program: string, env: NodeJS.ProcessEnv): string | undefined =>
   env.PATH?.split(delimiter)
     .map((folder) => resolve(folder, program))
     .find(existsSync);
@@ -83,7 +83,10 @@ async function installFromConda(micromamba: string, prefix: string, version: str
 }
 
 /** `folder` appears whole or not at all. Of several callers at once, the first to finish wins. */
-async function createAtomically(folder: string, fill: (staging: string) => Promise<void>): Promise<void> {
+export async function createAtomically(
+  folder: string,
+  fill: (staging: string) => Promise<void>,
+): Promise<void> {
   await mkdir(join(folder, '..'), { recursive: true });
   const scratch = await mkdtemp(`${folder}.partial-`);
   try {

@@ -39,14 +39,14 @@ export async function downloadReleases(bin: string, version: string, sites: Rele
   await rm(archive);
 }
 
-async function getVerified(url: string, expected: string): Promise<Buffer> {
+export async function getVerified(url: string, expected: string): Promise<Buffer> {
   const content = await get(url);
   const actual = createHash('sha256').update(content).digest('hex');
   if (actual !== expected) throw new Error(`${url} has the SHA-256 ${actual}, not the published ${expected}`);
   return content;
 }
 
-async function get(url: string): Promise<Buffer> {
+export async function get(url: string): Promise<Buffer> {
   try {
     const response = await fetch(url, { signal: AbortSignal.timeout(TIMEOUT) });
     if (!response.ok) throw new Error(`HTTP ${response.status}`);

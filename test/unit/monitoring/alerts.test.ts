@@ -1,0 +1,117 @@
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { expect } from 'chai';
+import { stringify } from 'yaml';
+import { run } from '../../../hack/control-plane/index.js';
+import { promtool } from '../../../hack/promtool.js';
+import { alerts, panelQueries, ruleFile } from '../../support/monitoring.js';
+
+const DAY = 86_400;
+const SET = 'set="shop"';
+const HOOK = `${SET},webhook="team"`;
+const steady = (value) => `${value}+0x90`;
+const perMinute = (count) => `0+${count}x90`;
+
+const UP = 'up{job="webhookset"}';
+const LEASES = 'webhookset_leases_held{job="webhookset"}';
+const READY = `webhookset_set_ready{${SET}}`;
+const ROTATING = `webhookset_ca_rotating{${SET}}`;
+const CA = `webhookset_ca_expiry_timestamp_seconds{${SET}}`;
+const LEAF = `webhookset_certificate_expiry_timestamp_seconds{${HOOK}}`;
+const BACKEND = `webhookset_backend_ready{${HOOK}}`;
+const RETRIES = `webhookset_reconcile_retries_total{controller="mutating-webhook-controller",${HOOK}}`;
+const calls = (outcome) => `webhookset_calls_total{${HOOK},outcome="${outcome}"}`;
+const within = (le) => `webhookset_call_duration_seconds_bucket{${HOOK},le="${le}"}`;
+
+const HEALTHY = {
+  [UP]: steady(1),
+  [LEASES]: steady(1),
+  [READY]: steady(1),
+  [ROTATING]: steady(0),
+  [CA]: steady(122 * DAY),
+  [LEAF]: steady(30 * DAY),
+  [BACKEND]: steady(1),
+  [RETRIES]: perMinute(0.2),
+  [calls('patched')]: perMinute(99),
+  [calls('error')]: perMinute(1),
+  [within('0.5')]: perMinute(100),
+  [within('2.5')]: perMinute(100),
+  [within('+Inf')]: perMinute(100),
+};
+
+// What differs from health on two replicas (a list gives each its own), and the one alert that then fires.
+const CASES = [
+  ['all is well', {}],
+  ['one replica is down', { [UP]: [steady(0), steady(1)] }],
+  ['one replica holds every Lease', { [LEASES]: [steady(0), steady(2)] }],
+  ['there is no set to hold a Lease for', { [LEASES]: steady(0), [READY]: [] }],
+  [
+    'one replica has a stale view',
+    { [LEAF]: [steady(0), steady(30 * DAY)], [READY]: [steady(0), steady(1)] },
+  ],
+  ['a webhook denies most calls', { [calls('denied')]: perMinute(900) }],
+  ['a backend has just gone down', { [BACKEND]: '1+0x85 0+0x4' }],
+  ['every replica is down', { [UP]: steady(0) }, 'OperatorDown'],
+  ['there is no replica to scrape', { [UP]: [] }, 'OperatorDown'],
+  ['nobody holds a Lease', { [LEASES]: steady(0) }, 'NoLeasesHeld'],
+  ['calls fail', { [calls('error')]: perMinute(10) }, 'CallsFailing'],
+  ['calls time out', { [calls('timeout')]: perMinute(10) }, 'CallsFailing'],
+  ['calls are slow', { [within('0.5')]: perMinute(95) }, 'CallsSlow'],
+  ['a backend stays down', { [BACKEND]: steady(0) }, 'BackendDown'],
+  ['a certificate was not renewed', { [LEAF]: steady(6 * DAY) }, 'CertificateExpiring'],
+  ['a CA was not rotated', { [CA]: steady(29 * DAY) }, 'CAExpiring'],
+  ['a rotation does not end', { [ROTATING]: steady(1) }, 'RotationStuck'],
+  ['a set stays unready', { [READY]: steady(0) }, 'NotReady'],
+  ['a reconciler retries at its longest backoff', { [RETRIES]: [perMinute(4)] }, 'ReconcileFailing'],
+];
+
+describe('monitoring, under promtool', () => {
+  let dir, program;
+  before('fetch promtool', async function () {
+    this.timeout(600_000);
+    program = await promtool();
+    dir = await mkdtemp(join(tmpdir(), 'promtool-'));
+    await writeFile(join(dir, 'rules.yaml'), stringify(ruleFile));
+  });
+  after(() => dir && rm(dir, { recursive: true }));
+
+  async function judge(verb, content) {
+    const path = join(dir, 'input.yaml');
+    await writeFile(path, stringify(content));
+    return run(program, [verb, 'rules', path]);
+  }
+
+  it('has valid alert rules', async () => {
+    expect(await judge('check', ruleFile)).to.include(`SUCCESS: ${alerts.length} rules found`);
+  });
+
+  it('has a valid query in every panel', async () => {
+    const rules = panelQueries.map(({ expr }, index) => ({ record: `panel:${index}`, expr }));
+    const verdict = await judge('check', { groups: [{ name: 'panels', rules }] });
+    expect(verdict).to.include(`SUCCESS: ${rules.length} rules found`);
+  });
+
+  it('has a case for every alert', () => {
+    const fired = new Set(CASES.flatMap(([, , name]) => (name ? `WebhookSet${name}` : [])));
+    expect([...fired]).to.have.members(alerts.map(({ alert }) => alert));
+  });
+
+  for (const [situation, changes, name] of CASES) {
+    it(`fires ${name ? `${name} once` : 'nothing'} when ${situation}`, async () => {
+      const input_series = Object.entries({ ...HEALTHY, ...changes }).flatMap(([series, given]) =>
+        (Array.isArray(given) ? given : [given, given]).map((values, pod) => ({
+          series: series.replace('}', `,pod="${pod}"}`),
+          values,
+        })),
+      );
+      const firing = {
+        expr: 'count by (alertname) (ALERTS{alertstate="firing"})',
+        eval_time: '90m',
+        exp_samples: name ? [{ labels: `{alertname="WebhookSet${name}"}`, value: 1 }] : [],
+      };
+      const tests = [{ interval: '1m', input_series, promql_expr_test: [firing] }];
+      expect(await judge('test', { rule_files: ['rules.yaml'], tests })).to.include('SUCCESS');
+    });
+  }
+});
