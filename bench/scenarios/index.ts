@@ -1,0 +1,28 @@
+import { calls } from './calls.js';
+import { churn } from './churn.js';
+import { conversion } from './conversion.js';
+import { fleet } from './fleet.js';
+import { hung } from './hung.js';
+import { idle } from './idle.js';
+import { loaded } from './loaded.js';
+import { ready } from './ready.js';
+import { rotation } from './rotation.js';
+import { secrets } from './secrets.js';
+import { small } from './small.js';
+import { wide } from './wide.js';
+
+/** In the order they run. The last four share 1,000 webhooks, which would disturb the others. */
+export const scenarios = {
+  calls,
+  conversion,
+  ready,
+  wide,
+  small,
+  hung,
+  churn,
+  secrets,
+  fleet,
+  loaded,
+  rotation,
+  idle,
+};
