@@ -13,9 +13,9 @@ import { type Report, type Unchecked, Verdicts } from './report.js';
 import { ANY_RESOURCE } from './shapes.js';
 import { matchEndpoints, schemaFor, type Subject } from './subjects.js';
 
-// Built on first use: an operator with no CEL to check never needs it.
-const languageOf = memoize((signatures: string[]) => ({
-  parser: new Parser(),
+// Loaded on first use: an operator with no CEL to check never pays for the parser.
+const languageOf = memoize(async (signatures: string[]) => ({
+  parser: new Parser(await import('@marcbachmann/cel-js')),
   overloads: new Overloads(signatures),
 }));
 
@@ -31,7 +31,7 @@ export async function checkWebhook(webhook: Webhook, catalog: Catalog): Promise<
   const { rules = [], defaults = [], policy, matchConditions } = webhook;
   const params = await paramsOf(webhook, catalog);
   const expressions =
-    (policy ?? matchConditions) && new Expressions(webhook, params.schema, languageOf(SIGNATURES));
+    (policy ?? matchConditions) && new Expressions(webhook, params.schema, await languageOf(SIGNATURES));
   const look = (subject: Subject): Observation[] => {
     const cel = expressions?.check(subject);
     const paths = takesDefaults(rules, subject) ? checkDefaults(defaults, subject.schema) : [];
@@ -43,8 +43,7 @@ export async function checkWebhook(webhook: Webhook, catalog: Catalog): Promise<
   const general = look({ schema: ANY_RESOURCE });
   const needsKinds =
     general.some(({ problem, inherent, needsKind }) => problem ?? inherent ?? needsKind) ||
-    // The object of a CONNECT has no metadata.
-    rules.some(({ resources }) => resources.some((name) => /\/(exec|attach|portforward|proxy)$/.test(name)));
+    readsConnectOptions(webhook);
   const { endpoints, unchecked } = await matchEndpoints(rules, catalog, needsKinds);
 
   const verdicts = new Verdicts();
@@ -74,6 +73,14 @@ export async function checkWebhook(webhook: Webhook, catalog: Catalog): Promise<
     kinds: [...kinds],
   };
 }
+
+/** The object of a CONNECT lacks even the metadata that all other kinds share. */
+const readsConnectOptions = ({ rules = [], policy, matchConditions }: Webhook): boolean =>
+  rules.some(
+    ({ operations, resources }) =>
+      (operations.includes('CONNECT') || operations.includes('*')) &&
+      resources.some((name) => /\/(exec|attach|portforward|proxy|\*)$/.test(name)),
+  ) && /object\b/i.test(JSON.stringify([policy, matchConditions]));
 
 async function paramsOf(
   { policy }: Webhook,

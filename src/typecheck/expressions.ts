@@ -21,8 +21,8 @@ interface Checked {
 }
 
 // Admission calls are answered between kinds, and wait for one kind at most.
-const STEPS_PER_KIND = 50_000;
-const STEPS_PER_WEBHOOK = 1_000_000;
+const STEPS_PER_KIND = 20_000;
+const STEPS_PER_WEBHOOK = 400_000;
 
 /** The CEL of one webhook: parsed once, and walked once for each kind. */
 export class Expressions {
@@ -50,7 +50,7 @@ export class Expressions {
     const reach = allOf(truths).yes;
     const policy = this.webhook.policy ? this.checkPolicy(this.webhook.policy, scope, reach) : [];
 
-    this.stepsLeft -= granted - this.budget.steps;
+    this.stepsLeft -= granted - Math.max(this.budget.steps, 0);
     return { observations: [...conditions.flatMap(({ observations }) => observations), ...policy], reach };
   }
 
@@ -113,7 +113,7 @@ export class Expressions {
   private parse(path: Path, text: string): { source: Source; parsed: Parsed } {
     const entry = this.parsed.get(path.join()) ?? {
       source: { path, text },
-      parsed: this.budget.steps > 0 ? this.language.parser.parse(text) : { remark: TOO_LARGE },
+      parsed: this.language.parser.parse(text, this.budget),
     };
     this.parsed.set(path.join(), entry);
     return entry;

@@ -37,10 +37,30 @@ interface Site {
   offset?: number;
   /** Some kind that gets here finds nothing wrong. */
   fine: boolean;
-  problems: { kind?: string; seen: Observation }[];
+  /** Some kind would find a problem, if it got here. */
+  suspect?: boolean;
+  /** Problems that are mistakes whatever other kinds find. */
+  certain?: Problems;
+  /** Every problem that some kind gets to. */
+  reached?: Problems;
 }
 
-const MOST_FINDINGS = 100;
+interface Problems {
+  kinds: Set<string>;
+  messages: (() => string)[];
+}
+
+// Kinds may differ in what they suggest. Of the first few, one that suggests something speaks for all.
+const MESSAGES_KEPT = 4;
+
+function collect(problems: Problems | undefined, kind: string | undefined, message: () => string): Problems {
+  const { kinds = new Set<string>(), messages = [] } = problems ?? {};
+  if (kind) kinds.add(kind);
+  if (messages.length < MESSAGES_KEPT) messages.push(message);
+  return { kinds, messages };
+}
+
+const MOST_PLACES = 200;
 
 /** Weighs what each kind made of each place. */
 export class Verdicts {
@@ -52,7 +72,9 @@ export class Verdicts {
       const { source, problem, unchecked, inherent, reach } = seen;
       const site = this.siteOf(seen);
       if (problem) {
-        site.problems.push({ kind, seen });
+        site.suspect = true;
+        if (reach !== NEVER) site.reached = collect(site.reached, kind, problem);
+        if (reach === POSSIBLE && !seen.harmless) site.certain = collect(site.certain, kind, problem);
         site.offset = seen.offset;
       } else if (reach !== NEVER) site.fine = true;
       if (unchecked && reach !== NEVER)
@@ -62,20 +84,22 @@ export class Verdicts {
 
   conclude(): Pick<Report, 'findings' | 'unchecked'> {
     const findings = new Map<string, TypeFinding>();
-    for (const { source, offset, fine, problems } of [...this.sites.values()].flatMap((one) => [
-      ...one.values(),
-    ])) {
-      if (findings.size >= MOST_FINDINGS) break;
-      const reached = problems.filter(({ seen }) => seen.reach !== NEVER);
-      if (!fine && problems.length && !reached.length)
+    const sites = [...this.sites.values()].flatMap((one) => [...one.values()]);
+    let written = 0;
+    for (const { source, offset, fine, suspect, certain, reached } of sites) {
+      if (suspect && !fine && !reached)
         this.note({ path: source.path, text: 'no matched kind gets to a part of it', inherent: true });
-      const real = reached.filter(({ seen }) => !fine || (seen.reach === POSSIBLE && !seen.harmless));
-      // Kinds may differ in what they suggest. The first that suggests something speaks for all.
-      const messages = real.slice(0, 8).map(({ seen }) => seen.problem?.() ?? '');
-      const message = messages.find((one) => one.endsWith('?')) ?? messages[0];
+      const real = fine ? certain : reached;
+      if (!real) continue;
+      if (++written > MOST_PLACES) {
+        this.note({ path: source.path, text: `only the first ${MOST_PLACES} mistakes are looked into` });
+        break;
+      }
+      const messages = real.messages.map((write) => write());
+      const message = messages.find((one) => one.endsWith('?')) ?? messages[0] ?? '';
       const key = `${source.path.join()} ${message}`;
-      if (message === undefined || findings.has(key)) continue;
-      const kinds = [...new Set(real.flatMap(({ kind }) => kind ?? []))];
+      if (findings.has(key)) continue;
+      const kinds = [...real.kinds];
       findings.set(key, {
         path: source.path,
         kinds,
@@ -90,7 +114,7 @@ export class Verdicts {
   private siteOf({ source, site: id }: Observation): Site {
     const key = source.path.join();
     const sites = this.sites.get(key) ?? new Map<unknown, Site>();
-    const site = sites.get(id) ?? { source, fine: false, problems: [] };
+    const site = sites.get(id) ?? { source, fine: false };
     this.sites.set(key, sites.set(id, site));
     return site;
   }

@@ -9,6 +9,7 @@ const apiServices = resource('apiregistration.k8s.io/v1', 'APIService', 'apiserv
 export class AggregatedApi {
   /** While set, a request for its OpenAPI document gets no answer. */
   hanging = false;
+  hung = 0;
 
   static async start(t) {
     const api = new AggregatedApi(t.cluster, await foreignCertificate(['localhost']));
@@ -42,7 +43,7 @@ export class AggregatedApi {
     this.kind = { group: this.group, version: 'v1', kind: 'Kite' };
     this.server = https.createServer({ cert, key }, (request, response) => {
       const path = request.url.split('?')[0];
-      if (this.hanging && path.startsWith('/openapi/v3/')) return;
+      if (this.hanging && path.startsWith('/openapi/v3/')) return void this.hung++;
       const body = this.documents()[path];
       response.writeHead(body ? 200 : 404, { 'content-type': 'application/json' }).end(JSON.stringify(body));
     });

@@ -1,6 +1,7 @@
 // Fields and indexes: `a.b`, `a.?b`, `a[b]`, `a[?b]` and `has(a.b)`.
 import type { ASTNode } from '@marcbachmann/cel-js';
 import { declaredField, isOpen, suggestField, valuesOf } from '../fields.js';
+import type { Remark } from '../observation.js';
 import { always, DOUBTFUL, EITHER, POSSIBLE, type Truth, UNFOLLOWED } from '../reach.js';
 import { didYouMean, nearest, quote } from '../suggest.js';
 import { FALSE_FRIENDS } from './library.js';
@@ -12,6 +13,11 @@ export interface Field {
   type: Type;
   /** Whether the object in hand has it. */
   present: Truth;
+}
+
+interface Found extends Field {
+  /** No schema says what it holds. */
+  open?: boolean;
 }
 
 export interface Access {
@@ -32,7 +38,7 @@ const unescape = (name: string): string =>
     symbol ? (ESCAPES[symbol] ?? '') : (keyword ?? ''),
   );
 
-function lookUp(owner: Type, name: string): (Field & { open?: boolean }) | undefined {
+function lookUp(owner: Type, name: string): Found | undefined {
   const known = owner.fields?.get(name);
   if (known) {
     const isSet = known.varies && known.constant !== undefined ? always(known.constant !== '') : undefined;
@@ -65,12 +71,21 @@ export function fieldOf(walk: Walk, owner: Type, access: Access): Field {
     walk.note(node, { problem: () => describeMissing(walk, owner, access), harmless: probing }, offset);
     return { type: types.NOTHING, present: UNDECLARED };
   }
-  if (owner.name === 'variables') walk.note(node, { variable: name }, offset);
-  else if (!first.open) walk.note(node, undefined, offset);
-  else walk.note(node, { unchecked: `${walk.textOf(node)} has no schema`, inherent: true }, offset);
+  walk.note(node, remarkOn(walk, owner, first, access), offset);
   return found.length === 1
     ? first
     : { type: types.joinAll(found.map(({ type }) => type)), present: DECLARED };
+}
+
+function remarkOn(walk: Walk, owner: Type, { open }: Found, { node, name }: Access): Remark | undefined {
+  if (owner.name === 'variables') return { variable: name };
+  if (open) return { unchecked: `${walk.textOf(node)} has no schema`, inherent: true };
+  const plain = unescape(name);
+  if (!owner.schema || declaredField(owner.schema, name) || !declaredField(owner.schema, plain))
+    return undefined;
+  // Kubernetes documents these names and its checker takes them, so they are no finding.
+  const unchecked = `Kubernetes 1.34 does not resolve the escaped name ${quote(name)} in admission; [${quote(plain)}] works`;
+  return { unchecked, inherent: true };
 }
 
 function describeMissing(walk: Walk, owner: Type, { name, owner: ownerNode }: Access): string {

@@ -7,6 +7,7 @@ import { apply, call, method } from './calls.js';
 import { equality, membership } from './comparisons.js';
 import { TYPE_NAMES, TYPE_PACKAGES } from './library.js';
 import type { Overloads } from './overloads.js';
+import { operandsOf, regroup } from './parse.js';
 import * as types from './types.js';
 import type { Type } from './types.js';
 
@@ -38,18 +39,20 @@ export class Walk {
     readonly surroundings: Surroundings,
   ) {}
 
-  typeOf(node: ASTNode, scope: Scope): Type {
+  typeOf(node: ASTNode, scope: Scope, expected?: string[]): Type {
     this.spend(1);
     if (++this.depth > DEEPEST) throw new TooLarge();
-    const type = this.visit(node, scope);
+    regroup(node);
+    const type = node.op === '?:' ? this.choice(node, scope, expected) : this.visit(node, scope);
     this.depth--;
     return type;
   }
 
   /** As `typeOf`, for a place that takes only some types. */
   expect(node: ASTNode, scope: Scope, ...names: string[]): Type {
-    const type = this.typeOf(node, scope);
-    if (types.isNothing(type)) return type;
+    const type = this.typeOf(node, scope, names);
+    // Each branch of a choice answers for itself.
+    if (types.isNothing(type) || node.op === '?:') return type;
     const problem = (): string => `expected ${names.join(' or ')}, found ${types.show(type)}`;
     const remark = types.canBe(type, ...names) ? undefined : { problem };
     this.observations.push(observe(this.source, `${node.start}-${node.end}`, node.start, remark));
@@ -112,7 +115,7 @@ export class Walk {
     limit(this.observations.slice(from, to), reach);
   }
 
-  private visit(node: ASTNode, scope: Scope): Type {
+  private visit(node: Exclude<ASTNode, Node<'?:'>>, scope: Scope): Type {
     switch (node.op) {
       case 'value':
         this.literals.add(node);
@@ -148,8 +151,6 @@ export class Walk {
         const operand = this.expect(node.args, scope, 'bool');
         return types.condition(not(types.truthOf(operand)), [operand]);
       }
-      case '?:':
-        return this.choice(node, scope);
       case '==':
       case '!=':
         return equality(this, node, scope);
@@ -181,11 +182,13 @@ export class Walk {
     return types.param(this.expect(value, scope, 'optional'));
   }
 
-  private choice({ args: [test, whenTrue, whenFalse] }: Node<'?:'>, scope: Scope): Type {
+  private choice({ args: [test, whenTrue, whenFalse] }: Node<'?:'>, scope: Scope, expected?: string[]): Type {
+    const branch = (node: ASTNode) => (): Type =>
+      expected ? this.expect(node, scope, ...expected) : this.typeOf(node, scope);
     const tested = this.expect(test, scope, 'bool');
     const { yes, no } = types.truthOf(tested);
-    const first = this.behind(yes, () => this.typeOf(whenTrue, scope));
-    const second = this.behind(no, () => this.typeOf(whenFalse, scope));
+    const first = this.behind(yes, branch(whenTrue));
+    const second = this.behind(no, branch(whenFalse));
     if (yes === NEVER || no === NEVER) return types.derived(no === NEVER ? first : second, [tested]);
     const joined = types.derived(types.join(first, second), [tested]);
     if (joined.name !== 'bool') return joined;
@@ -203,13 +206,4 @@ function literal(node: Node<'value'>): Type {
   if (typeof value === 'number') return types.named('double');
   if (value === null) return types.NULL;
   return types.named(value instanceof Uint8Array ? 'bytes' : 'uint');
-}
-
-/** The parser nests a chain to the left, however long it is. */
-function operandsOf(chain: Node<'&&' | '||'>): ASTNode[] {
-  const operands: ASTNode[] = [];
-  let node: ASTNode = chain;
-  for (; (node.op === '&&' || node.op === '||') && node.op === chain.op; node = node.args[0])
-    operands.push(node.args[1]);
-  return [node, ...operands.reverse()];
 }

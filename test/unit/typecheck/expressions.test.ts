@@ -19,8 +19,7 @@ describe('type checking of expressions', () => {
           findings.map((one) => one.offset),
           expression,
         ).to.eql([offset]);
-        if (!name.includes('__'))
-          expect(findings[0].message, expression).to.include(`did you mean '${name}'?`);
+        expect(findings[0].message, expression).to.include(`did you mean '${name}'?`);
       }
     });
   }
@@ -41,6 +40,7 @@ describe('type checking of expressions', () => {
     ['pods', 'object.spec.containers.all(c, c.resources.limits.cpu < 2)', 'applied to (string, int)'],
     ['pods', "object.spec.overhead.cpu.isLessThan(quantity('1'))", 'wrap it in quantity()'],
     ['pods', 'has(object.spec.constructor) || has(object.__proto__)', "undefined field '"],
+    ['pods/*', "object.metadata.namespace != ''", "undefined field 'metadata'"],
     ['pods/exec', "object.metadata.name != ''", "undefined field 'metadata'"],
     ['widgets.example.com', "object.spec.config.level == 'high'", 'int and string are never equal'],
     ['widgets.example.com', 'object.spec.port == true', 'int or string and bool are never equal'],
@@ -110,6 +110,11 @@ describe('type checking of expressions', () => {
     ['object.spec.config.anything.goes > 1', 'object.spec.config.anything has no schema', true],
     ["object.kind == 'Pod' && object.spec.hostPID", 'no matched kind gets to a part of it', true],
     ['object.spec.tags.frobnicate(x, x > 1)', "the checker does not know the function 'frobnicate'"],
+    [
+      "object.spec.__namespace__ != ''",
+      "Kubernetes 1.34 does not resolve the escaped name '__namespace__' in admission; ['namespace'] works",
+      true,
+    ],
     ['math.greatest(1, 2) > 1', "the checker does not know the function 'math.greatest'"],
     ['object.spec.ratio > .5', 'the expression uses syntax that the checker cannot read'],
   ]) {
@@ -137,6 +142,13 @@ describe('type checking of expressions', () => {
     const { findings } = await onPods(`${'object.spec.hostPID || '.repeat(600)}object.spec.hostPDI`);
     expect(findings[0].message).to.include("did you mean 'hostPID'?");
     expect(findings[0].text.length).to.be.below(300);
+  });
+
+  it('says so when a policy is more than it can check for every kind', async () => {
+    const long = `${'object.spec.absent || '.repeat(700)}false`;
+    const { findings, unchecked } = await check(policy(on('*.*'), Array(100).fill(long)));
+    expect(findings[0].message).to.match(/^undefined field/);
+    expect(texts(unchecked)).to.include('the expression is too large to check');
   });
 
   it('bounds a type that doubles with every variable', async () => {

@@ -1,5 +1,6 @@
 import { expect } from 'chai';
 import { checkWebhook, withCrds } from '../../../src/typecheck/index.js';
+import { OBJECT_META } from '../../../src/typecheck/shapes.js';
 import { check, crd, integers, known, on, policy, texts } from './support.js';
 
 const rule = (name, more) => [{ ...on(name)[0], ...more }];
@@ -28,6 +29,11 @@ describe('the kinds that rules match', () => {
     const { kinds, unchecked } = await check(policy(on('*/*.*'), NEEDS_KINDS));
     expect(unchecked).to.eql([]);
     expect(kinds.length).to.be.above(60);
+  });
+
+  it('share the metadata that the API server publishes', async () => {
+    const pod = await (await known).schemaOf({ group: '', version: 'v1', kind: 'Pod' });
+    expect(OBJECT_META.properties).to.have.all.keys(Object.keys(pod.properties.metadata.properties));
   });
 
   for (const [rules, text] of [

@@ -1,0 +1,131 @@
+import { expect } from 'chai';
+import fc from 'fast-check';
+import { startControlPlane } from '../../hack/control-plane/index.js';
+import { systemClock } from '../../src/common/clock.js';
+import { Caches } from '../../src/kube/caches.js';
+import { Discovery } from '../../src/kube/discovery.js';
+import { admissionPolicies, crds, policyBindings, resource } from '../../src/kube/resources.js';
+import { checkWebhook } from '../../src/typecheck/index.js';
+import { Cluster } from '../support/cluster.js';
+import { eventually, rejection } from '../support/wait.js';
+import { CORRECT, MISTAKES, typosOf } from '../unit/typecheck/corpus.js';
+import { crd, on, policy, WIDGET_SPEC } from '../unit/typecheck/support.js';
+
+// Kubernetes checks nothing under a wildcard version.
+const rulesFor = (name) => on(name).map((rule) => ({ ...rule, apiVersions: ['v1'] }));
+
+const SWAPS = [
+  [/'[^']*'/g, ['7', 'true', "['x']"]],
+  [/\b\d+(\.\d+)?\b(?![^']*'[^']*$)/g, ["'7'", 'false']],
+  [/ (==|!=|<=?|>=?|&&|\|\||in) /g, [' == ', ' > ', ' && ', ' + ', ' in ']],
+  [/(?<=\.)[a-zA-Z]+\b(?!\()/g, ['name', 'spec', 'labels', 'ports', 'replicas', 'size']],
+  [/(?<=\.)[a-zA-Z]+(?=\()/g, ['startsWith', 'size', 'all', 'map', 'orValue']],
+];
+
+/** Seeded edits of one token. Nobody has said which of them are mistakes. */
+function mutantsOf(expression) {
+  const all = SWAPS.flatMap(([pattern, others]) =>
+    [...expression.matchAll(pattern)].flatMap(({ 0: token, index }) =>
+      others.map((other) => expression.slice(0, index) + other + expression.slice(index + token.length)),
+    ),
+  );
+  return [...new Set(fc.sample(fc.constantFrom(...all), { seed: 1, numRuns: 16 }))];
+}
+
+describe("the type checker beside Kubernetes' own", () => {
+  let cluster;
+  let discovery;
+
+  before('start a cluster that checks policies', async function () {
+    this.timeout(180_000);
+    cluster = new Cluster(
+      await startControlPlane({ extraControllers: ['validatingadmissionpolicy-status-controller'] }),
+    );
+    // Its checker sees only the CRDs that were there when it started.
+    await cluster.apply(crds, crd('Widget', 'example.com', { v1: WIDGET_SPEC }));
+    await cluster.plane.install();
+    const options = { client: cluster.client, clock: systemClock, logger: { debug() {}, warn() {} } };
+    discovery = new Discovery({ ...options, caches: new Caches(options) });
+  });
+  after(async () => {
+    discovery?.stop();
+    await cluster?.stop();
+  });
+
+  const create = (rules, expressions) =>
+    cluster.client.create(admissionPolicies, {
+      metadata: { name: cluster.unique('policy') },
+      spec: {
+        matchConstraints: { resourceRules: rules },
+        validations: policy(rules, expressions).policy.validations,
+      },
+    });
+
+  /** What the API server refuses and the controller warns of, by expression. */
+  async function complaintsOfKubernetes(name, expressions) {
+    const complaints = new Map();
+    let rest = expressions;
+    const { metadata } = await create(rulesFor(name), rest).catch(({ message }) => {
+      for (const part of message.split('spec.validations[').slice(1))
+        complaints.set(rest[parseInt(part)], { refusal: part });
+      rest = rest.filter((one) => !complaints.has(one));
+      return create(rulesFor(name), rest);
+    });
+    const { typeChecking } = await eventually(async () => {
+      const { status } = await cluster.client.get(admissionPolicies, metadata.name);
+      expect(status.observedGeneration).to.equal(1);
+      return status;
+    });
+    for (const { fieldRef, warning } of typeChecking.expressionWarnings ?? [])
+      complaints.set(rest[/\d+/.exec(fieldRef)[0]], { warning });
+    return complaints;
+  }
+
+  for (const [name, correct] of Object.entries(CORRECT)) {
+    it(`finds the mistakes that Kubernetes finds on ${name}, and raises no other alarm`, async () => {
+      const aboutCorrect = await complaintsOfKubernetes(name, correct);
+      expect((await checkWebhook(policy(rulesFor(name), correct), discovery)).findings).to.eql([]);
+
+      // Where it rejects the correct expression, its word on an edit says nothing.
+      const trusted = correct.filter((one) => !aboutCorrect.has(one));
+      const edits = [
+        ...trusted.flatMap((one) => [...typosOf(one).map(({ expression }) => expression), ...mutantsOf(one)]),
+        ...MISTAKES.flatMap(([on, expression]) => (on === name ? expression : [])),
+      ];
+      const complaints = await complaintsOfKubernetes(name, [...new Set(edits)]);
+      expect(complaints.size).to.be.above(edits.length / 2);
+      for (const expression of edits) {
+        const { findings, unchecked } = await checkWebhook(policy(rulesFor(name), expression), discovery);
+        const { refusal, warning } = complaints.get(expression) ?? {};
+        const summary = [expression, refusal, warning, findings[0]?.text].join('\n');
+        // The API server also refuses what is no matter of types, such as a list of mixed literals.
+        if (!refusal) expect(findings.length > 0, summary).to.equal(Boolean(warning));
+        else if (/undeclared|undefined|overload/.test(refusal))
+          expect([...findings, ...unchecked], summary).not.to.be.empty;
+      }
+    });
+  }
+
+  it('is right about the values that admission hands to CEL', async () => {
+    const facts = [
+      'type(object.spec.since) == string && type(object.metadata.creationTimestamp) == string',
+      "object.spec['max-surge'] == 1 && 'since' in object.spec && object.spec.all(key, key != '')",
+      "object.spec.absent > 1 || object.kind == 'Widget'",
+      '!has(object.spec.absent) && !has(object.spec.max__dash__surge)',
+    ];
+    const { metadata } = await create(rulesFor('widgets.example.com'), [...facts, '1 == 2']);
+    await cluster.client.create(policyBindings, {
+      metadata: { name: metadata.name },
+      spec: { policyName: metadata.name, validationActions: ['Deny'] },
+    });
+    const widget = {
+      metadata: { name: 'w', namespace: 'default' },
+      spec: { 'max-surge': 1, since: '2020-01-01T00:00:00Z' },
+    };
+    const denial = await eventually(() =>
+      rejection(cluster.admit(resource('example.com/v1', 'Widget', 'widgets'), widget)),
+    );
+    // A denial names the first validation that fails.
+    expect(denial.message).to.include('failed expression: 1 == 2');
+  });
+});
