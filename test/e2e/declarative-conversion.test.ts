@@ -205,6 +205,22 @@ describe('declarative conversion on an API server', () => {
     expect((await crd.get('v2')).spec).to.deep.equal(spec);
   });
 
+  it('is Ready before the other versions are served, so that they never run on None', async () => {
+    const { cluster } = t;
+    const crd = await widgets('v1');
+    const serve = (value) =>
+      cluster.patch(
+        crds,
+        { metadata: { name: crd.name } },
+        [1, 2].map((index) => ({ op: 'add', path: `/spec/versions/${index}/served`, value })),
+      );
+    await serve(false);
+    await crd.create('v1', { host: 'a' });
+    await cluster.live('declared', [crd.webhook()]);
+    await serve(true);
+    await eventually(async () => expect((await crd.get('v2')).spec).to.deep.equal({ hosts: ['a'] }));
+  });
+
   it('stalls on a bad rule, names it, and leaves the CRD alone', async () => {
     const { cluster } = t;
     const crd = await widgets('v2');

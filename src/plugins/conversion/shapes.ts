@@ -1,4 +1,4 @@
-import { isObject, type Json } from '../../common/json.js';
+import type { Json } from '../../common/json.js';
 import { EVERY } from '../../common/pointer.js';
 import type { Schema } from '../../schema/schema.js';
 
