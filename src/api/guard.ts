@@ -1,4 +1,19 @@
 import type { MatchRule } from './matching.js';
+import {
+  all,
+  any,
+  DELETING,
+  field,
+  inGroup,
+  inNamespaces,
+  isOneOf,
+  isUser,
+  literal,
+  namedRequests,
+  reaches,
+  seesDeletions,
+  type Target,
+} from './request-tests.js';
 import type { Webhook } from './webhook.js';
 import { CRD_NAME, GROUP, PLURAL } from './webhookset.js';
 
@@ -17,8 +32,6 @@ export interface Guard {
   excludedNamespaces: string[];
   excludedRules: (MatchRule & { resourceNames?: string[] })[];
 }
-
-type Target = [group: string, resource: string];
 
 interface Exemption {
   description: string;
@@ -61,47 +74,7 @@ const INSTALLED: Target[] = [
   ['scheduling.k8s.io', 'priorityclasses'],
 ];
 
-// A JSON string is a CEL string, so no name can break out of one.
-const literal = (value: string | string[]): string => JSON.stringify(value);
-const all = (...terms: string[]): string => `(${terms.join(' && ')})`;
-const any = (...terms: string[]): string => `(${terms.join(' || ')})`;
-
-// Reading an absent field is an error, and an error denies the request.
-const field = (name: string): string => `(has(request.${name}) ? request.${name} : "")`;
-const inNamespaces = (names: string[]): string => `${field('namespace')} in ${literal(names)}`;
-const isOneOf = (...targets: Target[]): string =>
-  `request.resource.group + "/" + request.resource.resource in ${literal(targets.map((target) => target.join('/')))}`;
-const isUser = (...names: string[]): string => `${field('userInfo.username')} in ${literal(names)}`;
-const inGroup = (...names: string[]): string =>
-  all('has(request.userInfo.groups)', `request.userInfo.groups.exists(g, g in ${literal(names)})`);
-
-const DELETING = 'request.operation == "DELETE"';
-const seesDeletions = ({ operations }: MatchRule): boolean =>
-  operations.includes('DELETE') || operations.includes('*');
-
 const CONTROLLER_MANAGER = 'system:kube-controller-manager';
-
-const rulesOn = (rules: MatchRule[], [name]: Target): MatchRule[] =>
-  rules.filter(({ apiGroups }) => apiGroups.includes('*') || apiGroups.includes(name));
-const parentOf = (entry: string): string | undefined => entry.split('/')[0];
-const reaches = (rules: MatchRule[], target: Target, by = ['*', target[1]]): boolean =>
-  rulesOn(rules, target).some(({ resources }) =>
-    resources.some((entry) => by.includes(parentOf(entry) ?? '')),
-  );
-
-/** One test for each way in which a rule names the target itself. */
-const namedRequests = (rules: MatchRule[], target: Target): string[] =>
-  rulesOn(rules, target).flatMap(({ resources, operations }) =>
-    resources
-      .filter((entry) => parentOf(entry) === target[1])
-      .map((entry) => {
-        const subresource = entry.split('/')[1] ?? '';
-        return all(
-          operations.includes('*') ? 'true' : `request.operation in ${literal(operations)}`,
-          subresource === '*' ? 'true' : `${field('subResource')} == ${literal(subresource)}`,
-        );
-      }),
-  );
 
 function wildcardExemption(
   rules: MatchRule[],

@@ -62,3 +62,6 @@ export interface WebhookSet {
   spec: Spec;
   status?: Status;
 }
+
+export const hasFinalizer = ({ metadata }: WebhookSet): boolean =>
+  metadata.finalizers?.includes(CONVERSION_FINALIZER) ?? false;

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { hostname } from 'node:os';
+import { inspect } from 'node:util';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { collectDefaultMetrics, Registry } from 'prom-client';
 import { duration, parseDuration } from '../api/duration.js';
@@ -29,6 +30,7 @@ interface RunOptions {
   externalAddress?: Required<ListenAddress>;
   controllers: Controller[];
   drainTime: string;
+  plugin?: string[];
 }
 
 function controllerList(list: string): Controller[] {
@@ -115,10 +117,11 @@ export function addRunCommand(program: Command, io: Io, plugins: ReadonlyMap<str
     const logger = createLogger(options.logLevel, io.stderr);
     const registry = new Registry();
     collectDefaultMetrics({ register: registry, eventLoopMonitoringPrecision: 100 });
-    // A plugin's stray promise must not take every other webhook down with it.
-    process.on('unhandledRejection', (error) =>
-      logger.error('Unhandled rejection', { error: messageOf(error) }),
-    );
+    // What a user's plugin throws from a timer or a stray promise must not take every other webhook down.
+    if (options.plugin)
+      process.on('uncaughtException', (error) =>
+        logger.error('Uncaught exception', { error: inspect(error) }),
+      );
     const signalled = Promise.race([once(process, 'SIGTERM'), once(process, 'SIGINT')]);
 
     const operator = await startOperator({

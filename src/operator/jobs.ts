@@ -1,6 +1,6 @@
 import { setLeaseName, webhookLeaseName } from '../api/names.js';
 import type { WebhookType } from '../api/webhook.js';
-import { CONVERSION_FINALIZER, type WebhookSet } from '../api/webhookset.js';
+import { hasFinalizer, type WebhookSet } from '../api/webhookset.js';
 import type { Controller } from '../controllers/context.js';
 import { isConversion, type SetRecord, versionsOf } from '../controllers/shared/record.js';
 
@@ -28,9 +28,9 @@ export function assignmentsFor(
   record: SetRecord | undefined,
   controllers: readonly Controller[],
 ): Assignment[] {
-  const { name, deletionTimestamp, finalizers } = set.metadata;
+  const { name, deletionTimestamp } = set.metadata;
   // The garbage collector does the rest.
-  if (deletionTimestamp && !finalizers?.includes(CONVERSION_FINALIZER)) return [];
+  if (deletionTimestamp && !hasFinalizer(set)) return [];
   const assignments = [
     { lease: setLeaseName(name), controllers: controllers.filter(({ scope }) => scope === 'set') },
     ...[...typesByWebhook(set, record)].map(([webhook, types]) => ({

@@ -5,8 +5,7 @@ import { endpointSlices, services } from '../../kube/resources.js';
 import type { Check } from '../../runtime/poll.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Environment } from '../context.js';
-import type { Address } from '../shared/address.js';
-import { serverNameOf } from '../shared/address.js';
+import { type Address, serverNameOf } from '../shared/address.js';
 import { type Endpoint, endpointsOf } from './endpoints.js';
 import { type Probe, probe, type ProbeResult } from './probe.js';
 

@@ -9,7 +9,7 @@ import { type Endpoint, nameOf } from './endpoints.js';
 import { observe, readEndpoints } from './observe.js';
 import { PROBE_TIMEOUT, type ProbeReason, type ProbeResult } from './probe.js';
 
-export function describeFailure(
+function describeFailure(
   endpoint: Endpoint,
   serverName: string,
   { reason, code, expiry }: ProbeResult,

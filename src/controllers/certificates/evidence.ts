@@ -16,7 +16,7 @@ export interface Holdout {
 }
 
 /** Undefined once every endpoint of the webhook was seen to serve a certificate that `trust` alone verifies. */
-export async function holdoutOf(
+async function holdoutOf(
   run: Run,
   context: Context,
   set: string,

@@ -1,5 +1,6 @@
-import { type Finding, finding } from '../../api/reasons.js';
-import type { Webhook } from '../../api/webhook.js';
+import { finding } from '../../api/reasons.js';
+import { isHosted, type Webhook } from '../../api/webhook.js';
+import { groupBy } from '../../common/group.js';
 import { memoize } from '../../common/memo.js';
 import type { Secret } from '../../kube/resources.js';
 import { type Certificate, includes, parseBundle } from '../../pki/certificate.js';
@@ -9,16 +10,10 @@ import type { Context, SetTarget } from '../context.js';
 import { secretKey, secretOf } from '../shared/address.js';
 import { fromBase64 } from '../shared/base64.js';
 import { attempt } from '../shared/problem.js';
-import { readTlsSecret, servingPair } from '../shared/trust.js';
+import { followedKey, readTlsSecret, servingPair, type TrustStore } from '../shared/trust.js';
 import { holdoutsOf } from './evidence.js';
-import { isHosted } from '../../api/webhook.js';
-
-/** A Secret that someone else keeps. */
-export interface Followed {
-  trusted: Certificate[];
-  condition: Finding;
-  expiry?: number;
-}
+import type { CertificateState } from './report.js';
+import type { View } from './view.js';
 
 // Whoever can write such a Secret must not be able to fill the CA Secret, which the whole set rests on.
 const MAX_CA_BYTES = 16_384;
@@ -29,26 +24,39 @@ const announcedCas = memoize(({ data }: Secret) => {
 });
 const leafOf = memoize(({ data }: Secret) => parseBundle(fromBase64(data?.['tls.crt']))[0]);
 
-export interface Following {
-  users: Webhook[];
-  /** The users that the API server calls. */
-  registered: Webhook[];
-  trusted: Certificate[];
-  now: number;
-  quietTime: number;
-}
-
-/** Follows the Secret's `ca.crt`, and keeps an earlier CA until every endpoint has left it. */
-export async function follow(
+/** What to trust for each Secret that someone else keeps. */
+export async function followSecrets(
   run: Run,
   context: Context,
   target: SetTarget,
-  { users, registered, trusted, now, quietTime }: Following,
-): Promise<Followed> {
-  const user = users[0] as Webhook;
-  const name = `Secret ${secretKey(secretOf(target.set, user, context.settings))}`;
+  view: View,
+  before: TrustStore['followed'],
+): Promise<{ followed: TrustStore['followed']; states: Map<Webhook, CertificateState> }> {
+  const followed: TrustStore['followed'] = {};
+  const states = new Map<Webhook, CertificateState>();
+  const shared = groupBy(view.following, (version) =>
+    followedKey(secretOf(target.set, version, context.settings)),
+  );
+  for (const [key, users] of shared) {
+    const { trusted, ...state } = await follow(run, context, target, view, users, before[key] ?? []);
+    followed[key] = trusted;
+    for (const user of users) states.set(user, state);
+  }
+  return { followed, states };
+}
+
+/** Follows one Secret's `ca.crt`, and keeps an earlier CA until every endpoint has left it. */
+async function follow(
+  run: Run,
+  context: Context,
+  target: SetTarget,
+  { registrations, now, quietTime }: View,
+  users: [Webhook, ...Webhook[]],
+  trusted: Certificate[],
+): Promise<CertificateState & { trusted: Certificate[] }> {
+  const name = `Secret ${secretKey(secretOf(target.set, users[0], context.settings))}`;
   const { value: secret, failure } = await attempt(run, () =>
-    readTlsSecret(run, target, user, context.settings),
+    readTlsSecret(run, target, users[0], context.settings),
   );
   if (!secret) {
     return {
@@ -62,10 +70,10 @@ export async function follow(
     const message = `${name} needs a ca.crt of PEM certificates, at most ${MAX_CA_BYTES / 1024} KiB. Add one, or use source Bundle or System.`;
     return { trusted, condition: finding('SecretInvalid', message) };
   }
-  const overlap = trusted.some((certificate) => !includes(announced, certificate));
+  const registered = users.filter((user) => registrations.of(user).length > 0);
+  const overlap = registered.length > 0 && trusted.some((certificate) => !includes(announced, certificate));
   const holdouts = overlap ? await holdoutsOf(run, context, target.set, registered, announced) : [];
-  const served =
-    !overlap || registered.length === 0 || (holdouts.length === 0 && run.lasted(`served ${name}`, quietTime));
+  const served = !overlap || (holdouts.length === 0 && run.lasted(`served ${name}`, quietTime));
   const holdout = holdouts.find(({ pending }) => !pending);
 
   let condition = holdout

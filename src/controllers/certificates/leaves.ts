@@ -1,9 +1,11 @@
+import { parseDuration } from '../../api/duration.js';
 import type { Finding } from '../../api/reasons.js';
 import type { Webhook } from '../../api/webhook.js';
 import { groupBy } from '../../common/group.js';
 import { namespaces, type Secret, secrets, single } from '../../kube/resources.js';
-import { type Certificate, type KeyPair } from '../../pki/certificate.js';
+import { type Certificate, includes, type KeyPair } from '../../pki/certificate.js';
 import { issueLeaf, type Term } from '../../pki/issue.js';
+import { type Authority, bundleOf, issuerFor } from '../../pki/rotation.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Context, SetTarget } from '../context.js';
 import { addressOf, type SecretRef, secretKey, secretOf, serverNameOf } from '../shared/address.js';
@@ -12,7 +14,8 @@ import { labelled, metadataFor, readOurs } from '../shared/objects.js';
 import { attempt, Problem } from '../shared/problem.js';
 import { isConversion } from '../shared/record.js';
 import { servingPair } from '../shared/trust.js';
-import { Creator, withMarks } from '../shared/writer.js';
+import { confirmUnchanged, Creator, withMarks } from '../shared/writer.js';
+import type { View } from './view.js';
 
 /** One issued Secret, and the webhooks that share it. */
 export interface Leaf {
@@ -42,7 +45,7 @@ export class Leaves {
     const shared = groupBy(webhooks, (webhook) => secretKey(secretOf(set, webhook, settings)));
     return Promise.all(
       [...shared.values()].map(async (users) => {
-        const ref = secretOf(set, users[0] as Webhook, settings);
+        const ref = secretOf(set, users[0], settings);
         const names = [...new Set(users.map((user) => serverNameOf(addressOf(set, user, settings))))];
         const { value: secret, failure } = await attempt(run, () =>
           readOurs(run, this.target, labelled(secrets, ref.namespace), ref.name),
@@ -52,8 +55,34 @@ export class Leaves {
     );
   }
 
-  /** Resolves to the leaf as it is afterwards. */
-  async issue(run: Run, leaf: Leaf, ca: KeyPair, term: Term): Promise<Leaf> {
+  /** Issues those that are missing, damaged or due, and resolves to all of them as they are afterwards. */
+  async renew(
+    run: Run,
+    { record, registrations, now, skew }: View,
+    authority: Authority,
+    leaves: Leaf[],
+    caSecret: Secret,
+  ): Promise<Leaf[]> {
+    const { client, announce } = this.context;
+    const term = { now, lifetime: parseDuration(record.certificates.duration) };
+    const plans = leaves.map((leaf) => {
+      const registered = leaf.users.flatMap((user) => registrations.bundlesOf(user));
+      const trusted = leaf.valid && includes(bundleOf(authority), leaf.valid.issuer) ? leaf.valid : undefined;
+      const ca = issuerFor(authority, { leaf: trusted, registered }, { ...term, skewed: skew !== undefined });
+      return { leaf, ca: leaf.failure ? undefined : ca };
+    });
+    if (plans.some(({ leaf, ca }) => ca && leaf.secret)) await confirmUnchanged(client, secrets, caSecret);
+    const after = await Promise.all(
+      plans.map(async ({ leaf, ca }) => (ca ? this.issue(run, leaf, ca, term) : leaf)),
+    );
+    const fresh = after
+      .filter(({ valid }, index) => valid !== leaves[index]?.valid)
+      .map(({ ref }) => secretKey(ref));
+    if (fresh.length > 0) announce('Issued', `Issued a certificate into Secret ${fresh.join(', ')}.`);
+    return after;
+  }
+
+  private async issue(run: Run, leaf: Leaf, ca: KeyPair, term: Term): Promise<Leaf> {
     const { client, crypto, settings } = this.context;
     const { ref, users, names, secret } = leaf;
     const { value, failure } = await attempt(run, async () => {

@@ -53,6 +53,7 @@ export const versionsOf = ({ current, retiring }: Entry): Webhook[] =>
   current ? [...retiring, current] : retiring;
 export const allVersions = (record: SetRecord): Webhook[] => record.entries.flatMap(versionsOf);
 export const isConversion = ({ type }: Webhook): boolean => type === 'Conversion';
+export const hasConversion = (record: SetRecord): boolean => allVersions(record).some(isConversion);
 
 export const readRecordObject = (
   run: Run,

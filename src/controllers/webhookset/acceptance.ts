@@ -3,7 +3,7 @@ import { type Finding, finding, outlookOf, type Reason } from '../../api/reasons
 import { isHosted, type Webhook, webhook as webhookSchema } from '../../api/webhook.js';
 import { backoff, sleep } from '../../common/clock.js';
 import { memoize } from '../../common/memo.js';
-import type { Crd } from '../../kube/resources.js';
+import { type Crd, describe } from '../../kube/resources.js';
 import { hasCode } from '../../kube/transport.js';
 import { parseBundle } from '../../pki/certificate.js';
 import { checkConversion } from '../../plugins/conversion/index.js';
@@ -18,7 +18,6 @@ import { isOurs } from '../shared/objects.js';
 import { explain } from '../shared/problem.js';
 import { readCrd } from '../shared/registrations.js';
 import { nameConflict } from '../shared/writer.js';
-import { describe } from '../../kube/resources.js';
 
 const ACCEPTED = finding('Accepted', 'This version passed every check.');
 const CHECKING = finding('Progressing', 'Checking this version.');

@@ -39,11 +39,3 @@ export function advance(entries: Entry[], edit: Edit): Entry[] {
     .map((entry) => advanceEntry(entry, specified.get(entry.name), edit))
     .filter((entry) => versionsOf(entry).length > 0);
 }
-
-export const withoutRetired = (
-  entries: Entry[],
-  isRetired: (entry: Entry, version: Webhook) => boolean,
-): Entry[] =>
-  entries
-    .map((entry) => ({ ...entry, retiring: entry.retiring.filter((version) => !isRetired(entry, version)) }))
-    .filter((entry) => versionsOf(entry).length > 0);

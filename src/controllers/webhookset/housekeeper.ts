@@ -20,7 +20,7 @@ import type { Context, SetTarget } from '../context.js';
 import { secretKey, secretOf } from '../shared/address.js';
 import { isOurs, labelled, listOurs, ownerReference, webhookOf, webhookSets } from '../shared/objects.js';
 import { attempt } from '../shared/problem.js';
-import { allVersions, isConversion, type SetRecord } from '../shared/record.js';
+import { allVersions, hasConversion, isConversion, type SetRecord } from '../shared/record.js';
 import type { Registrations } from '../shared/registrations.js';
 import { confirmUnchanged, Creator, hasMarks, withMarks } from '../shared/writer.js';
 import { byService, hasOwners, hostedService, ownersFor } from './needs.js';
@@ -132,6 +132,7 @@ export class Housekeeper {
     const named = versions.filter((version) => ['Issued', 'Secret'].includes(tlsSource(version) ?? ''));
     const wanted = groupBy(named, (version) => secretKey(secretOf(this.target.set, version, settings)));
     const ca = secretKey({ namespace: settings.namespace, name: caSecretName(this.target.set) });
+    const caOwners = hasConversion(record) ? [] : [ownerReference(this.target)];
     const occupied = new Set<string>();
     const doomed: Doomed[] = [];
     const updates: Promise<unknown>[] = [];
@@ -145,7 +146,7 @@ export class Housekeeper {
         occupied.add(namespace);
         const key = secretKey({ namespace, name: secret.metadata.name });
         const users = wanted.get(key);
-        const caOwners = versions.some(isConversion) ? [] : [ownerReference(this.target)];
+
         const owners = key === ca ? caOwners : users && ownersFor(this.target, users, registrations);
         if (owners) updates.push(attempt(run, () => this.keepOwners(inventory, secrets, secret, owners)));
         else if (!this.awaitsFix(inventory, secret)) doomed.push([secrets, secret]);

@@ -1,12 +1,12 @@
 import { hostedServiceName } from '../../api/names.js';
 import { isHosted, type Webhook } from '../../api/webhook.js';
+import { groupBy } from '../../common/group.js';
 import type { KubeObject, OwnerReference, Service } from '../../kube/resources.js';
 import type { Settings, SetTarget } from '../context.js';
 import { hostedPort } from '../shared/address.js';
 import { metadataFor, ownerReference } from '../shared/objects.js';
 import { isConversion } from '../shared/record.js';
 import type { Registrations } from '../shared/registrations.js';
-import { groupBy } from '../../common/group.js';
 
 /** Hosted versions by the Service that they answer behind. */
 export const byService = (set: string, versions: Webhook[]): Map<string, Webhook[]> =>

@@ -1,11 +1,12 @@
 import { type Cancel, type Clock } from '../../common/clock.js';
 import { digest } from '../../common/digest.js';
+import { messageOf } from '../../common/errors.js';
 import type { Logger } from '../../common/logger.js';
 import type { Cache } from '../../kube/cache.js';
 import type { Client } from '../../kube/client.js';
 import { type Lease, leases } from '../../kube/resources.js';
 import { hasCode } from '../../kube/transport.js';
-import { messageOf } from '../../common/errors.js';
+
 import { Pacer } from '../pacer.js';
 import { Queue } from '../queue.js';
 

@@ -1,0 +1,45 @@
+import type { MatchRule } from './matching.js';
+
+// Builds CEL tests on an admission request, and works out which resources a rule can reach.
+
+export type Target = [group: string, resource: string];
+
+// A JSON string is a CEL string, so no name can break out of one.
+export const literal = (value: string | string[]): string => JSON.stringify(value);
+export const all = (...terms: string[]): string => `(${terms.join(' && ')})`;
+export const any = (...terms: string[]): string => `(${terms.join(' || ')})`;
+
+// Reading an absent field is an error, and an error denies the request.
+export const field = (name: string): string => `(has(request.${name}) ? request.${name} : "")`;
+export const inNamespaces = (names: string[]): string => `${field('namespace')} in ${literal(names)}`;
+export const isOneOf = (...targets: Target[]): string =>
+  `request.resource.group + "/" + request.resource.resource in ${literal(targets.map((target) => target.join('/')))}`;
+export const isUser = (...names: string[]): string => `${field('userInfo.username')} in ${literal(names)}`;
+export const inGroup = (...names: string[]): string =>
+  all('has(request.userInfo.groups)', `request.userInfo.groups.exists(g, g in ${literal(names)})`);
+
+export const DELETING = 'request.operation == "DELETE"';
+export const seesDeletions = ({ operations }: MatchRule): boolean =>
+  operations.includes('DELETE') || operations.includes('*');
+
+const rulesOn = (rules: MatchRule[], [name]: Target): MatchRule[] =>
+  rules.filter(({ apiGroups }) => apiGroups.includes('*') || apiGroups.includes(name));
+const parentOf = (entry: string): string | undefined => entry.split('/')[0];
+export const reaches = (rules: MatchRule[], target: Target, by = ['*', target[1]]): boolean =>
+  rulesOn(rules, target).some(({ resources }) =>
+    resources.some((entry) => by.includes(parentOf(entry) ?? '')),
+  );
+
+/** One test for each way in which a rule names the target itself. */
+export const namedRequests = (rules: MatchRule[], target: Target): string[] =>
+  rulesOn(rules, target).flatMap(({ resources, operations }) =>
+    resources
+      .filter((entry) => parentOf(entry) === target[1])
+      .map((entry) => {
+        const subresource = entry.split('/')[1] ?? '';
+        return all(
+          operations.includes('*') ? 'true' : `request.operation in ${literal(operations)}`,
+          subresource === '*' ? 'true' : `${field('subResource')} == ${literal(subresource)}`,
+        );
+      }),
+  );

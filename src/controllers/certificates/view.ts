@@ -1,0 +1,59 @@
+import { tlsSource, type Webhook } from '../../api/webhook.js';
+import type { WebhookSet } from '../../api/webhookset.js';
+import { BACKDATE } from '../../pki/certificate.js';
+import type { Run } from '../../runtime/reconciler.js';
+import type { Context, SetTarget } from '../context.js';
+import { readSet } from '../shared/objects.js';
+import { allVersions, isConversion, readRecord, type SetRecord } from '../shared/record.js';
+import { Registrations } from '../shared/registrations.js';
+import { settleTimeOf } from '../shared/trust.js';
+
+/** What every decision about a set's certificates starts from. */
+export interface View {
+  set: WebhookSet;
+  record: SetRecord;
+  registrations: Registrations;
+  /** The versions whose certificate we issue, and those whose Secret someone else keeps. */
+  issued: Webhook[];
+  following: Webhook[];
+  /** By the API server's clock, which is the one that judges certificates. */
+  now: number;
+  /** How far ahead our clock is, if by more than a certificate is backdated. */
+  skew: number | undefined;
+  settleTime: number;
+  /** How long evidence has to hold: a balancer may hide a straggler from any one probe. */
+  quietTime: number;
+}
+
+// The Date header has whole seconds and arrives late, so less than this is noise.
+const SKEW_NOISE = 30_000;
+const LONGEST_QUIET = 5000;
+
+export async function readView(
+  run: Run,
+  { client, clock, settings }: Context,
+  target: SetTarget,
+): Promise<View | undefined> {
+  const [set, stored] = [await readSet(run, target), await readRecord(run, target, settings)];
+  if (!set || !stored) return undefined;
+  const { record } = stored;
+  // Only a conversion outlives the deletion of its set.
+  const versions = allVersions(record).filter(
+    (version) => !set.metadata.deletionTimestamp || isConversion(version),
+  );
+  if (set.metadata.deletionTimestamp && versions.length === 0) return undefined;
+  const registrations = await Registrations.read(run, target, versions, settings);
+  const { clockSkew } = client.transport;
+  const settleTime = settleTimeOf(record.certificates);
+  return {
+    set,
+    record,
+    registrations,
+    issued: versions.filter((version) => tlsSource(version) === 'Issued'),
+    following: versions.filter((version) => tlsSource(version) === 'Secret'),
+    now: clock.now() - (Math.abs(clockSkew) > SKEW_NOISE ? clockSkew : 0),
+    skew: Math.abs(clockSkew) > BACKDATE ? clockSkew : undefined,
+    settleTime,
+    quietTime: Math.min(settleTime, LONGEST_QUIET),
+  };
+}

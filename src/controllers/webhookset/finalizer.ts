@@ -1,0 +1,39 @@
+import { CONVERSION_FINALIZER, hasFinalizer, type WebhookSet } from '../../api/webhookset.js';
+import type { Client } from '../../kube/client.js';
+import { configMaps, type KubeObject, secrets, services } from '../../kube/resources.js';
+import type { Run } from '../../runtime/reconciler.js';
+import type { Context, SetTarget } from '../context.js';
+import { labelled, listOurs, webhookSets } from '../shared/objects.js';
+import { attempt } from '../shared/problem.js';
+import type { Inventory } from './housekeeper.js';
+
+export async function setFinalizer(client: Client, set: WebhookSet, wanted: boolean): Promise<WebhookSet> {
+  if (hasFinalizer(set) === wanted) return set;
+  const others = (set.metadata.finalizers ?? []).filter((finalizer) => finalizer !== CONVERSION_FINALIZER);
+  const value = wanted ? [...others, CONVERSION_FINALIZER] : others;
+  return client.patch(webhookSets, set, [{ op: 'add', path: '/metadata/finalizers', value }]);
+}
+
+/** Drops the finalizer once nothing is left without an owner: owned again, or in a deletion, deleted. */
+export async function letGo(
+  run: Run,
+  { client, settings }: Context,
+  target: SetTarget,
+  { set, record, recordObject }: Inventory,
+): Promise<void> {
+  const collections = [
+    { resource: services, namespace: settings.namespace },
+    ...[...new Set([settings.namespace, ...record.secretNamespaces])].map((namespace) =>
+      labelled(secrets, namespace),
+    ),
+  ];
+  for (const collection of collections) {
+    const { value: objects = [] } = await attempt(run, () => listOurs<KubeObject>(run, target, collection));
+    for (const object of objects.filter(({ metadata }) => !metadata.ownerReferences?.length)) {
+      if (!set.metadata.deletionTimestamp) return;
+      await client.delete(collection.resource, object);
+    }
+  }
+  if (set.metadata.deletionTimestamp) await client.delete(configMaps, recordObject);
+  await setFinalizer(client, set, false);
+}

@@ -1,0 +1,91 @@
+import { isDeepStrictEqual } from 'node:util';
+import { recordName } from '../../api/names.js';
+import type { Webhook } from '../../api/webhook.js';
+import type { WebhookSet } from '../../api/webhookset.js';
+import { groupBy } from '../../common/group.js';
+import { type ConfigMap, configMaps } from '../../kube/resources.js';
+import type { Run } from '../../runtime/reconciler.js';
+import type { Context, SetTarget } from '../context.js';
+import { metadataFor, webhookSets } from '../shared/objects.js';
+import {
+  allVersions,
+  decodeRecord,
+  encodeRecord,
+  hasConversion,
+  isConversion,
+  readRecordObject,
+  type SetRecord,
+} from '../shared/record.js';
+import { confirmUnchanged, Creator, hasMarks, withMarks } from '../shared/writer.js';
+import { hasOwners } from './needs.js';
+
+/** Reads and writes one set's record, and restores it from memory if someone deletes it. */
+export class RecordStore {
+  private readonly creator: Creator;
+  private last?: SetRecord;
+
+  constructor(
+    private readonly context: Context,
+    private readonly target: SetTarget,
+  ) {
+    this.creator = new Creator(context.client, target);
+  }
+
+  async read(run: Run, set: WebhookSet): Promise<{ record: SetRecord; stored: ConfigMap | undefined }> {
+    const stored = await readRecordObject(run, this.target, this.context.settings);
+    const found = (stored && decodeRecord(stored)) ?? this.last;
+    if (found?.uid === this.target.uid) return { record: found, stored };
+    // What an earlier set of this name left, or a deleted one may still convert, is only there to be retired.
+    const converting = set.metadata.deletionTimestamp ? set.spec.webhooks.filter(isConversion) : [];
+    const leftOver: Webhook[] = found ? allVersions(found) : converting;
+    const record = {
+      uid: this.target.uid,
+      generation: 0,
+      certificates: set.spec.certificates,
+      entries: [...groupBy(leftOver, ({ name }) => name)].map(([name, retiring]) => ({
+        name,
+        since: 0,
+        retiring,
+      })),
+      secretNamespaces: found?.secretNamespaces ?? [],
+    };
+    return { record, stored };
+  }
+
+  async write(
+    run: Run,
+    set: WebhookSet,
+    record: SetRecord,
+    stored: ConfigMap | undefined,
+  ): Promise<ConfigMap> {
+    const { client, settings } = this.context;
+    const owned = !hasConversion(record) && !set.metadata.deletionTimestamp;
+    const metadata = metadataFor(this.target, {
+      name: recordName(this.target.set),
+      namespace: settings.namespace,
+      owned,
+    });
+    const { ownerReferences = [] } = metadata;
+    const found = stored && decodeRecord(stored);
+    const inSync =
+      stored &&
+      isDeepStrictEqual(found, record) &&
+      hasOwners(stored, ownerReferences) &&
+      hasMarks(stored.metadata, metadata);
+
+    // Our copy of the set may be behind: another replica saw a later edit, or the garbage collector a deletion.
+    const doubtful = found
+      ? found.uid !== record.uid || found.generation > record.generation
+      : this.last !== undefined;
+    if (doubtful) await confirmUnchanged(client, webhookSets, set, 'generation');
+    this.last = record;
+    if (inSync) return stored;
+    const binaryData = encodeRecord(record);
+    return stored
+      ? client.replace(configMaps, {
+          metadata: { ...withMarks(stored.metadata, metadata), ownerReferences },
+          binaryData,
+        })
+      : this.creator.create(run, configMaps, { metadata, binaryData });
+  }
+}
