@@ -63,7 +63,7 @@ describe('webhookset import', () => {
         ...fields,
       },
     ]);
-    expect(stderr).to.include('- objects in the namespaces: kube-system, webhookset-system (every webhook)');
+    expect(stderr).to.match(/^ {2}- .*kube-system, webhookset-system.* \(every webhook\)$/m);
     expect(stderr).to.include('kubectl delete mutatingwebhookconfiguration/shop');
   });
 
