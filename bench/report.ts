@@ -11,12 +11,9 @@ const PAGE = join(ROOT, 'docs/performance.md');
 const GENERATED = /(?<=<!-- figures -->\n)[^]*(?=<!-- end of figures -->)/;
 
 const results = loadResults();
-const names = Object.keys(scenarios);
-const missing = names.filter((name) => !results[name]);
-if (missing.length > 0) {
-  console.error(`Some results are missing: run make bench ONLY=${missing}`);
-  process.exit(1);
-}
+const names = Object.keys(scenarios).filter((name) => results[name]);
+const missing = Object.keys(scenarios).filter((name) => !results[name]);
+if (!results.calls) throw new Error('there is no result to chart: run make bench');
 
 const row = (cells) => `| ${cells.join(' | ')} |`;
 const header = ['Scenario', 'Measure', 'At most', 'Measured', 'Target', 'Beside'];
@@ -33,11 +30,12 @@ const methods = [...byMachine].map(([machine, measured]) => {
   return `Measured with ${[...commands].join(' and ')} on ${machine}${which}.`;
 });
 
+const gaps = missing.length > 0 ? [`Not measured: ${missing.join(', ')}.`] : [];
 const page = readFileSync(PAGE, 'utf8');
 if (!GENERATED.test(page)) throw new Error(`${PAGE} has lost the comments that mark its figures`);
 writeFileSync(
   PAGE,
-  page.replace(GENERATED, () => ['', ...methods, '', ...table, '', ''].join('\n')),
+  page.replace(GENERATED, () => ['', ...methods, ...gaps, '', ...table, '', ''].join('\n')),
 );
 writeFileSync(
   join(ROOT, 'docs/performance.svg'),
