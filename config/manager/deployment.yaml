@@ -49,7 +49,9 @@ spec:
           # No image is published, and this name can be pulled from no public registry.
           # Build one with `make image` and name it with `make deploy IMG=...`.
           image: localhost/webhookset:dev
-          args: [run, --drain-time=15s]
+          # A stopping pod must answer until it has left the EndpointSlice of every hosted Service,
+          # and kube-controller-manager rewrites 20 of those a second by default.
+          args: [run, --drain-time=30s]
           env:
             - name: POD_NAME
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
@@ -69,7 +71,8 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 6
           resources:
-            requests: {cpu: 100m, memory: 128Mi}
+            # Enough for about 200 hosted webhooks.
+            requests: {cpu: 100m, memory: 256Mi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
