@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { anyValue, dnsLabel, dnsName, namedList, pointer, text, withRules } from './fields.js';
 import { expression, selector } from './matching.js';
 

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { dnsLabel, namedList, pointer, text } from './fields.js';
 
 const fieldRule = z.strictObject({

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { JsonObject } from '../common/json.js';
 import { status } from './status.js';
 import { CRD_NAME, GROUP, KIND, PLURAL, spec, VERSION } from './webhookset.js';

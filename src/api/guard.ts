@@ -181,13 +181,13 @@ export function guardFor(webhook: Webhook, installation: Installation): Guard {
   const excludedNamespaces = onlyByWildcard(LEASES) ? [...namespaces, NODE_LEASES] : namespaces;
 
   const exemptions: Exemption[] = [
-    {
+    ...(webhook.policy ? excludedNamespaces : namespaces).map((name) => ({
       description: webhook.policy
-        ? `the namespaces ${excludedNamespaces.join(', ')}, and the objects in them`
-        : `objects in the namespaces ${namespaces.join(', ')}`,
+        ? `namespace ${name}, and the objects in it`
+        : `objects in namespace ${name}`,
       // For a Namespace, request.namespace is its own name.
-      cel: all(inNamespaces(namespaces), `!(${isOneOf(NAMESPACES)})`),
-    },
+      cel: all(inNamespaces([name]), `!(${isOneOf(NAMESPACES)})`),
+    })),
     { description: `requests by ${operator}`, cel: isUser(operator) },
     ...(reaches(rules, sets) ? [{ description: 'WebhookSets', cel: isOneOf(sets) }] : []),
     ...(reaches(rules, CRDS)

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { namedList, text } from './fields.js';
 
 export const rule = z.strictObject({

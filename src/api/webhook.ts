@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { defaults, plugin, policy, service, url } from './backends.js';
 import { conversion } from './conversion.js';
 import { dnsLabel, dnsName, domainName, type Rule, text, withRules } from './fields.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { duration } from './duration.js';
 import { dnsName, namedList } from './fields.js';
 import { status, type Status } from './status.js';

@@ -16,6 +16,8 @@ export interface CacheOptions {
 /** Called with the object after a change, and before it. One of them is absent for a deletion or creation. */
 export type Listener<T> = (current: T | undefined, previous: T | undefined) => void;
 
+const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+
 const keyOf = (name: string, namespace = ''): string => `${namespace}/${name}`;
 // The resourceVersions of one resource are increasing integers.
 const versionOf = (object: KubeObject | undefined): bigint => BigInt(object?.metadata.resourceVersion ?? 0);
@@ -143,7 +145,9 @@ export class Cache<T extends KubeObject = KubeObject> {
     const previous = this.objects.get(key);
     if (!current && !previous) return;
     if (current) {
+      // Neither is read, and each can be as large as the object itself.
       delete current.metadata.managedFields;
+      if (this.collection.metadataOnly) delete current.metadata.annotations?.[LAST_APPLIED];
       this.objects.set(key, current);
     } else {
       this.objects.delete(key);

@@ -2,12 +2,15 @@ import { setLeaseName, webhookLeaseName } from '../api/names.js';
 import type { WebhookType } from '../api/webhook.js';
 import { hasFinalizer, type WebhookSet } from '../api/webhookset.js';
 import type { Controller } from '../controllers/context.js';
+import { controllers } from '../controllers/registry.js';
 import { isConversion, type SetRecord, versionsOf } from '../controllers/shared/record.js';
 
 /** One Lease of a set, and the controllers that run under it. */
 export interface Assignment {
   lease: string;
   webhook?: string;
+  /** The names of all that could, which every replica works out alike. */
+  roles: string[];
   controllers: Controller[];
 }
 
@@ -26,25 +29,29 @@ function typesByWebhook(set: WebhookSet, record: SetRecord | undefined): Map<str
 export function assignmentsFor(
   set: WebhookSet,
   record: SetRecord | undefined,
-  controllers: readonly Controller[],
+  enabled: readonly Controller[],
 ): Assignment[] {
   const { name, deletionTimestamp } = set.metadata;
   // The garbage collector does the rest.
   if (deletionTimestamp && !hasFinalizer(set)) return [];
-  const assignments = [
-    { lease: setLeaseName(name), controllers: controllers.filter(({ scope }) => scope === 'set') },
-    ...[...typesByWebhook(set, record)].map(([webhook, types]) => ({
-      lease: webhookLeaseName(name, webhook),
-      webhook,
-      controllers: controllers.filter(
+  const assign = (
+    lease: string,
+    applies: (controller: Controller) => boolean,
+    webhook?: string,
+  ): Assignment => ({
+    lease,
+    webhook,
+    roles: controllers.filter(applies).map((controller) => controller.name),
+    controllers: enabled.filter(applies),
+  });
+  return [
+    assign(setLeaseName(name), ({ scope }) => scope === 'set'),
+    ...[...typesByWebhook(set, record)].map(([webhook, types]) =>
+      assign(
+        webhookLeaseName(name, webhook),
         (one) => one.scope === 'webhook' && one.types.some((type) => types.includes(type)),
+        webhook,
       ),
-    })),
-  ];
-  return assignments.filter((assignment) => rolesOf(assignment).length > 0);
+    ),
+  ].filter((assignment) => assignment.controllers.some((one) => one.scope === 'set' || !one.auxiliary));
 }
-
-export const rolesOf = ({ controllers }: Assignment): string[] =>
-  controllers
-    .filter((controller) => controller.scope === 'set' || !controller.auxiliary)
-    .map(({ name }) => name);

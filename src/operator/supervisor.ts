@@ -14,7 +14,7 @@ import type { Job } from '../runtime/leases/candidacy.js';
 import type { Elector } from '../runtime/leases/elector.js';
 import { isOutdated, Outdated } from '../runtime/queue.js';
 import { type Reconcile, Reconciler, type ReconcilerOptions, type Run } from '../runtime/reconciler.js';
-import { type Assignment, assignmentsFor, rolesOf } from './jobs.js';
+import { type Assignment, assignmentsFor } from './jobs.js';
 import type { Metrics } from './metrics.js';
 
 export interface SupervisorOptions {
@@ -70,7 +70,7 @@ export class Supervisor {
   }
 
   private jobFor(assignment: Assignment): Job {
-    const { lease: name, webhook, controllers } = assignment;
+    const { lease: name, webhook, roles, controllers } = assignment;
     const lease = metadataFor(this.target, {
       name,
       namespace: this.options.environment.settings.namespace,
@@ -78,8 +78,8 @@ export class Supervisor {
     });
     return {
       lease,
-      roles: rolesOf(assignment),
-      revision: controllers.map((controller) => controller.name).join(),
+      roles,
+      revision: roles.join(),
       owns: (found) => isOurs(found, this.target),
       start: (fence) => {
         const running = controllers.map((controller) => this.start(controller, webhook, fence));

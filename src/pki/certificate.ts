@@ -12,17 +12,20 @@ export interface Validity {
 }
 
 export class Certificate implements Validity {
-  readonly pem: string;
   readonly fingerprint: string;
   readonly notBefore: number;
   readonly notAfter: number;
+  private text?: string;
   private readonly issuers = new Map<string, boolean>();
 
   constructor(readonly x509: X509Certificate) {
-    this.pem = x509.toString();
     this.fingerprint = x509.fingerprint256;
     this.notBefore = Date.parse(x509.validFrom);
     this.notAfter = Date.parse(x509.validTo);
+  }
+
+  get pem(): string {
+    return (this.text ??= this.x509.toString());
   }
 
   isSignedBy({ fingerprint, x509 }: Certificate): boolean {

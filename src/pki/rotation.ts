@@ -109,7 +109,8 @@ export function issuerFor<C extends Validity>(
   { now, lifetime, skewed }: Omit<Circumstances, 'request'>,
 ): KeyPair<C> | undefined {
   // After the CA was lost, a server keeps what it has loaded until the new CA is trusted.
-  if (!current) return !leaf && registered.length === 0 ? next : undefined;
+  if (!current || current.certificate.notAfter <= now)
+    return !leaf && registered.length === 0 ? next : undefined;
   if (!leaf || leaf.certificate.notAfter <= now) return current;
   if (skewed || !registered.every((bundle) => includes(bundle, current.certificate))) return undefined;
   if (leaf.issuer.fingerprint !== current.certificate.fingerprint) return current;

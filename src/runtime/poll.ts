@@ -1,8 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Cancel, Clock } from '../common/clock.js';
+import { messageOf } from '../common/errors.js';
+import type { Logger } from '../common/logger.js';
+
+const RETRY = 5000;
 
 export interface Check<V> {
-  /** Must not reject: a failure is a value too. */
+  /** A failure that someone should hear of is a value too. A rejection is only logged, and retried. */
   run(previous: V | undefined, signal: AbortSignal): Promise<V>;
   /** When to check again after `repeats` equal results in a row; undefined for never. */
   delay(value: V, repeats: number): number | undefined;
@@ -20,7 +24,7 @@ export class Poll<V = unknown> {
 
   constructor(
     private readonly check: Check<V>,
-    private readonly clock: Clock,
+    private readonly options: { clock: Clock; logger: Logger },
   ) {
     this.first = this.refresh();
   }
@@ -36,13 +40,22 @@ export class Poll<V = unknown> {
   }
 
   private async refresh(): Promise<void> {
-    const value = await this.check.run(this.value, this.stopped.signal);
-    if (this.stopped.signal.aborted) return;
+    let value: V;
+    try {
+      value = await this.check.run(this.value, this.stopped.signal);
+    } catch (error) {
+      this.options.logger.error('A check failed', { error: messageOf(error) });
+      return this.schedule(RETRY);
+    }
     const changed = !isDeepStrictEqual(value, this.value);
     this.repeats = changed ? 1 : this.repeats + 1;
     this.value = value;
-    const delay = this.check.delay(value, this.repeats);
-    if (delay !== undefined) this.cancel = this.clock.after(delay, () => void this.refresh());
+    this.schedule(this.check.delay(value, this.repeats));
     if (changed) for (const listener of [...this.listeners]) listener();
+  }
+
+  private schedule(delay: number | undefined): void {
+    if (delay === undefined || this.stopped.signal.aborted) return;
+    this.cancel = this.options.clock.after(delay, () => void this.refresh());
   }
 }

@@ -100,10 +100,7 @@ export class Reconciler implements Run {
 
   poll<V>(key: string, check: Check<V>): Poll<V> {
     return this.depend(`poll ${key}`, () => {
-      const { value, release } = this.options.polls.borrow(
-        key,
-        () => new Poll<unknown>(check, this.options.clock),
-      );
+      const { value, release } = this.options.polls.borrow(key, () => new Poll<unknown>(check, this.options));
       return {
         value,
         release: both(

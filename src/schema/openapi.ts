@@ -28,6 +28,7 @@ const KEPT = [
   'x-kubernetes-int-or-string',
   'x-kubernetes-preserve-unknown-fields',
   'x-kubernetes-embedded-resource',
+  'x-kubernetes-list-map-keys',
 ] as const;
 
 const mapValues = <A, B>(record: Record<string, A>, map: (value: A, key: string) => B): Record<string, B> =>

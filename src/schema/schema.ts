@@ -20,6 +20,7 @@ export interface Schema {
   'x-kubernetes-int-or-string'?: boolean;
   'x-kubernetes-preserve-unknown-fields'?: boolean;
   'x-kubernetes-embedded-resource'?: boolean;
+  'x-kubernetes-list-map-keys'?: string[];
 }
 
 /** The schemas of the cluster's API as it is now. */

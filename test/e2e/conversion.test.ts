@@ -1,8 +1,8 @@
 import { expect } from 'chai';
 import { webhookSets } from '../../src/controllers/shared/objects.js';
 import { crds, leases, mutatingConfigurations } from '../../src/kube/resources.js';
-import { Backend } from '../support/backend.js';
-import { fingerprints, startRotation } from '../support/certificates.js';
+import { Backend, foreignCertificate } from '../support/backend.js';
+import { fingerprints, startRotation, trusted } from '../support/certificates.js';
 import { gadgets } from '../support/crds.js';
 import { conditionOf, entryOf } from '../support/status.js';
 import { useOperator } from '../support/suite.js';
@@ -127,6 +127,41 @@ describe('conversion webhooks', () => {
     await eventually(async () => expect(await cluster.getSet('z-first')).to.equal(undefined));
     await finish();
     await eventually(async () => expect(await cluster.everythingOf('z-first')).to.be.empty);
+  });
+
+  it('gives a CRD to a valid conversion, not to an older invalid one', async () => {
+    const crd = await gadgets(t);
+    const invalid = {
+      ...crd.webhook(),
+      conversion: {
+        hub: 'v2',
+        versions: [{ name: 'v1', fields: [{ from: '/spec/nope', to: '/spec/replicas' }] }],
+      },
+    };
+    await t.cluster.applySet('a-invalid', [invalid]);
+    await t.cluster.reason('a-invalid', 'gadgets', 'Accepted', 'InvalidConversion');
+    await t.cluster.live('b-valid', [crd.webhook()]);
+    await crd.converts();
+  });
+
+  it("leaves a CRD that calls the same server under someone else's CA until ours verifies it, and never trusts theirs", async () => {
+    const backend = await Backend.start(t);
+    const foreign = await foreignCertificate([backend.serverName]);
+    backend.servers[0].serve(foreign);
+    const clientConfig = {
+      caBundle: foreign.data['ca.crt'],
+      service: { ...backend.reference, path: '/convert' },
+    };
+    const crd = await gadgets(t, {
+      conversion: { strategy: 'Webhook', webhook: { conversionReviewVersions: ['v1'], clientConfig } },
+    });
+    await t.cluster.applySet('takeover', [behind(crd, backend), labelling('sibling')]);
+    await t.cluster.reason('takeover', 'gadgets', 'BackendReady', 'CertificateUntrusted');
+    await t.cluster.reason('takeover', 'sibling', 'Ready', 'Ready');
+    expect((await crd.stanza()).webhook.clientConfig).to.eql(clientConfig);
+    expect(await trusted(t.cluster, 'takeover', 'sibling')).to.have.length(1);
+    await backend.reload();
+    await t.cluster.ready('takeover');
   });
 
   it('moves a CRD to a new backend only once that answers', async () => {

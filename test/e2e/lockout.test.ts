@@ -110,6 +110,13 @@ describe('the lockout guard', () => {
     await blocked(t.cluster.patch(nodes, node, { metadata: { labels: { a: 'b' } } }));
   });
 
+  it('shows the most and longest extra namespaces in the status', async () => {
+    const extraNamespaces = Array.from({ length: 32 }, (_, index) => String(index).padStart(63, 'n'));
+    const { set } = await withDeadBackend('many', { rules: EVERYTHING, lockoutGuard: { extraNamespaces } });
+    for (const name of extraNamespaces)
+      expect(entryOf(set, 'allow').exemptions).to.include(`objects in namespace ${name}`);
+  });
+
   it('exempts nothing when disabled', async () => {
     const { set } = await withDeadBackend('unguarded', {
       objectSelector: { matchLabels: { a: 'b' } },

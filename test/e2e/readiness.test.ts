@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import net from 'node:net';
 import { expect } from 'chai';
 import { webhookSets } from '../../src/controllers/shared/objects.js';
-import { mutatingConfigurations, services } from '../../src/kube/resources.js';
+import { endpointSlices, mutatingConfigurations, services } from '../../src/kube/resources.js';
 import { Backend, foreignCertificate } from '../support/backend.js';
 import { trusted } from '../support/certificates.js';
 import { guardedLoad } from '../support/load.js';
@@ -144,6 +144,58 @@ describe('registration', () => {
     await cluster.ready('source');
     expect(await trusted(cluster, 'source', 'own')).to.have.length(1);
     await load.finish();
+  });
+
+  it('keeps the earlier trust where no probe can show that a server has moved', async () => {
+    const backend = await Backend.start(t);
+    const foreign = await foreignCertificate([backend.serverName]);
+    backend.servers[0].serve(foreign);
+    await t.cluster.live(
+      'blind',
+      [
+        served('own', backend, { readiness: 'Endpoints', tls: { source: 'Bundle', caBundle: foreign.ca } }),
+        labelling('other'),
+      ],
+      QUICK,
+    );
+    const load = await guardedLoad(t, 'own');
+    // Ready comes after the sibling's grace, which an unused earlier version would not outlast.
+    await t.cluster.live('blind', [served('own', backend, { readiness: 'Endpoints' })], QUICK);
+    await load.pass();
+    expect(await trusted(t.cluster, 'blind', 'own')).to.have.length(2);
+    await backend.reload();
+    await load.finish();
+  });
+
+  it('leaves no gap in a rename that is invalid at first and keeps its configurationName', async () => {
+    const { cluster } = t;
+    const place = { configurationName: 'same-place' };
+    await cluster.live('rename', [labelling('before', 'yes', place)], QUICK);
+    const load = await guardedLoad(t, 'before', 'after');
+    await cluster.applySet(
+      'rename',
+      [labelling('after', 'yes', { ...place, matchConditions: [{ name: 'typo', expression: '(' }] })],
+      QUICK,
+    );
+    await cluster.reason('rename', 'after', 'Accepted', 'InvalidSpec');
+    expect((await cluster.reason('rename', 'before', 'Accepted', 'Deleting')).message).to.include(
+      'webhook after',
+    );
+    await load.pass();
+    await cluster.live('rename', [labelling('after', 'yes', place)], QUICK);
+    await load.finish();
+    expect(await cluster.admittedLabels()).to.eql({ after: 'yes' });
+  });
+
+  it('reports an endpoint with an impossible port, and goes on running', async () => {
+    const backend = await Backend.start(t, { endpoints: 1 });
+    await t.cluster.patch(
+      endpointSlices,
+      { metadata: backend.reference },
+      { ports: [{ name: '', port: 70_000 }] },
+    );
+    await t.cluster.applySet('port', [served('own', backend)]);
+    await t.cluster.reason('port', 'own', 'BackendReady', 'Unreachable');
   });
 
   it('leaves no gap when a validating webhook becomes a policy', async () => {

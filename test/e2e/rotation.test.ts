@@ -1,8 +1,9 @@
 import { expect } from 'chai';
+import { freePort } from '../../hack/control-plane/index.js';
 import { caSecretName } from '../../src/api/names.js';
 import { secrets } from '../../src/kube/resources.js';
 import { parseBundle } from '../../src/pki/certificate.js';
-import { Backend, decoded, foreignCertificate } from '../support/backend.js';
+import { Backend, balancer, decoded, foreignCertificate, Server } from '../support/backend.js';
 import { caSecret, fingerprints, presented, startRotation, trusted } from '../support/certificates.js';
 import { NAMESPACE } from '../support/cluster.js';
 import { clockAhead, inProcess } from '../support/in-process.js';
@@ -84,6 +85,29 @@ describe('rotation', () => {
     await backend.reload([stuck]);
     await rotated();
     await load.finish();
+  });
+
+  it('keeps the old CA while a balancer shows a straggler only now and then', async () => {
+    const { cluster } = t;
+    const backend = await Backend.start(t);
+    await backend.servers[0].close();
+    const [prompt, stuck] = (backend.servers = [
+      await new Server('127.0.0.1', await freePort()).listen(),
+      await new Server('127.0.0.1', await freePort()).listen(),
+    ]);
+    t.defer(await balancer('127.0.0.1', backend.reference.port, () => [stuck, ...Array(9).fill(prompt)]));
+    await liveWith('hidden', backend);
+    let handshakes = 0;
+    stuck.server.on('connection', () => handshakes++);
+    backend.follow([prompt]);
+
+    const rotated = await startRotation(cluster, 'hidden');
+    await atStep('hidden', 'Verifying');
+    const before = handshakes;
+    await eventually(() => expect(handshakes).to.be.above(before + 5));
+    expect(await trusted(cluster, 'hidden', 'own')).to.have.length(2);
+    await backend.reload([stuck]);
+    await rotated();
   });
 
   it('keeps the old CA where no probe is possible', async () => {

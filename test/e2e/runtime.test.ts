@@ -1,12 +1,21 @@
 import { expect } from 'chai';
+import * as z from 'zod';
 import { startControlPlane } from '../../hack/control-plane/index.js';
 import { controllers } from '../../src/controllers/registry.js';
-import { leases, mutatingConfigurations, validatingConfigurations } from '../../src/kube/resources.js';
+import {
+  endpointSlices,
+  leases,
+  mutatingConfigurations,
+  services,
+  validatingConfigurations,
+} from '../../src/kube/resources.js';
+import { pluginRegistry } from '../../src/plugins/builtin.js';
 import { Backend } from '../support/backend.js';
+import { Cluster } from '../support/cluster.js';
 import { gadgets } from '../support/crds.js';
 import { inProcess } from '../support/in-process.js';
 import { ApiProxy } from '../support/proxy.js';
-import { webhookset } from '../support/replica.js';
+import { Replica, webhookset } from '../support/replica.js';
 import { conditionOf, entryOf } from '../support/status.js';
 import { useCluster } from '../support/suite.js';
 import { eventually } from '../support/wait.js';
@@ -85,6 +94,63 @@ describe('the runtime', () => {
     );
     expect(await cluster.owned(validatingConfigurations, 'partial')).to.have.length(1);
     expect(await cluster.owned(mutatingConfigurations, 'partial')).to.be.empty;
+  });
+
+  it('stays unready without a plugin that a webhook needs, for as long as another pod is in service', async () => {
+    const { cluster } = t;
+    const inCluster = { externalAddress: undefined };
+    const extra = { name: 'extra', config: z.object({}), init: () => ({ validate() {} }) };
+    const old = await inProcess(t, { ...inCluster, plugins: pluginRegistry([extra]) });
+    await cluster.applySet('rollout', [{ name: 'extra', type: 'Validating', plugin: { name: 'extra' } }]);
+    await cluster.reason('rollout', 'extra', 'BackendReady', 'NoEndpoints');
+    const [{ metadata }] = await cluster.owned(services, 'rollout');
+    const slice = await cluster.client.create(endpointSlices, {
+      metadata: {
+        name: metadata.name,
+        namespace: metadata.namespace,
+        labels: { 'kubernetes.io/service-name': metadata.name },
+      },
+      addressType: 'FQDN',
+      ports: [{ name: 'https', port: old.webhookPort }],
+      endpoints: [{ addresses: ['127.0.0.1'] }],
+    });
+
+    const next = await inProcess(t, inCluster);
+    const readiness = async () => (await fetch(`http://127.0.0.1:${next.healthPort}/readyz`)).status;
+    await old.stop();
+    await cluster.reason('rollout', 'extra', 'Accepted', 'UnknownPlugin');
+    expect(await readiness()).to.equal(503);
+    await cluster.delete(endpointSlices, slice);
+    await eventually(async () => expect(await readiness()).to.equal(200));
+  });
+
+  it('reports a namespace that the hardened install does not grant, until it is bound', async function () {
+    this.timeout(180_000);
+    const cluster = await Cluster.start({ controllerManager: false }, 'config/hardened');
+    t.finally(() => cluster.stop());
+    const replica = await Replica.start(cluster);
+    t.finally(() => replica.stop());
+    const inNamespace = (namespace) =>
+      served(namespace, { reference: { namespace, name: 'backend' } }, { rules: [], readiness: 'None' });
+    await cluster.applySet('hardened', [
+      labelling('hosted'),
+      inNamespace('default'),
+      inNamespace(await cluster.namespace('tenant')),
+    ]);
+    expect((await cluster.reason('hardened', 'tenant', 'CertificateReady', 'Forbidden')).message)
+      .to.include('"secrets"')
+      .and.include('"tenant"');
+    for (const name of ['hosted', 'default']) await cluster.reason('hardened', name, 'Ready', 'Ready');
+    await cluster.kubectl([
+      'create',
+      'rolebinding',
+      'secrets',
+      '-n',
+      'tenant',
+      '--clusterrole=webhookset-secrets',
+      '--serviceaccount=webhookset-system:webhookset',
+    ]);
+    await cluster.ready('hardened');
   });
 
   it('needs no operator to collect a deleted set', async () => {

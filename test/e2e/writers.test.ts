@@ -92,6 +92,15 @@ describe('drift', () => {
     expect(await cluster.admittedLabels()).to.eql({ hosted: 'good' });
   });
 
+  it('is not seen in a selector term that the user removes, adds and removes again', async () => {
+    const namespaceSelector = { matchExpressions: [{ key: 'exempt', operator: 'DoesNotExist' }] };
+    for (const more of [{ namespaceSelector }, {}, { namespaceSelector }, {}])
+      await t.cluster.live('toggle', [labelling('hosted', 'yes', more)]);
+    expect((await t.cluster.owned(mutatingConfigurations, 'toggle'))[0].webhooks[0].namespaceSelector).to.eql(
+      {},
+    );
+  });
+
   it('is repaired more slowly, and its author named, when it keeps coming back', async () => {
     const { cluster } = t;
     await cluster.live('fight', [labelling('hosted')]);

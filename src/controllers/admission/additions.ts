@@ -32,6 +32,8 @@ export class Additions {
     now: number,
   ): { theirs: AdmissionObject; ours: AdmissionObject } {
     const wanted = termsOf(desired).map(printRequirement);
+    // A term that the user has put back is the user's again.
+    this.removed.terms = this.removed.terms.filter((term) => !wanted.includes(term));
     const extra = termsOf(existing).filter((term) => !wanted.includes(printRequirement(term)));
     const known = [...this.tolerated, ...(now - this.removed.at < COMEBACK ? this.removed.terms : [])];
     const kept = extra.filter((term) => known.includes(printRequirement(term))).slice(0, MAX_TERMS);

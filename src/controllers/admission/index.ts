@@ -2,14 +2,15 @@ import { guardFor } from '../../api/guard.js';
 import { configurationName } from '../../api/names.js';
 import { type Finding, finding } from '../../api/reasons.js';
 import type { Webhook } from '../../api/webhook.js';
-import { describe } from '../../kube/resources.js';
+import { describe, type KubeObject } from '../../kube/resources.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Context, WebhookTarget } from '../context.js';
 import { revisionOf, routeOf } from '../shared/address.js';
 import { liveVersion } from '../shared/choice.js';
+import { labelled, readOurs, webhookOf } from '../shared/objects.js';
 import { type Plan, planRegistration } from '../shared/plan.js';
 import { Problem, explain } from '../shared/problem.js';
-import { isConversion, versionsOf } from '../shared/record.js';
+import { isConversion, type SetRecord, versionsOf } from '../shared/record.js';
 import { readAdmissionRegistrations, type Registration, Registrations } from '../shared/registrations.js';
 import {
   backendCondition,
@@ -19,7 +20,7 @@ import {
   type WebhookState,
 } from '../shared/webhook-state.js';
 import type { WebhookReport } from '../status/report.js';
-import { manifestsFor } from './manifests.js';
+import { type Manifest, manifestsFor } from './manifests.js';
 import { Registrar } from './registrar.js';
 
 // The API server compiles changed policies once a second.
@@ -61,15 +62,13 @@ export class AdmissionReconciler {
     if (!accepted || !current || isConversion(current)) return this.report(set.metadata.generation, {});
 
     const registrations = new Registrations(existing, this.target.set, this.context.settings);
-    const live = liveVersion(
-      versionsOf(accepted.entry).filter((one) => !isConversion(one)),
-      registrations,
-      memory.route,
-    );
+    const earlier = versionsOf(accepted.entry).filter((one) => !isConversion(one));
+    const live = liveVersion(earlier, registrations, memory.route);
     const plan = await planRegistration(run, this.context, this.target, {
       ...accepted,
       current,
       live,
+      earlier,
       registrations,
     });
     const obstacle = await this.register(run, state, plan, existing, live, memory.registrar).catch(
@@ -83,7 +82,7 @@ export class AdmissionReconciler {
 
     const exemptions = guardFor(registered ?? current, this.context.settings).exemptions;
     const { tolerated } = memory.registrar.additions;
-    this.report(accepted.generation, {
+    this.report(accepted.record.generation, {
       fields: {
         configurationName: configurationName(this.target.set, registered ?? current),
         crd: undefined,
@@ -106,7 +105,7 @@ export class AdmissionReconciler {
 
   private async register(
     run: Run,
-    { set }: WebhookState,
+    { set, accepted }: WebhookState,
     { register, confirm }: Plan,
     existing: Registration[],
     live: Webhook | undefined,
@@ -127,7 +126,8 @@ export class AdmissionReconciler {
         (one) => one.resource === resource && one.object.metadata.name === object.metadata.name,
       );
       if (found) obsolete.delete(found);
-      const obstacle = await registrar.apply(run, manifest, found?.object, {
+      const stored = found?.object ?? (await this.inherited(run, manifest, accepted?.record));
+      const obstacle = await registrar.apply(run, manifest, stored, {
         suspended,
         known: Boolean(live),
         confirm,
@@ -151,6 +151,18 @@ export class AdmissionReconciler {
     await confirm();
     await registrar.remove([...obsolete]);
     return undefined;
+  }
+
+  /** A renamed webhook that keeps its configurationName takes over that object, so that it is never absent. */
+  private async inherited(
+    run: Run,
+    { resource, object }: Manifest,
+    record: SetRecord | undefined,
+  ): Promise<KubeObject | undefined> {
+    const found = await readOurs(run, this.target, labelled(resource), object.metadata.name);
+    return record?.entries.some(({ name, current }) => found && !current && name === webhookOf(found))
+      ? found
+      : undefined;
   }
 
   /** Says Registered only once the API server acts on it. */

@@ -24,35 +24,84 @@ export async function readEndpoints(run: Run, address: Address): Promise<Endpoin
   return endpointsOf(address.service, service, slices);
 }
 
+type Expectation = Omit<Probe, 'host' | 'port' | 'timeout'>;
+
 const RECHECK = 10_000;
 // Our own pods tell of trouble through their readiness, and there may be a thousand of these.
 const RECHECK_HOSTED = 120_000;
-const BALANCED_TRIES = 3;
+
+// Behind a balancer, one handshake says nothing of the next. A failed try ends a streak, so a long one
+// is paid for only once; and it has to be long where tries go on for days and one lucky streak drops a CA.
+const SHORT_STREAK = 3;
+const LONG_STREAK = 128;
+
+interface Purpose {
+  name: string;
+  hosted: boolean;
+  /** How many handshakes in a row must succeed behind a balancer. */
+  streak: (previous: ProbeResult | undefined) => number;
+  /** Whether one failure after a success gets a second try. */
+  forgiving: boolean;
+}
 
 /** The latest probe of an endpoint, or undefined before the first. Reconcilers never wait for one. */
-export function observe(
+function observe(
   run: Run,
   { clock, crypto }: Environment,
   { host, port, balanced, timeout }: Endpoint,
-  expectation: Omit<Probe, 'host' | 'port'>,
+  expectation: Expectation,
+  { name, hosted, streak, forgiving }: Purpose,
 ): ProbeResult | undefined {
-  const target = { host, port, timeout, ...expectation };
   const check: Check<ProbeResult> = {
     async run(previous, signal) {
       const once = (): Promise<ProbeResult> =>
-        crypto.run(() => (signal.aborted ? Promise.resolve({ reason: 'TimedOut' }) : probe(target, clock)));
+        crypto.run(() =>
+          signal.aborted
+            ? Promise.resolve({ reason: 'TimedOut' })
+            : probe({ host, port, timeout, ...expectation }, clock),
+        );
       let result = await once();
-      // One failure does not condemn a backend, and one success behind a balancer does not clear it.
-      if (previous?.reason === 'Answering') return result.reason === 'Answering' ? result : once();
-      for (let tries = 1; balanced && tries < BALANCED_TRIES && result.reason === 'Answering'; tries++) {
+      if (previous?.reason === 'Answering')
+        return result.reason !== 'Answering' && forgiving ? once() : result;
+      for (let tries = 1; balanced && tries < streak(previous) && result.reason === 'Answering'; tries++)
         result = await once();
-      }
       return result;
     },
     delay: ({ reason }, repeats) =>
       reason === 'Answering'
-        ? (target.handler ? RECHECK_HOSTED : RECHECK) * (0.5 + Math.random() / 2)
+        ? (hosted ? RECHECK_HOSTED : RECHECK) * (0.5 + Math.random() / 2)
         : backoff(repeats, 20, 3000),
   };
-  return run.poll(`probe ${host} ${port} ${target.serverName} ${digest(expectation)}`, check).value;
+  const key = digest({ ...expectation, trust: expectation.trust.map(({ fingerprint }) => fingerprint) });
+  return run.poll(`${name} ${host} ${port} ${expectation.serverName} ${key}`, check).value;
 }
+
+/** Whether an endpoint answers. One failure does not condemn it. */
+export const observeHealth = (
+  run: Run,
+  environment: Environment,
+  endpoint: Endpoint,
+  expectation: Expectation,
+): ProbeResult | undefined =>
+  observe(run, environment, endpoint, expectation, {
+    name: 'health',
+    hosted: expectation.handler !== undefined,
+    // An untrusted certificate shows that some server behind it has yet to reload.
+    streak: (previous) => (previous?.reason === 'CertificateUntrusted' ? LONG_STREAK : SHORT_STREAK),
+    forgiving: true,
+  });
+
+/** Whether an endpoint has left an old CA. Our own replicas follow their Secrets at once, so they get the benefit of the doubt. */
+export const observeReload = (
+  run: Run,
+  environment: Environment,
+  endpoint: Endpoint,
+  expectation: Expectation,
+  hosted: boolean,
+): ProbeResult | undefined =>
+  observe(run, environment, endpoint, expectation, {
+    name: 'reload',
+    hosted,
+    streak: (previous) => (hosted && !previous ? SHORT_STREAK : LONG_STREAK),
+    forgiving: false,
+  });

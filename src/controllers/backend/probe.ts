@@ -5,15 +5,16 @@ import { text } from 'node:stream/consumers';
 import tls from 'node:tls';
 import type { Reason } from '../../api/reasons.js';
 import { type Clock, timestamp } from '../../common/clock.js';
-import { Certificate } from '../../pki/certificate.js';
+import { memoize } from '../../common/memo.js';
+import { Certificate, printBundle } from '../../pki/certificate.js';
 
 export interface Probe {
   host: string;
   port: number;
   timeout?: number;
   serverName: string;
-  /** PEM; empty for the system's roots. */
-  caBundle: string;
+  /** Empty for the system's roots. */
+  trust: Certificate[];
   /** For a hosted webhook: the handler that must be loaded. */
   handler?: { path: string; revision: string };
 }
@@ -50,18 +51,23 @@ const NETWORK: Record<string, ProbeReason> = {
   ENETUNREACH: 'Unreachable',
 };
 
+// Go trusts every certificate in a bundle, whether or not it is a root.
+const contextFor = memoize((trust: Certificate[]) =>
+  tls.createSecureContext({ ca: printBundle(trust) || undefined, allowPartialTrustChain: true }),
+);
+
 /** Connects as the API server would, and sends a user's backend nothing but the handshake. */
 export async function probe(
-  { host, port, timeout = PROBE_TIMEOUT, serverName, caBundle, handler }: Probe,
+  { host, port, timeout = PROBE_TIMEOUT, serverName, trust, handler }: Probe,
   clock: Clock,
 ): Promise<ProbeResult> {
+  // An EndpointSlice takes any port number, and Node throws on one that cannot exist.
+  if (!(port > 0 && port < 65_536)) return { reason: 'Unreachable', code: 'EINVAL' };
   const socket = tls.connect({
     host,
     port,
     servername: isIP(serverName) ? undefined : serverName,
-    ca: caBundle || undefined,
-    // Go trusts every certificate in a bundle, whether or not it is a root.
-    allowPartialTrustChain: true,
+    secureContext: contextFor(trust),
     // Judged below, where the certificate can be described, and the name by Go's stricter rule.
     rejectUnauthorized: false,
     checkServerIdentity: () => undefined,

@@ -1,12 +1,12 @@
 import { type Finding, finding } from '../../api/reasons.js';
 import { isHosted, type Webhook } from '../../api/webhook.js';
 import { services } from '../../kube/resources.js';
-import { type Certificate, printBundle } from '../../pki/certificate.js';
+import type { Certificate } from '../../pki/certificate.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Environment } from '../context.js';
 import { type Address, revisionOf, serverNameOf } from '../shared/address.js';
 import { type Endpoint, nameOf } from './endpoints.js';
-import { observe, readEndpoints } from './observe.js';
+import { observeHealth, readEndpoints } from './observe.js';
 import { PROBE_TIMEOUT, type ProbeReason, type ProbeResult } from './probe.js';
 
 function describeFailure(
@@ -60,10 +60,10 @@ export async function backendReadiness(
   }
   const serverName = serverNameOf(address);
   const handler = hosted && { path: hosted.path ?? '', revision: revisionOf(webhook) };
-  const expectation = { serverName, caBundle: printBundle(trust), handler };
+  const expectation = { serverName, trust, handler };
   const results = ready.map((endpoint) => ({
     endpoint,
-    result: observe(run, environment, endpoint, expectation),
+    result: observeHealth(run, environment, endpoint, expectation),
   }));
 
   for (const { endpoint, result } of results) {
@@ -81,6 +81,6 @@ const hostedAdvice = ({ reason }: Finding): Finding =>
   reason === 'NoEndpoints'
     ? finding(
         reason,
-        'No operator pod is ready to serve it. An operator outside the cluster needs --external-address.',
+        'No operator pod is ready to serve it. If that lasts, check the pods, or give an operator outside the cluster --external-address.',
       )
     : finding('Progressing', 'Waiting for webhookset-controller to create its Service.');

@@ -1,8 +1,8 @@
-import type { Webhook } from '../../api/webhook.js';
-import { type Certificate, printBundle } from '../../pki/certificate.js';
+import { isHosted, type Webhook } from '../../api/webhook.js';
+import type { Certificate } from '../../pki/certificate.js';
 import type { Run } from '../../runtime/reconciler.js';
 import { nameOf } from '../backend/endpoints.js';
-import { observe, readEndpoints } from '../backend/observe.js';
+import { observeReload, readEndpoints } from '../backend/observe.js';
 import type { Context } from '../context.js';
 import { serverNameOf } from '../shared/address.js';
 import { readAddress } from '../shared/plan.js';
@@ -34,10 +34,10 @@ async function holdoutOf(
   if (!Array.isArray(endpoints))
     return holdout(`The old CA stays until the backend can be probed. ${endpoints.message}`);
 
-  const expectation = { serverName: serverNameOf(address), caBundle: printBundle(trust) };
+  const expectation = { serverName: serverNameOf(address), trust };
   const results = endpoints.map((endpoint) => ({
     endpoint,
-    result: observe(run, context, endpoint, expectation),
+    result: observeReload(run, context, endpoint, expectation, isHosted(webhook)),
   }));
   for (const { endpoint, result } of results) {
     if (!result || result.reason === 'Answering') continue;

@@ -7,15 +7,11 @@ import type { Run } from '../../runtime/reconciler.js';
 import type { Context, WebhookTarget } from '../context.js';
 import { revisionOf, routeOf } from '../shared/address.js';
 import { liveVersion } from '../shared/choice.js';
+import { readWinningClaim } from '../shared/claims.js';
 import { Keeper } from '../shared/keeper.js';
 import { type Plan, planRegistration } from '../shared/plan.js';
 import { isConversion, versionsOf } from '../shared/record.js';
-import {
-  readConversionRegistrations,
-  readCrd,
-  readWinningClaim,
-  Registrations,
-} from '../shared/registrations.js';
+import { readConversionRegistrations, readCrd, Registrations } from '../shared/registrations.js';
 import {
   backendCondition,
   leaseFields,
@@ -52,7 +48,7 @@ export class ConversionReconciler {
       });
 
     const versions = versionsOf(accepted.entry).filter(isConversion);
-    const found = await readConversionRegistrations(run, this.target.set, versions, settings);
+    const found = await readConversionRegistrations(run, this.target, versions, settings);
     const registrations = new Registrations(found, this.target.set, settings);
     const current = versions.find((version) => version === accepted.entry.current);
     const claimed = current
@@ -66,7 +62,7 @@ export class ConversionReconciler {
         (await this.release(run, { ...state, accepted }, object as Crd, earlier, registrations)) ?? Released;
     }
     const own = { fields: { ...fields, ...claimed.fields }, conditions: { ...claimed.conditions, Released } };
-    report({ generation: accepted.generation, webhooks: { [this.target.webhook]: own } });
+    report({ generation: accepted.record.generation, webhooks: { [this.target.webhook]: own } });
   }
 
   private async claim(
@@ -88,7 +84,10 @@ export class ConversionReconciler {
       memory.route = undefined;
       return { fields: { ...fields, route: undefined }, conditions: { Registered, BackendReady: null } };
     };
-    const [crd, winner] = [await readCrd(run, name), await readWinningClaim(run, name)];
+    const [crd, winner] = [
+      await readCrd(run, name),
+      await readWinningClaim(run, name, this.context.settings),
+    ];
     if (!crd)
       return unregistered(finding('CRDMissing', `CRD ${name} does not exist. Install it, or correct crd.`));
     if (winner && (winner.set !== this.target.set || winner.webhook !== this.target.webhook)) {
@@ -105,6 +104,7 @@ export class ConversionReconciler {
       ...state.accepted,
       current,
       live,
+      earlier: versions,
       registrations,
       urgent: !live && !mayBeConverting(crd),
     };
@@ -145,7 +145,7 @@ export class ConversionReconciler {
     // It goes on serving, so its caBundle has to go on following the CA.
     const live = liveVersion(versions, registrations, state.status?.route);
     if (live) {
-      const situation = { ...state.accepted, current: live, live, registrations };
+      const situation = { ...state.accepted, current: live, live, registrations, earlier: versions };
       await this.point(
         run,
         state,

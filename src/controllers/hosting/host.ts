@@ -8,6 +8,7 @@ import { type Certificate, parseBundle } from '../../pki/certificate.js';
 import { loadHandler } from '../../plugins/load.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Route, WebhookServer } from '../../server/server.js';
+import { readEndpoints } from '../backend/observe.js';
 import type { Environment, SetTarget } from '../context.js';
 import { addressOf, revisionOf, serverNameOf } from '../shared/address.js';
 import { fromBase64 } from '../shared/base64.js';
@@ -82,6 +83,18 @@ export class Host {
     }
     this.unload(new Set(byName.keys()));
     return true;
+  }
+
+  /**
+   * Whether this replica lacks a handler while others are in service. A rollout that has lost a plugin
+   * then stops at its first pod; with no other pod, serving the remaining webhooks is better than none.
+   */
+  async wouldDoHarm(run: Run): Promise<boolean> {
+    const { settings } = this.options;
+    const [, lacking] =
+      [...this.wanted].find(([path, { disabled }]) => !disabled && !this.handlers.has(path)) ?? [];
+    if (!lacking || settings.external) return false;
+    return Array.isArray(await readEndpoints(run, addressOf(this.target.set, lacking, settings)));
   }
 
   /** Unloads everything that is not wanted, which without an argument is everything. */

@@ -48,7 +48,7 @@ export class Hosting {
     const host = new Host(set, options);
     const reconciler = new Reconciler(async (run) => {
       const needed = await host.reconcile(run);
-      this.starting.delete(set);
+      if (this.loaded || !(await host.wouldDoHarm(run))) this.starting.delete(set);
       if (needed) return;
       reconciler.stop();
       this.hosts.delete(set);

@@ -34,3 +34,13 @@ export function choose(current: Option, answers: boolean, live: Option | undefin
   // One server is about to change its certificate, at a moment of its own choosing.
   return { ...live, trust: distinct([...live.trust, ...current.trust]) };
 }
+
+/** Without a probe, nothing shows that a server has changed its certificate, so its earlier CAs stay until they expire. */
+export function withEarlierTrust(current: Option, earlier: Option[], now: number): Option {
+  const carried = earlier
+    .filter(({ webhook, destination }) => webhook !== current.webhook && destination === current.destination)
+    .flatMap(({ trust = [] }) => trust.filter(({ notAfter }) => notAfter > now));
+  return current.trust?.length && carried.length > 0
+    ? { ...current, trust: distinct([...carried, ...current.trust]) }
+    : current;
+}

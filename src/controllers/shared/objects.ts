@@ -94,6 +94,9 @@ export const intent: Select<WebhookSet> = ({
   metadata: { generation, annotations, finalizers, deletionTimestamp },
 }) => [generation, annotations, finalizers, deletionTimestamp];
 
+/** Which backend each webhook has registered. */
+export const routes: Select<WebhookSet> = ({ status }) => status?.webhooks?.map(({ route }) => route);
+
 export async function readSet(
   run: Run,
   { set, uid }: SetTarget,

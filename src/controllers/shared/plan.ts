@@ -8,7 +8,7 @@ import { backendReadiness } from '../backend/readiness.js';
 import type { Context, WebhookTarget } from '../context.js';
 import { type Address, addressOf } from './address.js';
 import { toBase64 } from './base64.js';
-import { choose, type Option } from './choice.js';
+import { choose, type Option, withEarlierTrust } from './choice.js';
 import { attempt } from './problem.js';
 import type { Registrations } from './registrations.js';
 import { readCaSecret, readTlsSecret, trustOf } from './trust.js';
@@ -17,6 +17,8 @@ import { confirmUnchanged } from './writer.js';
 export interface Situation {
   current: Webhook;
   live: Webhook | undefined;
+  /** The versions whose certificates the same server may still be serving. */
+  earlier: Webhook[];
   registrations: Registrations;
   recordObject: KubeObject;
   /** What is registered now is worse than a backend that does not answer yet. */
@@ -37,7 +39,7 @@ export async function planRegistration(
   run: Run,
   context: Context,
   target: WebhookTarget,
-  { current, live, registrations, recordObject, urgent }: Situation,
+  { current, live, earlier, registrations, recordObject, urgent }: Situation,
 ): Promise<Plan> {
   const { client, settings } = context;
   const caSecret = await readCaSecret(run, target, settings);
@@ -58,7 +60,9 @@ export async function planRegistration(
   const backend = certified
     ? await readiness(run, context, target, current, wanted.trust ?? [], registered)
     : finding('Progressing', 'Waiting for its certificate.');
-  const chosen = choose(wanted, certified && (Boolean(urgent) || isDone(backend)), live && optionFor(live));
+  const unprobed = (current.readiness ?? 'Probe') !== 'Probe';
+  const option = unprobed ? withEarlierTrust(wanted, earlier.map(optionFor), context.clock.now()) : wanted;
+  const chosen = choose(option, certified && (Boolean(urgent) || isDone(backend)), live && optionFor(live));
   return {
     backend,
     register: chosen?.trust && {

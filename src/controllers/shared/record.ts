@@ -18,6 +18,8 @@ export interface Entry {
   since: number;
   /** Earlier versions with another backend or trust, oldest first, kept while the API server may call them. */
   retiring: Webhook[];
+  /** It was renamed to this, and stays for as long as that has no accepted version. */
+  successor?: string;
 }
 
 /**
@@ -29,6 +31,8 @@ export interface SetRecord {
   generation: number;
   certificates: CertificateSettings;
   entries: Entry[];
+  /** The specified webhooks that have no accepted version. */
+  unaccepted: string[];
   /** Where Secrets of ours may be, until they are pruned. */
   secretNamespaces: string[];
 }

@@ -1,5 +1,5 @@
-import type { Webhook, WebhookType } from '../../api/webhook.js';
-import { SET_LABEL, WEBHOOK_LABEL, type WebhookSet } from '../../api/webhookset.js';
+import { isHosted, type Webhook, type WebhookType } from '../../api/webhook.js';
+import { SET_LABEL, WEBHOOK_LABEL } from '../../api/webhookset.js';
 import { groupBy } from '../../common/group.js';
 import { memoize } from '../../common/memo.js';
 import {
@@ -14,12 +14,15 @@ import {
   validatingConfigurations,
   type WebhookConfiguration,
 } from '../../kube/resources.js';
-import { type Certificate, parseBundle } from '../../pki/certificate.js';
+import { type Certificate, includes, parseBundle } from '../../pki/certificate.js';
 import type { Run, Select } from '../../runtime/reconciler.js';
 import type { Settings, SetTarget } from '../context.js';
-import { type Address, addressOf, destinationOf } from './address.js';
+import { type Address, addressOf, destinationOf, routeOf } from './address.js';
 import { fromBase64 } from './base64.js';
-import { allSets, isOurs, labelled, webhookOf } from './objects.js';
+import { readWinningClaim } from './claims.js';
+import { allSets, isOurs, labelled, routes, webhookOf } from './objects.js';
+import { isConversion } from './record.js';
+import { readCaSecret, trustOf } from './trust.js';
 
 /** An object that makes the API server call a webhook. */
 export interface Registration {
@@ -68,52 +71,41 @@ export async function readAdmissionRegistrations(
   return lists.flat();
 }
 
-export interface Claim {
-  set: string;
-  webhook: string;
-  crd: string;
-  created: string;
-  /** Whether it has pointed the CRD at its backend. */
-  registered: boolean;
-}
-
-const claimsOf: (set: WebhookSet) => Claim[] = memoize(({ metadata, spec, status }: WebhookSet) =>
-  spec.webhooks.flatMap(({ name, crd }) => {
-    if (!crd || metadata.deletionTimestamp) return [];
-    const entry = status?.webhooks?.find((candidate) => candidate.name === name);
-    const registered = entry?.crd === crd && entry.route !== undefined;
-    return [{ set: metadata.name, webhook: name, crd, created: metadata.creationTimestamp, registered }];
-  }),
-);
-
-/** Of the webhooks that name a CRD, the one that has it: who got there first, else the oldest. */
-export async function readWinningClaim(run: Run, crd: string): Promise<Claim | undefined> {
-  const sets = await run.list(allSets, { select: claimsOf });
-  const rank = (claim: Claim): string =>
-    [claim.registered ? 0 : 1, claim.created, claim.set, claim.webhook].join(' ');
-  return sets
-    .flatMap(claimsOf)
-    .filter((claim) => claim.crd === crd)
-    .sort((a, b) => (rank(a) < rank(b) ? -1 : 1))[0];
-}
-
 export const readCrd = (run: Run, name: string, select?: Select<Crd>): Promise<Crd | undefined> =>
   run.get(single(crds, name), name, select);
 
-/** The CRDs that point at one of these conversions. A CRD carries no mark of ours, so its address tells. */
+/** A CRD carries no mark of ours, and someone else may have pointed it at the same server under their own CA. */
+async function wePointed(
+  run: Run,
+  target: SetTarget,
+  version: Webhook,
+  crd: Crd,
+  settings: Settings,
+): Promise<boolean> {
+  if (isHosted(version)) return true;
+  const { status } = (await run.get(allSets, target.set, routes)) ?? {};
+  if (status?.webhooks?.some(({ name, route }) => name === version.name && route === routeOf(version)))
+    return true;
+  const trust = trustOf(target.set, version, await readCaSecret(run, target, settings), settings);
+  const bundle = registeredBundle(crd);
+  return trust?.length === 0 ? bundle.length === 0 : Boolean(trust?.some((ca) => includes(bundle, ca)));
+}
+
+/** The CRDs that we have pointed at one of these conversions. */
 export async function readConversionRegistrations(
   run: Run,
-  set: string,
+  target: SetTarget,
   versions: Webhook[],
   settings: Settings,
 ): Promise<Registration[]> {
   const found = new Map<string, Registration>();
-  for (const version of versions) {
-    const object = version.crd ? await readCrd(run, version.crd) : undefined;
-    const destination = destinationOf(version, addressOf(set, version, settings));
+  for (const version of versions.filter(isConversion)) {
+    const object = await readCrd(run, version.crd ?? '');
+    const destination = destinationOf(version, addressOf(target.set, version, settings));
     if (!object || destinationOf(version, clientConfigOf(object)) !== destination) continue;
-    const winner = await readWinningClaim(run, object.metadata.name);
-    if (winner?.registered && (winner.set !== set || winner.webhook !== version.name)) continue;
+    const winner = await readWinningClaim(run, object.metadata.name, settings);
+    if (winner?.registered && (winner.set !== target.set || winner.webhook !== version.name)) continue;
+    if (!(await wePointed(run, target, version, object, settings))) continue;
     found.set(`${version.name} ${destination}`, {
       webhook: version.name,
       resource: crds,
@@ -135,7 +127,7 @@ export class Registrations {
     settings: Settings,
   ): Promise<Registrations> {
     const admission = await readAdmissionRegistrations(run, target);
-    const conversion = await readConversionRegistrations(run, target.set, versions, settings);
+    const conversion = await readConversionRegistrations(run, target, versions, settings);
     return new Registrations([...admission, ...conversion], target.set, settings);
   }
 

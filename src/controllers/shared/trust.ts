@@ -91,6 +91,7 @@ export function readTlsSecret(
     : run.get(single(secrets, name, namespace), name);
 }
 
+const issuedBundle = memoize((authority: Authority) => bundleOf(authority));
 const specifiedBundle = memoize((webhook: Webhook) => parseBundle(webhook.tls?.caBundle));
 
 /** A webhook's caBundle: empty for the system's roots, undefined while it is not known. */
@@ -106,7 +107,7 @@ export function trustOf(
   const store = caSecret && decodeTrust(caSecret);
   if (source === 'Secret') return store?.followed[followedKey(secretOf(set, webhook, settings))];
   // A damaged Secret is about to be mended from the registered bundles, which must not shrink before then.
-  return (store?.authority.current ?? store?.authority.next) ? bundleOf(store.authority) : undefined;
+  return (store?.authority.current ?? store?.authority.next) ? issuedBundle(store.authority) : undefined;
 }
 
 /** Capped, so that a rotation that starts at two thirds of the CA's life ends before the CA does. */

@@ -9,14 +9,14 @@ import type { Context, WebhookTarget } from '../context.js';
 import type { WebhookReport } from '../status/report.js';
 import { revisionOf } from './address.js';
 import { readSet } from './objects.js';
-import { type Entry, readRecord } from './record.js';
+import { type Entry, readRecord, type SetRecord } from './record.js';
 
 /** One webhook: as specified, as accepted, and as last reported. */
 export interface WebhookState {
   set: WebhookSet;
   specified: Webhook | undefined;
   status: WebhookStatus | undefined;
-  accepted?: { entry: Entry; generation: number; recordObject: KubeObject };
+  accepted?: { entry: Entry; record: SetRecord; recordObject: KubeObject };
 }
 
 export async function readWebhookState(
@@ -33,8 +33,7 @@ export async function readWebhookState(
       set,
       specified: set.metadata.deletionTimestamp ? undefined : named(set.spec.webhooks),
       status: named(set.status?.webhooks),
-      accepted: stored &&
-        entry && { entry, generation: stored.record.generation, recordObject: stored.object },
+      accepted: stored && entry && { entry, record: stored.record, recordObject: stored.object },
     }
   );
 }

@@ -42,7 +42,9 @@ export class Creator {
     this.taken.delete(what);
     // Ours after all: the cache is behind, or the object left it when someone removed our label.
     if (existing && !hasMarks(existing.metadata, desired.metadata)) {
-      const { labels, annotations } = withMarks(existing.metadata, desired.metadata);
+      // The cache leaves out part of the metadata, so the patch is made from a fresh copy.
+      const live = (await this.client.get(resource, name, namespace, { metadataOnly: true })) ?? existing;
+      const { labels, annotations } = withMarks(live.metadata, desired.metadata);
       await this.client.patch(resource, existing, [
         { op: 'add', path: '/metadata/labels', value: labels },
         { op: 'add', path: '/metadata/annotations', value: annotations },

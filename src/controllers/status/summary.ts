@@ -141,7 +141,8 @@ function applyReports(set: WebhookSet, reports: Report[], now: string): Status {
       }
     }
   }
-  return { ...status, webhooks: [...entries.values()] };
+  const rotation = status.rotation && { ...status.rotation, message: clip(status.rotation.message) };
+  return { ...status, rotation, webhooks: [...entries.values()] };
 }
 
 /**

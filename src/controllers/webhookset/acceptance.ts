@@ -2,6 +2,7 @@ import { describeIssues, fieldPath } from '../../api/fields.js';
 import { type Finding, finding, outlookOf, type Reason } from '../../api/reasons.js';
 import { isHosted, type Webhook, webhook as webhookSchema } from '../../api/webhook.js';
 import { backoff, sleep } from '../../common/clock.js';
+import { digest } from '../../common/digest.js';
 import { memoize } from '../../common/memo.js';
 import { type Crd, describe } from '../../kube/resources.js';
 import { hasCode } from '../../kube/transport.js';
@@ -10,11 +11,11 @@ import { checkConversion } from '../../plugins/conversion/index.js';
 import { loadHandler, PluginError } from '../../plugins/load.js';
 import type { Poll } from '../../runtime/poll.js';
 import type { Run, Select } from '../../runtime/reconciler.js';
-import { manifestsFor } from '../admission/manifests.js';
+import { type Manifest, manifestsFor } from '../admission/manifests.js';
 import { paramsReadiness } from '../backend/params.js';
 import type { Context, SetTarget } from '../context.js';
 import { addressOf, revisionOf } from '../shared/address.js';
-import { isOurs } from '../shared/objects.js';
+import { isOurs, webhookOf } from '../shared/objects.js';
 import { explain } from '../shared/problem.js';
 import { readCrd } from '../shared/registrations.js';
 import { nameConflict } from '../shared/writer.js';
@@ -57,31 +58,41 @@ async function conversionFlaw(run: Run, { conversion, crd: name }: Webhook): Pro
   return problems.length > 0 ? finding('InvalidConversion', problems.join('; ')) : undefined;
 }
 
+interface Rehearsal {
+  webhook: Webhook;
+  acceptedBefore: boolean;
+  /** The set's webhooks. A configuration of any other of the set is there to be taken over. */
+  siblings: Set<string>;
+}
+
 /** Loads the handler, and asks the API server whether it would take the registration. Changes nothing. */
 async function rehearse(
   context: Context,
   target: SetTarget,
-  webhook: Webhook,
-  acceptedBefore: boolean,
+  { webhook, acceptedBefore, siblings }: Rehearsal,
+  previous: Finding | undefined,
 ): Promise<Finding> {
   const { client, settings, plugins } = context;
+  const requireName = async ({ resource, object: { metadata } }: Manifest): Promise<void> => {
+    const existing = await client.get(resource, metadata.name, undefined, { metadataOnly: true });
+    const owner = existing && webhookOf(existing);
+    const taken =
+      existing && (!isOurs(existing, target) || (owner !== webhook.name && siblings.has(owner ?? '')));
+    if (taken) throw nameConflict(describe(resource, metadata));
+  };
   try {
     if (isHosted(webhook)) (await loadHandler(webhook, plugins)).release();
     if (acceptedBefore || webhook.type === 'Conversion') return ACCEPTED;
     // The API server judges a binding's paramRef by its policy, which does not exist yet.
     const rehearsed = { ...webhook, policy: webhook.policy && { ...webhook.policy, paramRef: undefined } };
-    for (const { resource, object } of manifestsFor(
-      target,
-      rehearsed,
-      addressOf(target.set, webhook, settings),
-      settings,
-    )) {
-      await client.dryRun(resource, object).catch(async (error: unknown) => {
+    const manifests = manifestsFor(target, rehearsed, addressOf(target.set, webhook, settings), settings);
+    // A dry run counts as a write, so a conflict that lasts is checked by reading.
+    if (previous?.reason === 'NameConflict') await Promise.all(manifests.map(requireName));
+    for (const manifest of manifests) {
+      await client.dryRun(manifest.resource, manifest.object).catch((error: unknown) => {
         // The name is checked last, so all else is valid.
         if (!hasCode(error, 409)) throw error;
-        const existing = await client.get(resource, object.metadata.name, undefined, { metadataOnly: true });
-        if (existing && !isOurs(existing, target, webhook.name))
-          throw nameConflict(describe(resource, object.metadata));
+        return requireName(manifest);
       });
     }
     return ACCEPTED;
@@ -110,6 +121,7 @@ export async function judge(
   target: SetTarget,
   webhooks: Webhook[],
   known: Set<string>,
+  siblings: Set<string>,
 ): Promise<Map<string, Finding>> {
   const verdicts = new Map<string, Finding>();
   const rehearsals = new Map<string, Poll<Finding>>();
@@ -121,11 +133,17 @@ export async function judge(
       verdicts.set(webhook.name, flaw);
       continue;
     }
-    const poll = run.poll<Finding>(`rehearsal ${target.uid} ${revision}`, {
-      run: () => rehearse(context, target, webhook, known.has(revision)),
-      delay: ({ reason }, repeats) =>
-        outlookOf(reason) === 'waiting' ? backoff(repeats, 250, 5000) : undefined,
-    });
+    const poll = run.poll<Finding>(
+      `rehearsal ${target.uid} ${revision} ${webhook.configurationName ? digest([...siblings]) : ''}`,
+      {
+        run: (previous) =>
+          rehearse(context, target, { webhook, acceptedBefore: known.has(revision), siblings }, previous),
+        delay: ({ reason }, repeats) =>
+          outlookOf(reason) === 'waiting'
+            ? backoff(repeats, 250, reason === 'Forbidden' ? 30_000 : 5000)
+            : undefined,
+      },
+    );
     rehearsals.set(webhook.name, poll);
   }
   const over = new AbortController();

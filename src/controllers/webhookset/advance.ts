@@ -1,6 +1,7 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Webhook } from '../../api/webhook.js';
 import { revisionOf, routeOf } from '../shared/address.js';
-import { type Entry, versionsOf } from '../shared/record.js';
+import { type Entry, isConversion, type SetRecord, versionsOf } from '../shared/record.js';
 
 export interface Edit {
   generation: number;
@@ -10,32 +11,67 @@ export interface Edit {
   suspended: boolean;
 }
 
-function advanceEntry(entry: Entry, specified: Webhook | undefined, { accepted, suspended }: Edit): Entry {
+function advanceEntry(
+  entry: Entry,
+  specified: Webhook | undefined,
+  successor: string | undefined,
+  { accepted, suspended }: Edit,
+): Entry {
   const { current: before } = entry;
-  const takesEdit = !suspended && (!specified || accepted.has(entry.name));
+  const takesEdit = !suspended && (specified ? accepted.has(entry.name) : !successor);
   let current = takesEdit ? specified : before;
   if (before && current && revisionOf(before) === revisionOf(current)) current = before;
   if (
     current &&
     specified &&
-    current.type !== 'Conversion' &&
+    !isConversion(current) &&
     Boolean(current.disabled) !== Boolean(specified.disabled)
   ) {
     current = { ...current, disabled: Boolean(specified.disabled) };
   }
   const route = current && routeOf(current);
   const retiring = versionsOf(entry).filter((version) => routeOf(version) !== route);
-  return { name: entry.name, since: entry.since, ...(current && { current }), retiring };
+  return {
+    name: entry.name,
+    since: entry.since,
+    ...(current && { current }),
+    retiring,
+    ...(successor && { successor }),
+  };
+}
+
+/** A webhook that goes in the edit that brings another of its type and rules was renamed, and the new name has to be valid first. */
+function successorOf(
+  { current, successor }: Entry,
+  refused: Webhook[],
+  refusedBefore: string[],
+): string | undefined {
+  if (!current?.rules) return undefined;
+  const isSuccessor = ({ name, type, rules }: Webhook): boolean =>
+    name === successor ||
+    (!refusedBefore.includes(name) && type === current.type && isDeepStrictEqual(rules, current.rules));
+  return refused.find((webhook) => !webhook.disabled && isSuccessor(webhook))?.name;
 }
 
 /** The entries after an edit. A version that the edit displaces retires; it is not forgotten. */
-export function advance(entries: Entry[], edit: Edit): Entry[] {
+export function advance(
+  before: Pick<SetRecord, 'entries' | 'unaccepted'>,
+  edit: Edit,
+): Pick<SetRecord, 'entries' | 'unaccepted'> {
   const specified = new Map(edit.webhooks.map((webhook) => [webhook.name, webhook]));
-  const known = new Set(entries.map(({ name }) => name));
+  const known = new Map(before.entries.map((entry) => [entry.name, entry]));
   const added = edit.webhooks
     .filter(({ name }) => !known.has(name))
     .map(({ name }): Entry => ({ name, since: edit.generation, retiring: [] }));
-  return [...entries, ...added]
-    .map((entry) => advanceEntry(entry, specified.get(entry.name), edit))
-    .filter((entry) => versionsOf(entry).length > 0);
+  const refused = edit.suspended
+    ? []
+    : edit.webhooks.filter(({ name }) => !edit.accepted.has(name) && !known.get(name)?.current);
+  const entries = [...before.entries, ...added].map((entry) => {
+    const successor = specified.has(entry.name) ? undefined : successorOf(entry, refused, before.unaccepted);
+    return advanceEntry(entry, specified.get(entry.name), successor, edit);
+  });
+  return {
+    entries: entries.filter((entry) => versionsOf(entry).length > 0),
+    unaccepted: refused.map(({ name }) => name),
+  };
 }

@@ -28,7 +28,11 @@ export async function letGo(
     ),
   ];
   for (const collection of collections) {
-    const { value: objects = [] } = await attempt(run, () => listOurs<KubeObject>(run, target, collection));
+    const { value: objects = [], failure } = await attempt(run, () =>
+      listOurs<KubeObject>(run, target, collection),
+    );
+    // Where we may not read Secrets, we have not written any.
+    if (failure && failure.reason !== 'Forbidden') return;
     for (const object of objects.filter(({ metadata }) => !metadata.ownerReferences?.length)) {
       if (!set.metadata.deletionTimestamp) return;
       await client.delete(collection.resource, object);

@@ -139,9 +139,10 @@ export class Housekeeper {
 
     for (const namespace of new Set([settings.namespace, ...record.secretNamespaces])) {
       // Where we may not read Secrets, we have not written any.
-      const { value: found = [] } = await attempt(run, () =>
+      const { value: found = [], failure } = await attempt(run, () =>
         listOurs(run, this.target, labelled(secrets, namespace)),
       );
+      if (failure && failure.reason !== 'Forbidden') occupied.add(namespace);
       for (const secret of found) {
         occupied.add(namespace);
         const key = secretKey({ namespace, name: secret.metadata.name });

@@ -5,9 +5,10 @@ import { hasFinalizer, type WebhookSet } from '../../api/webhookset.js';
 import type { Run, Select } from '../../runtime/reconciler.js';
 import type { Context, SetTarget } from '../context.js';
 import { revisionOf, secretOf } from '../shared/address.js';
-import { intent, readSet } from '../shared/objects.js';
+import { intent, readSet, routes } from '../shared/objects.js';
 import { type Entry, hasConversion, isConversion, type SetRecord, versionsOf } from '../shared/record.js';
 import { Registrations } from '../shared/registrations.js';
+import { readCaSecret, trustOf } from '../shared/trust.js';
 import type { Report, WebhookReport } from '../status/report.js';
 import { judge } from './acceptance.js';
 import { advance } from './advance.js';
@@ -21,10 +22,7 @@ const SUSPENDED = finding(
   'The set is suspended, so this edit is not applied. Set spec.suspend to false.',
 );
 
-const intentAndRoutes: Select<WebhookSet> = (set) => [
-  intent(set),
-  set.status?.webhooks?.map(({ route }) => route),
-];
+const intentAndRoutes: Select<WebhookSet> = (set) => [intent(set), routes(set)];
 
 /** Accepts a set's webhooks into its record, and looks after what belongs to the set as a whole. */
 export class SetReconciler {
@@ -52,18 +50,33 @@ export class SetReconciler {
     const suspended = Boolean(set.spec.suspend) && !deletionTimestamp;
     const known = new Set(before.entries.flatMap(({ current }) => (current ? [revisionOf(current)] : [])));
     const applicable = webhooks.filter((webhook) => !suspended || known.has(revisionOf(webhook)));
-    const verdicts = await judge(run, context, target, applicable, known);
+    const verdicts = await judge(
+      run,
+      context,
+      target,
+      applicable,
+      known,
+      new Set(webhooks.map(({ name }) => name)),
+    );
     const accepted = new Set(applicable.map(({ name }) => name).filter((name) => isDone(verdicts.get(name))));
 
-    const edited = advance(before.entries, { generation, webhooks, accepted, suspended });
+    const { entries: edited, unaccepted } = advance(before, { generation, webhooks, accepted, suspended });
     const registrations = await Registrations.read(run, target, edited.flatMap(versionsOf), context.settings);
-    const entries = withoutRetired(run, set, edited, registrations);
+    const caSecret = await readCaSecret(run, target, context.settings);
+    const entries = withoutRetired(
+      run,
+      set,
+      edited,
+      registrations,
+      (version) => trustOf(target.set, version, caSecret, context.settings) ?? [],
+    );
     const certificates = suspended ? before.certificates : set.spec.certificates;
     const record = {
       uid: target.uid,
       generation,
       certificates,
       entries,
+      unaccepted,
       secretNamespaces: this.secretNamespaces(before, entries),
     };
 
@@ -98,11 +111,14 @@ function setReport(
   verdicts: Map<string, Finding>,
 ): Report {
   const webhooks: Record<string, WebhookReport> = {};
-  for (const { name, current, retiring } of entries) {
+  for (const { name, current, retiring, successor } of entries) {
+    const kept = successor
+      ? finding('Deleting', `It stays until webhook ${successor}, which replaces it, is accepted.`)
+      : SUSPENDED;
     const unattended = !current && !retiring.some(isConversion);
     webhooks[name] = unattended
       ? { fields: { route: undefined }, conditions: { Accepted: null, Registered: null, BackendReady: null } }
-      : { conditions: { Accepted: current ? SUSPENDED : null } };
+      : { conditions: { Accepted: current ? kept : null } };
   }
   for (const { name } of specified)
     webhooks[name] = { conditions: { Accepted: verdicts.get(name) ?? SUSPENDED } };

@@ -1,6 +1,7 @@
 import type { Finding } from '../../api/reasons.js';
 import type { Webhook } from '../../api/webhook.js';
 import type { WebhookSet } from '../../api/webhookset.js';
+import { type Certificate, includes } from '../../pki/certificate.js';
 import type { Run } from '../../runtime/reconciler.js';
 import { routeOf } from '../shared/address.js';
 import { liveVersion } from '../shared/choice.js';
@@ -12,10 +13,23 @@ import { settleTimeOf } from '../shared/trust.js';
 const SHORTEST_GRACE = 2000;
 const LONGEST_GRACE = 5000;
 
-function isInUse(set: WebhookSet, entry: Entry, version: Webhook, registrations: Registrations): boolean {
+type Trust = (version: Webhook) => Certificate[];
+
+function isInUse(
+  set: WebhookSet,
+  entry: Entry,
+  version: Webhook,
+  registrations: Registrations,
+  trust: Trust,
+): boolean {
+  const { current } = entry;
+  const ownCas = trust(version).filter((ca) => current && !includes(trust(current), ca));
+  if (registrations.bundlesOf(version).some((bundle) => ownCas.some((ca) => includes(bundle, ca))))
+    return true;
+
   const route = set.status?.webhooks?.find(({ name }) => name === entry.name)?.route;
   // Its configuration may be missing only because someone deleted it.
-  if (entry.current && !isConversion(version) && route === routeOf(version)) return true;
+  if (current && !isConversion(version) && route === routeOf(version)) return true;
   const rivals = versionsOf(entry).filter(
     (other) => registrations.destinationOf(other) === registrations.destinationOf(version),
   );
@@ -28,10 +42,11 @@ export function withoutRetired(
   set: WebhookSet,
   entries: Entry[],
   registrations: Registrations,
+  trust: Trust,
 ): Entry[] {
   const grace = Math.min(Math.max(settleTimeOf(set.spec.certificates), SHORTEST_GRACE), LONGEST_GRACE);
   const stays = (entry: Entry, version: Webhook): boolean =>
-    isInUse(set, entry, version, registrations) ||
+    isInUse(set, entry, version, registrations, trust) ||
     !run.lasted(`retired ${entry.name} ${routeOf(version)}`, grace);
   return entries
     .map((entry) => ({ ...entry, retiring: entry.retiring.filter((version) => stays(entry, version)) }))

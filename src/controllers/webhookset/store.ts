@@ -47,6 +47,7 @@ export class RecordStore {
         since: 0,
         retiring,
       })),
+      unaccepted: [],
       secretNamespaces: found?.secretNamespaces ?? [],
     };
     return { record, stored };

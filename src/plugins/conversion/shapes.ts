@@ -51,8 +51,7 @@ export const schemaAt = (root: Schema | undefined, path: readonly string[]): Sch
   path.reduce((schema, key) => (schema && key === EVERY ? membersOf(schema) : fieldOf(schema, key)), root);
 
 /** The fields that identify the items of a list, if its schema declares them. */
-export const listKeys = (schema: Schema): string[] | undefined =>
-  (schema as { 'x-kubernetes-list-map-keys'?: string[] })['x-kubernetes-list-map-keys'];
+export const listKeys = (schema: Schema): string[] | undefined => schema['x-kubernetes-list-map-keys'];
 
 function typeOf(value: Json): string {
   if (typeof value === 'bigint' || Number.isInteger(value)) return 'integer';

@@ -4,12 +4,12 @@ import type { Client } from '../../kube/client.js';
 import { type Lease, leases, type Metadata } from '../../kube/resources.js';
 import { Outdated, Queue, type QueueOptions } from '../queue.js';
 import { type Membership, microTime } from './membership.js';
-import { nextMove, preferredHolder } from './placement.js';
+import { candidatesFor, nextMove, preferredHolder } from './placement.js';
 
 /** Work that one replica at a time may do. */
 export interface Job {
   lease: Metadata;
-  /** A replica is a candidate if it runs any of these. */
+  /** What can run under the Lease, the most important first, whether or not this replica runs it. */
   roles: readonly string[];
   /** Another value restarts the work, under the same Lease. */
   revision: string;
@@ -82,13 +82,14 @@ export class Candidacy {
     const { incarnation } = membership;
     if (!incarnation) return this.run('nothing');
     const lease = cache.get(this.job.lease.name);
-    const preferred = preferredHolder(this.job.lease.name, membership.replicas(this.job.roles));
+    const replicas = membership.replicas();
+    const preferred = preferredHolder(this.job.lease.name, candidatesFor(this.job.roles, replicas));
     if (lease && !this.job.owns(lease)) return this.run(preferred === identity ? 'blocked' : 'nothing');
 
     const move = nextMove({
       identity,
       preferred,
-      liveHolder: membership.replicas().find((replica) => replica === lease?.spec?.holderIdentity),
+      liveHolder: replicas.find((replica) => replica.identity === lease?.spec?.holderIdentity)?.identity,
       fresh:
         this.written?.incarnation === incarnation &&
         this.written.resourceVersion === lease?.metadata.resourceVersion &&

@@ -9,6 +9,7 @@ import { hasCode } from '../../kube/transport.js';
 
 import { Pacer } from '../pacer.js';
 import { Queue } from '../queue.js';
+import type { Replica } from './placement.js';
 
 export interface HeartbeatTiming {
   renewEvery: number;
@@ -78,18 +79,11 @@ export class Membership {
     return this.options.clock.monotonic() < this.aliveUntil ? this.own?.metadata.uid : undefined;
   }
 
-  /** The live replicas that run any of `roles`, or all of them. */
-  replicas(roles?: readonly string[]): string[] {
+  /** The live replicas, and the roles that each runs. */
+  replicas(): Replica[] {
     return this.options.cache
       .withLabel(...HEARTBEAT)
-      .filter(
-        (lease) =>
-          !roles ||
-          rolesOf(lease)
-            ?.split(',')
-            .some((role) => roles.includes(role)),
-      )
-      .flatMap((lease) => holderOf(lease) ?? []);
+      .map((lease) => ({ identity: holderOf(lease) ?? '', roles: rolesOf(lease)?.split(',') ?? [] }));
   }
 
   /** Deletes our heartbeat, which frees every Lease that we hold in one write. */

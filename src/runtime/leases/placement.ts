@@ -1,5 +1,19 @@
 import { digest } from '../../common/digest.js';
 
+export interface Replica {
+  identity: string;
+  roles: readonly string[];
+}
+
+/** The replicas that run the most of `roles`, of which an earlier one outweighs all that follow. */
+export const candidatesFor = (roles: readonly string[], replicas: Replica[]): string[] =>
+  roles
+    .reduce((left, role) => {
+      const running = left.filter((replica) => replica.roles.includes(role));
+      return running.length > 0 ? running : left;
+    }, replicas)
+    .map(({ identity }) => identity);
+
 /** Rendezvous hashing: every replica picks the same holder, and one that joins or leaves moves only its share. */
 export function preferredHolder(lease: string, candidates: readonly string[]): string | undefined {
   const ranked = candidates.map((identity) => ({ identity, score: digest([lease, identity]) }));

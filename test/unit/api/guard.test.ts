@@ -9,7 +9,8 @@ const guard = (rules, more = {}) =>
     installation,
   );
 const ALWAYS = [
-  'objects in the namespaces kube-system, ops',
+  'objects in namespace kube-system',
+  'objects in namespace ops',
   'requests by system:serviceaccount:ops:operator',
 ];
 

@@ -41,9 +41,28 @@ describe('an edit to the record', () => {
         accepted: new Set(options.refused ? [] : ['w']),
         suspended: Boolean(options.suspended),
       };
-      expect(advance(before ? [before] : [], edit)).to.eql(after ? [after] : []);
+      expect(advance({ entries: before ? [before] : [], unaccepted: [] }, edit).entries).to.eql(
+        after ? [after] : [],
+      );
     });
   }
+});
+
+describe('a webhook that goes while an invalid one comes', () => {
+  const old = { ...a, rules: ['pods'] };
+  const renamed = { ...old, name: 'renamed' };
+  const after = (webhook, unaccepted = []) =>
+    advance(
+      { entries: [entry(old)], unaccepted },
+      { generation: 2, webhooks: [webhook], accepted: new Set() },
+    ).entries;
+
+  it('stays if that has its rules', () =>
+    expect(after(renamed)).to.eql([{ ...entry(old), successor: 'renamed' }]));
+  it('goes if that has other rules', () =>
+    expect(after({ ...renamed, rules: ['nodes'] })).to.eql([entry(undefined, old)]));
+  it('goes if that was there before', () =>
+    expect(after(renamed, ['renamed'])).to.eql([entry(undefined, old)]));
 });
 
 describe('the stored record', () => {
@@ -59,7 +78,7 @@ describe('the stored record', () => {
     const stored = {
       binaryData: {
         'accepted.v1.json.gz':
-          'H4sIAAAAAAACA4WOsQrCQAyG3yVzoVZB5WZnJ3GRDuc1toH2WnI5RMq9u7mKKC5u4fvzf8kMkRowEKGAFj2yFRo9mE0BDlnoRs4KBjAzNPEdwrrarjptOHv4wP3uBQOK9HiiARVWA6QC0AtTtlxm8HYJ7nmTvNO5UlFk1qV85iuXx5THs+2p0Su+VRa5V9SJTMGU5TXbGYU4pz/6/3ULqU51ftmp5KjVMFm3PAqhGyeo0xOVBYW1IQEAAA==',
+          'H4sIAAAAAAACA4WQMQvCQAyF/0vmQq2Cys3OTuJSOpzXaAPt9cjlECn97+Yqori4hfflvTwyQaIWDCQo4IYe2QqNHsymAIcsdCVnBSOYCdr0hrCutqtOHc4ePuJ+9xIjivR4ogFVrAaYC0AvTDmlnsDbBdzzJnmnc6VBiVmX8pkvLo+Qx7PtqdUr/qZa4l6lTiREU5aXnM4oxJn+xP+3W5ibucmVnYYc1RqDdUtRiN0YQFny1jkMgvqmupmfq608CDEBAAA=',
       },
     };
     expect(decodeRecord(stored)).to.deep.include({

@@ -89,6 +89,16 @@ describe('the next step of a rotation', () => {
     });
   }
 
+  it('issues nothing from a CA that has expired', () => {
+    const state = {
+      leaf: { certificate: certificate('leaf'), issuer: a.certificate },
+      registered: [[a.certificate]],
+    };
+    expect(issuerFor({ current: a, next: b }, state, { now: LIFETIME, lifetime: LIFETIME })).to.equal(
+      undefined,
+    );
+  });
+
   it('renews a certificate that was not backdated at two thirds too', () => {
     expect(renewalTime({ notBefore: 0, notAfter: 900 }, LIFETIME)).to.equal(600);
   });

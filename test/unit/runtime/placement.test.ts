@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { nextMove, preferredHolder } from '../../../src/runtime/leases/placement.js';
+import { candidatesFor, nextMove, preferredHolder } from '../../../src/runtime/leases/placement.js';
 
 describe('Lease placement', () => {
   const leases = Array.from({ length: 900 }, (_, index) => `lease-${index}`);
@@ -13,6 +13,18 @@ describe('Lease placement', () => {
     expect(leases.map((lease) => preferredHolder(lease, ['c', 'a', 'b']))).to.eql(
       leases.map((lease) => preferredHolder(lease, ['a', 'b', 'c'])),
     );
+  });
+
+  it('prefers the replicas that run the most of what a Lease covers', () => {
+    const replicas = Object.entries({
+      all: ['main', 'extra'],
+      main: ['main'],
+      extra: ['extra'],
+      none: [],
+    }).map(([identity, roles]) => ({ identity, roles }));
+    expect(candidatesFor(['main', 'extra'], replicas)).to.eql(['all']);
+    expect(candidatesFor(['main', 'extra'], replicas.slice(1))).to.eql(['main']);
+    expect(candidatesFor(['main'], replicas)).to.eql(['all', 'main']);
   });
 
   it('moves only the share of the replica that leaves', () => {
