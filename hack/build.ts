@@ -16,6 +16,18 @@ await build({
   platform: 'node',
   format: 'esm',
   target: 'node20',
+  // V8 keeps the source in memory, at two bytes a character if any comment is not ASCII. Names stay, for stack traces.
+  minifyWhitespace: true,
+  minifySyntax: true,
+  legalComments: 'linked',
+  alias: {
+    // Only KubeConfig is used. The package's index also loads WebSockets, tar and JSONPath.
+    '@kubernetes/client-node': createRequire(import.meta.url).resolve(
+      '@kubernetes/client-node/dist/config.js',
+    ),
+    // node-fetch 2 brings its own URL, with a large Unicode table and the deprecated punycode module.
+    'whatwg-url': 'node:url',
+  },
   // Bundled CommonJS dependencies still call require() for Node's own modules.
   banner: {
     js: "import { createRequire as bundleRequire } from 'node:module'; const require = bundleRequire(import.meta.url);",

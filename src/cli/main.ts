@@ -1,5 +1,9 @@
 #!/usr/bin/env node
-import { main } from './program.js';
+import { setFlagsFromString } from 'node:v8';
+
+// Loading the modules would grow V8's young generation by 16 MB, which an idle process never gives back.
+setFlagsFromString('--semi-space-growth-factor=1');
+const { main } = await import('./program.js');
 
 const { argv, stdin, stdout, stderr, env } = process;
 const status = await main(argv.slice(2), { stdin, stdout, stderr, env, cwd: process.cwd(), exitCode: 0 });

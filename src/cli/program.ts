@@ -5,11 +5,8 @@ import { messageOf } from '../common/errors.js';
 import { pluginRegistry } from '../plugins/builtin.js';
 import { importPlugins } from '../plugins/module.js';
 import type { Plugin } from '../server/plugin.js';
-import { addCheckCommand } from './check.js';
-import { addImportCommand } from './import.js';
 import { type Io, UsageError } from './io.js';
 import { addRunCommand } from './run.js';
-import { addStatusCommand } from './status.js';
 
 /** Runs one command line, and resolves to its exit status. */
 export async function main(args: string[], io: Io): Promise<number> {
@@ -23,9 +20,12 @@ export async function main(args: string[], io: Io): Promise<number> {
         writeErr: (text) => io.stderr.write(text),
       });
     addRunCommand(program, io, pluginRegistry(args[0] === 'run' ? await namedPlugins(args, io) : []));
-    addCheckCommand(program, io);
-    addImportCommand(program, io);
-    addStatusCommand(program, io);
+    // The operator would carry the other commands' parsers in memory for good.
+    if (args[0] !== 'run') {
+      (await import('./check.js')).addCheckCommand(program, io);
+      (await import('./import.js')).addImportCommand(program, io);
+      (await import('./status.js')).addStatusCommand(program, io);
+    }
     await program.parseAsync(args, { from: 'user' });
     return io.exitCode;
   } catch (error) {

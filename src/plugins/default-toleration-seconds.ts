@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { definePlugin, type Flag, type Handler } from '../server/plugin.js';
 
 interface Toleration {

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { type DefaultRule, defaults } from '../api/backends.js';
 import { type MatchRule, rule } from '../api/matching.js';
 import { cloneJson, getOwn, type Json, type JsonObject, setOwn } from '../common/json.js';

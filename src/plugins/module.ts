@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { isAbsolute, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { z } from 'zod';
+import * as z from 'zod';
 import { dnsName } from '../api/fields.js';
 import { messageOf } from '../common/errors.js';
 import type { Plugin } from '../server/plugin.js';

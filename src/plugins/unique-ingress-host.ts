@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { memoize } from '../common/memo.js';
 import { type KubeObject, resource } from '../kube/resources.js';
 import { definePlugin, type Handler } from '../server/plugin.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Installation } from '../../api/guard.js';
 import { configurationName } from '../../api/names.js';
 import { sleep, systemClock } from '../../common/clock.js';

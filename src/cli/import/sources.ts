@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { dnsName } from '../../api/fields.js';
 import type { WebhookType } from '../../api/webhook.js';
 import { SET_LABEL } from '../../api/webhookset.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Webhook } from '../../api/webhook.js';
 import { parseBundle, printBundle } from '../../pki/certificate.js';
 import type { Manifest } from '../manifests/parse.js';
