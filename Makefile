@@ -2,7 +2,9 @@ IMG ?= localhost/webhookset:dev
 CONFIG ?= config/default
 CONTAINER_TOOL ?= docker
 KUBECTL ?= kubectl
-UNDEPLOY_SECONDS ?= 120
+UNDEPLOY_SECONDS ?= 300
+# The end-to-end tests mostly wait, so they run on more control planes than a small machine has cores.
+JOBS ?= 3
 export IMG CONFIG
 
 BIN := node_modules/.bin
@@ -13,7 +15,7 @@ OWNED := mutatingwebhookconfigurations,validatingwebhookconfigurations,validatin
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 .PHONY: help demo dev build generate format lint verify binaries test test-unit test-e2e test-cluster \
-	chaos bench snapshot image deploy undeploy
+	test-package chaos bench snapshot image deploy undeploy
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -35,6 +37,7 @@ format: $(MODULES) ## Format the code
 lint: $(MODULES) ## Run ESLint and the type checker
 	$(BIN)/eslint --max-warnings 0 .
 	$(BIN)/tsc
+	$(BIN)/tsc --project examples/widget-operator
 
 verify: lint ## Lint, and check the formatting and the generated files
 	$(BIN)/prettier --check .
@@ -49,16 +52,19 @@ test-unit: build ## Run the tests that need no API server
 	$(BIN)/mocha 'test/unit/**/*.test.ts'
 
 test-e2e: build binaries ## Run the tests on a throwaway control plane
-	$(BIN)/mocha --require test/support/hooks.ts 'test/e2e/**/*.test.ts'
+	$(BIN)/mocha --require test/support/hooks.ts --parallel --jobs $(JOBS) 'test/e2e/**/*.test.ts'
 
-test-cluster: build ## Test real pods in the cluster that KUBECONFIG names
-	$(BIN)/mocha 'test/cluster/*.test.ts'
+test-package: binaries ## Install the package elsewhere, from a tarball and from git, and run it
+	$(BIN)/mocha --require test/support/hooks.ts 'test/package/*.test.ts'
+
+test-cluster: $(MODULES) ## Test real pods in the kubeconfig's context CONTEXT
+	$(BIN)/mocha 'test/cluster/*.test.ts' $(ARGS)
 
 chaos: build binaries ## Inject faults under load
 	$(BIN)/tsx test/chaos/main.ts
 
-bench: build binaries ## Run the benchmarks
-	$(BIN)/tsx bench/main.ts
+bench: build binaries ## Run the benchmarks, or ONLY=name,name
+	$(BIN)/tsx bench/main.ts $(ONLY) $(ARGS)
 
 snapshot: binaries ## Record the built-in schemas from an API server
 	$(BIN)/tsx hack/snapshot.ts

@@ -2,10 +2,12 @@
 import { readFile, writeFile } from 'node:fs/promises';
 import { stringify } from 'yaml';
 import { customResourceDefinition } from '../src/api/crd.js';
+import { reference } from './reference.js';
 
 const NOTICE = 'Generated from src/api by `make generate`.';
 
 const files: Record<string, string> = {
+  'docs/api.md': reference(customResourceDefinition(), NOTICE),
   'crds/webhookset.dev_webhooksets.yaml': `# ${NOTICE}\n${stringify(customResourceDefinition(), {
     aliasDuplicateObjects: false,
     lineWidth: 0,

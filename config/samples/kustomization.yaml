@@ -2,3 +2,9 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
   - demo.yaml
+  - conversion.yaml
+  - defaults.yaml
+  - plugin.yaml
+  - policy.yaml
+  - service.yaml
+  - url.yaml

@@ -1,0 +1,95 @@
+import type { JsonObject } from '../src/common/json.js';
+
+interface Field {
+  type?: string;
+  description?: string;
+  properties?: Record<string, Field>;
+  additionalProperties?: Field;
+  items?: Field;
+  required?: string[];
+  enum?: string[];
+  default?: unknown;
+  minimum?: number;
+  maximum?: number;
+  maxLength?: number;
+  minItems?: number;
+  maxItems?: number;
+  maxProperties?: number;
+  'x-kubernetes-validations'?: { message: string }[];
+}
+
+const hasFields = (field?: Field): boolean => Object.keys(field?.properties ?? {}).length > 0;
+const escape = (text: string): string => text.replace(/[*|]/g, '\\$&');
+const anchor = (path: string): string => path.toLowerCase().replace(/[^a-z]/g, '');
+
+/** Lists each object once: a later one of the same shape links to the first. */
+class Sections {
+  readonly texts: string[] = [];
+  private readonly paths = new Map<string, string>();
+
+  add(
+    path: string,
+    { properties = {}, required = [], 'x-kubernetes-validations': rules = [] }: Field,
+  ): string {
+    const shape = JSON.stringify(properties);
+    const known = this.paths.get(shape);
+    if (known) return known;
+    this.paths.set(shape, path);
+    const place = this.texts.push('') - 1;
+    const rows = Object.entries(properties).map(([name, field]) => {
+      const notes = [required.includes(name) && 'required', ...limitsOf(field)].filter(Boolean).join(', ');
+      const fallback = typeof field.default === 'string' ? ` Default: ${field.default}.` : '';
+      return `| \`${name}\` | ${this.typeOf(`${path}.${name}`, field)} | ${notes} | ${escape(field.description ?? '')}${fallback} |`;
+    });
+    const checks =
+      rules.length > 0 ? ['', 'Also checked:', '', ...rules.map(({ message }) => `- ${message}`)] : [];
+    this.texts[place] = [
+      `## ${path}`,
+      '',
+      '| Field | Type | Limits | Meaning |',
+      '| --- | --- | --- | --- |',
+      ...rows,
+      ...checks,
+    ].join('\n');
+    return path;
+  }
+
+  private typeOf(path: string, field: Field): string {
+    if (field.enum) return field.enum.map((value) => `\`${value}\``).join(', ');
+    if (field.items) return `list of ${this.typeOf(`${path}[]`, field.items)}`;
+    if (field.additionalProperties) return `map of ${this.typeOf(path, field.additionalProperties)}`;
+    return hasFields(field) ? `[object](#${anchor(this.add(path, field))})` : (field.type ?? 'any');
+  }
+}
+
+function limitsOf(field: Field): (string | false)[] {
+  const { minimum, maximum, maxLength, minItems = 0, maxItems, maxProperties } = field;
+  return [
+    maximum !== undefined && `${minimum} to ${maximum}`,
+    maxLength !== undefined && !field.enum && `${maxLength} characters`,
+    maxItems !== undefined && `${minItems} to ${maxItems} items`,
+    maxProperties !== undefined && `${maxProperties} keys`,
+    ...(hasFields(field) ? [] : (field['x-kubernetes-validations'] ?? []).map(({ message }) => message)),
+  ];
+}
+
+/** The API reference, from the CRD. */
+export function reference(crd: JsonObject, notice: string): string {
+  const { versions } = crd.spec as unknown as { versions: [{ schema: { openAPIV3Schema: Field } }] };
+  const { spec = {}, status = {} } = versions[0].schema.openAPIV3Schema.properties ?? {};
+  const sections = new Sections();
+  sections.add('spec', spec);
+  sections.add('status', status);
+  const introduction = [
+    `<!-- ${notice} -->`,
+    '# API reference',
+    'A `WebhookSet` (`webhookset.dev/v1alpha1`, short name `whs`) is cluster-scoped, and its name has at most 63 characters. `kubectl explain whs` shows the same text.',
+    [
+      '| Annotation | Meaning |',
+      '| --- | --- |',
+      '| `webhookset.dev/rotate-ca` | A new value starts a [CA rotation](certificates.md#rotating-the-ca) |',
+      '| `webhookset.dev/force-delete` | `"true"` lets go of a [conversion that its CRD still needs](conversion.md#removing-a-conversion) |',
+    ].join('\n'),
+  ];
+  return `${[...introduction, ...sections.texts].join('\n\n')}\n`;
+}
