@@ -109,6 +109,7 @@ export class Supervisor {
         events.record(this.target, { ...reporter, type: 'Normal', reason, message });
       },
     };
+    context.report({ generation: 0, webhooks: {} });
     const reconcile =
       controller.scope === 'set'
         ? controller.create(context, this.target)

@@ -175,6 +175,6 @@ export class AdmissionReconciler {
 
   private report(generation: number, { fields, conditions }: WebhookReport): void {
     const report = { fields: { ...leaseFields(this.context, this.target), ...fields }, conditions };
-    this.context.report({ generation, webhooks: { [this.target.webhook]: report } });
+    this.context.report({ generation, interim: !conditions, webhooks: { [this.target.webhook]: report } });
   }
 }

@@ -78,6 +78,7 @@ export function certificateReport(
   const ca = authority.current ?? authority.next;
   return {
     generation: record.generation,
+    interim: rotation?.step === 'Publishing' || rotation?.step === 'Reissuing',
     set: {
       caSecretName: caSecretName(metadata.name),
       caExpiry: ca && timestamp(ca.certificate.notAfter),

@@ -16,4 +16,6 @@ export interface Report {
   webhooks: Record<string, WebhookReport>;
   /** The webhooks that it names are all there are. */
   complete?: boolean;
+  /** Another report is about to follow. */
+  interim?: boolean;
 }

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
-import { outlookOf } from '../../api/reasons.js';
+import { type Finding, outlookOf } from '../../api/reasons.js';
 import type { Status } from '../../api/status.js';
-import { timestamp } from '../../common/clock.js';
+import { backoff, timestamp } from '../../common/clock.js';
 import type { Client } from '../../kube/client.js';
 import { Reconciler, type ReconcilerOptions, type Run } from '../../runtime/reconciler.js';
 import type { SetTarget } from '../context.js';
@@ -15,13 +15,26 @@ export interface Reporter {
 }
 
 /** Long enough to gather a burst of reports into one write, and longer for a status that is dearer to write. */
-const restFor = (webhooks: number): number => 25 + 3 * webhooks;
+const restFor = (webhooks: number): number => 10 + 3 * webhooks;
+
+// A status that only tells of progress waits for the news behind it, and longer each time that it does not come.
+const FIRST_HOLD = 500;
+const LONGEST_HOLD = 8000;
+
+const findingsOf = ({ webhooks }: Report): { webhook: string; type: string; found: Finding }[] =>
+  Object.entries(webhooks).flatMap(([webhook, { conditions = {} }]) =>
+    Object.entries(conditions).flatMap(([type, found]) => (found ? [{ webhook, type, found }] : [])),
+  );
+
+const isInterim = (report: Report): boolean =>
+  Boolean(report.interim) || findingsOf(report).some(({ found }) => found.reason === 'Progressing');
 
 /** Writes what this replica's reconcilers report about one set, in batches. */
 export class StatusWriter {
   private readonly reports = new Map<Reporter, Report>();
   private readonly reconciler: Reconciler;
   private size = 1;
+  private interimWrites = { count: 0, last: -Infinity };
 
   constructor(
     private readonly target: SetTarget,
@@ -42,6 +55,7 @@ export class StatusWriter {
   /** What it wrote stays, for the next holder to replace. */
   withdraw(reporter: Reporter): void {
     this.reports.delete(reporter);
+    this.reconciler.trigger();
   }
 
   stop(): void {
@@ -49,39 +63,42 @@ export class StatusWriter {
   }
 
   private async write(run: Run): Promise<void> {
+    const { client, clock, events, logger } = this.options;
     const set = await run.get(allSets, this.target.set);
     if (set?.metadata.uid !== this.target.uid || this.reports.size === 0) return;
     this.size = set.spec.webhooks.length;
-    const reports = new Map(this.reports);
-    const summary = summarize(set, [...reports.values()], timestamp(this.options.clock.now()));
-    const status = JSON.parse(JSON.stringify(summary)) as Status;
+    const reports = [...this.reports.values()];
+    const trouble = this.newTrouble(set.status);
+    const behind = reports.some((report) => report.generation < set.metadata.generation || isInterim(report));
+    const interim = behind && trouble.length === 0;
+    if (clock.monotonic() - this.interimWrites.last > 2 * LONGEST_HOLD) this.interimWrites.count = 0;
+    const { count } = this.interimWrites;
+    if (interim && !run.lasted(`held ${count}`, backoff(count + 1, FIRST_HOLD, LONGEST_HOLD))) return;
+
+    const status = JSON.parse(JSON.stringify(summarize(set, reports, timestamp(clock.now())))) as Status;
     if (isDeepStrictEqual(status, set.status)) return;
-    await this.options.client.patch(
-      webhookSets,
-      set,
-      [{ op: 'add', path: '/status', value: status }],
-      'status',
-    );
-    this.warnOfNewTrouble(reports, set.status);
+    await client.patch(webhookSets, set, [{ op: 'add', path: '/status', value: status }], 'status');
+    this.interimWrites = { count: interim ? count + 1 : 0, last: clock.monotonic() };
+    for (const { controller, webhook, reason, message } of trouble) {
+      logger.warn(message, { controller, webhook, reason });
+      events.record(this.target, {
+        type: 'Warning',
+        controller,
+        reason,
+        message: `Webhook ${webhook}: ${message}`,
+      });
+    }
   }
 
-  private warnOfNewTrouble(reports: Map<Reporter, Report>, before: Status | undefined): void {
-    const entries = new Map(before?.webhooks?.map((entry) => [entry.name, entry]));
-    for (const [{ controller }, { webhooks }] of reports) {
-      for (const [webhook, { conditions = {} }] of Object.entries(webhooks)) {
-        for (const [type, found] of Object.entries(conditions)) {
-          if (!found || !['waiting', 'stalled'].includes(outlookOf(found.reason))) continue;
-          if (conditionOf(entries.get(webhook), type)?.reason === found.reason) continue;
-          const { reason, message } = found;
-          this.options.logger.warn(message, { controller, webhook, reason });
-          this.options.events.record(this.target, {
-            type: 'Warning',
-            controller,
-            reason,
-            message: `Webhook ${webhook}: ${message}`,
-          });
-        }
-      }
-    }
+  private newTrouble(stored: Status | undefined): (Reporter & Finding & { webhook: string })[] {
+    const entries = new Map(stored?.webhooks?.map((entry) => [entry.name, entry]));
+    return [...this.reports].flatMap(([{ controller }, report]) =>
+      findingsOf(report)
+        .filter(({ found }) => ['waiting', 'stalled'].includes(outlookOf(found.reason)))
+        .filter(
+          ({ webhook, type, found }) => conditionOf(entries.get(webhook), type)?.reason !== found.reason,
+        )
+        .map(({ webhook, found }) => ({ controller, webhook, ...found })),
+    );
   }
 }
