@@ -4,7 +4,7 @@ CONTAINER_TOOL ?= docker
 KUBECTL ?= kubectl
 UNDEPLOY_SECONDS ?= 300
 # The end-to-end tests mostly wait, so they run on more control planes than a small machine has cores.
-JOBS ?= 3
+JOBS ?= 4
 export IMG CONFIG
 
 BIN := node_modules/.bin

@@ -31,13 +31,12 @@ export async function watchUntil(cluster, resource, names, holds) {
     if (waiting.has(object.metadata.name) && holds(object)) waiting.delete(object.metadata.name);
     if (waiting.size === 0) done.abort();
   };
-  await cluster.client
-    .watch(
-      { resource, fieldSelector },
-      { resourceVersion: '0', seconds: PATIENCE, signal: done.signal },
-      onEvent,
-    )
-    .catch((error) => done.signal.aborted || Promise.reject(error));
+  // A busy API server ends a watch that falls behind.
+  for (const deadline = Date.now() + PATIENCE * 1000; waiting.size > 0 && Date.now() < deadline;) {
+    await cluster.client
+      .watch({ resource, fieldSelector }, { resourceVersion: '0', seconds: 60, signal: done.signal }, onEvent)
+      .catch((error) => done.signal.aborted || Promise.reject(error));
+  }
   if (waiting.size > 0) throw new Error(`gave up waiting for ${resource.kind} ${[...waiting].join(', ')}`);
 }
 

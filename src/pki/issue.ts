@@ -43,34 +43,36 @@ export async function issueLeaf(
   names: readonly string[],
   { now, lifetime }: Term,
 ): Promise<KeyPair> {
-  const { issuer, signingKey, identifier } = await signerOf(ca);
+  const { extensions, ...common } = await leafTemplate(ca);
   return assemble(await generateKeys(), {
-    // A Service's name can exceed the 64 characters of a common name; only the alternative names count.
-    subject: nameOf({ O: 'webhookset.dev', CN: 'webhook' }),
-    issuer,
-    signingKey,
+    ...common,
     notBefore: new Date(now - BACKDATE),
     notAfter: new Date(Math.min(now + lifetime, ca.certificate.notAfter)),
     extensions: [
-      new x509.BasicConstraintsExtension(false, undefined, true),
-      new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
-      new x509.ExtendedKeyUsageExtension([x509.ExtendedKeyUsage.serverAuth]),
+      ...extensions,
       new x509.SubjectAlternativeNameExtension(
         names.map((value) => ({ type: isIP(value) ? 'ip' : 'dns', value })),
       ),
-      ...identifier,
     ],
   });
 }
 
-const signerOf = memoize(async ({ certificate, key }: KeyPair) => {
+/** What all leaves of a CA have in common. Encoding it is a good part of the cost of one. */
+const leafTemplate = memoize(async ({ certificate, key }: KeyPair) => {
   const parsed = new x509.X509Certificate(certificate.pem);
   const keyId = parsed.getExtension(x509.SubjectKeyIdentifierExtension)?.keyId;
   const pkcs8 = createPrivateKey(key).export({ type: 'pkcs8', format: 'der' });
   return {
+    // A Service's name can exceed the 64 characters of a common name; only the alternative names count.
+    subject: nameOf({ CN: 'webhook' }),
     issuer: parsed.subjectName,
     signingKey: await webcrypto.subtle.importKey('pkcs8', pkcs8, ALGORITHM, false, ['sign']),
-    identifier: keyId ? [new x509.AuthorityKeyIdentifierExtension(keyId)] : [],
+    extensions: [
+      new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
+      new x509.ExtendedKeyUsageExtension([x509.ExtendedKeyUsage.serverAuth]),
+      new x509.BasicConstraintsExtension(false, undefined, true),
+      ...(keyId ? [new x509.AuthorityKeyIdentifierExtension(keyId)] : []),
+    ],
   };
 });
 

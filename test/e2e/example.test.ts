@@ -8,6 +8,7 @@ import { parse, parseAllDocuments } from 'yaml';
 import { freePort, ROOT } from '../../hack/control-plane/index.js';
 import { webhookSets } from '../../src/controllers/shared/objects.js';
 import { crds, resource, secrets, services } from '../../src/kube/resources.js';
+import { WebhookOperator } from '../../src/library/operator.js';
 import { decoded, foreignCertificate } from '../support/backend.js';
 import { useCluster, useOperator } from '../support/suite.js';
 import { eventually, rejection } from '../support/wait.js';
@@ -122,8 +123,6 @@ describe('the operator base class', () => {
     const namespace = await cluster.namespace();
     const quotas = resource('v1', 'ResourceQuota', 'resourcequotas');
     const [events, logger] = [[], recordingLogger()];
-    // Mocha compiles static imports to require(), under which its CommonJS parent has another default export.
-    const { WebhookOperator } = await import('../../src/library/operator.js');
     class Keeper extends WebhookOperator {
       webhooks = () => ({});
       init() {
