@@ -23,7 +23,7 @@ export interface Subject {
 }
 
 /** A wildcard over a large cluster would otherwise hold every CRD's schema in memory. */
-export const MOST_RESOURCES = 128;
+const MOST_RESOURCES = 128;
 
 const allows = (patterns: readonly string[], value: string): boolean =>
   patterns.includes('*') || patterns.includes(value);

@@ -3,15 +3,12 @@ import { join, relative } from 'node:path';
 import { expect } from 'chai';
 import { parseAllDocuments, stringify } from 'yaml';
 import { binaries, ROOT, run, startControlPlane } from '../../hack/control-plane/index.js';
+import { rejection } from '../support/wait.js';
 
 const HOME = 'webhookset-system';
 const COMPONENTS = ['network-policy', 'unique-ingress-host'];
 
-const failure = (promise) =>
-  promise.then(
-    () => 'it succeeded',
-    (error) => error.message,
-  );
+const failure = async (promise) => (await rejection(promise)).message;
 
 describe('the install', () => {
   let plane;

@@ -175,6 +175,8 @@ export class AdmissionReconciler {
 
   private report(generation: number, { fields, conditions }: WebhookReport): void {
     const report = { fields: { ...leaseFields(this.context, this.target), ...fields }, conditions };
-    this.context.report({ generation, interim: !conditions, webhooks: { [this.target.webhook]: report } });
+    // It is not accepted yet, or a probe is under way.
+    const interim = conditions?.BackendReady === undefined;
+    this.context.report({ generation, interim, webhooks: { [this.target.webhook]: report } });
   }
 }

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Finding, outlookOf } from '../../api/reasons.js';
 import type { Status } from '../../api/status.js';
+import type { WebhookSet } from '../../api/webhookset.js';
 import { backoff, timestamp } from '../../common/clock.js';
 import type { Client } from '../../kube/client.js';
 import { Reconciler, type ReconcilerOptions, type Run } from '../../runtime/reconciler.js';
@@ -26,15 +27,31 @@ const findingsOf = ({ webhooks }: Report): { webhook: string; type: string; foun
     Object.entries(conditions).flatMap(([type, found]) => (found ? [{ webhook, type, found }] : [])),
   );
 
-const isInterim = (report: Report): boolean =>
-  Boolean(report.interim) || findingsOf(report).some(({ found }) => found.reason === 'Progressing');
+const isTrouble = ({ reason }: { reason: string }): boolean =>
+  ['waiting', 'stalled'].includes(outlookOf(reason));
+
+/** Whether more news is about to follow. Of a webhook that is known to be in trouble, none is. */
+function isInterim(report: Report, { metadata: { generation }, status }: WebhookSet): boolean {
+  if (report.generation < generation) return true;
+  const pending = [
+    ...(report.interim ? Object.keys(report.webhooks) : []),
+    ...findingsOf(report).flatMap(({ webhook, found }) => (found.reason === 'Progressing' ? [webhook] : [])),
+  ];
+  return pending.some((webhook) => {
+    const ready = conditionOf(
+      status?.webhooks?.find(({ name }) => name === webhook),
+      'Ready',
+    );
+    return !ready || ready.observedGeneration < generation || !isTrouble(ready);
+  });
+}
 
 /** Writes what this replica's reconcilers report about one set, in batches. */
 export class StatusWriter {
   private readonly reports = new Map<Reporter, Report>();
   private readonly reconciler: Reconciler;
   private size = 1;
-  private interimWrites = { count: 0, last: -Infinity };
+  private interimWrites = 0;
 
   constructor(
     private readonly target: SetTarget,
@@ -69,16 +86,14 @@ export class StatusWriter {
     this.size = set.spec.webhooks.length;
     const reports = [...this.reports.values()];
     const trouble = this.newTrouble(set.status);
-    const behind = reports.some((report) => report.generation < set.metadata.generation || isInterim(report));
-    const interim = behind && trouble.length === 0;
-    if (clock.monotonic() - this.interimWrites.last > 2 * LONGEST_HOLD) this.interimWrites.count = 0;
-    const { count } = this.interimWrites;
+    const interim = trouble.length === 0 && reports.some((report) => isInterim(report, set));
+    const count = set.status?.observedGeneration === set.metadata.generation ? this.interimWrites : 0;
     if (interim && !run.lasted(`held ${count}`, backoff(count + 1, FIRST_HOLD, LONGEST_HOLD))) return;
 
     const status = JSON.parse(JSON.stringify(summarize(set, reports, timestamp(clock.now())))) as Status;
     if (isDeepStrictEqual(status, set.status)) return;
     await client.patch(webhookSets, set, [{ op: 'add', path: '/status', value: status }], 'status');
-    this.interimWrites = { count: interim ? count + 1 : 0, last: clock.monotonic() };
+    this.interimWrites = interim ? count + 1 : 0;
     for (const { controller, webhook, reason, message } of trouble) {
       logger.warn(message, { controller, webhook, reason });
       events.record(this.target, {
@@ -94,7 +109,7 @@ export class StatusWriter {
     const entries = new Map(stored?.webhooks?.map((entry) => [entry.name, entry]));
     return [...this.reports].flatMap(([{ controller }, report]) =>
       findingsOf(report)
-        .filter(({ found }) => ['waiting', 'stalled'].includes(outlookOf(found.reason)))
+        .filter(({ found }) => isTrouble(found))
         .filter(
           ({ webhook, type, found }) => conditionOf(entries.get(webhook), type)?.reason !== found.reason,
         )

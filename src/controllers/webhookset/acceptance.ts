@@ -34,7 +34,7 @@ const PLUGIN_REASONS: Record<PluginError['reason'], Reason> = {
 const invalid = (cause: string): Finding => finding('InvalidSpec', `${cause}. Correct the webhook.`);
 
 /** What can be judged from the webhook alone. */
-export const flawOf = memoize((webhook: Webhook): Finding | undefined => {
+const flawOf = memoize((webhook: Webhook): Finding | undefined => {
   const { error } = webhookSchema.safeParse(webhook);
   if (error) return invalid(describeIssues(error));
   if (webhook.tls?.caBundle && parseBundle(webhook.tls.caBundle).length === 0) {
