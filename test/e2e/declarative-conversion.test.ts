@@ -215,7 +215,8 @@ describe('declarative conversion on an API server', () => {
         [1, 2].map((index) => ({ op: 'add', path: `/spec/versions/${index}/served`, value })),
       );
     await serve(false);
-    await crd.create('v1', { host: 'a' });
+    // The API server replaces a CRD's handler after each change, and refuses requests in between.
+    await eventually(() => crd.create('v1', { host: 'a' }));
     await cluster.live('declared', [crd.webhook()]);
     await serve(true);
     await eventually(async () => expect((await crd.get('v2')).spec).to.deep.equal({ hosts: ['a'] }));
