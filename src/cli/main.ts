@@ -1,8 +1,7 @@
 #!/usr/bin/env node
-import { setFlagsFromString } from 'node:v8';
+import { growHeapOnlyWhenBusy } from './heap.js';
 
-// Loading the modules would grow V8's young generation by 16 MB, which an idle process never gives back.
-setFlagsFromString('--semi-space-growth-factor=1');
+growHeapOnlyWhenBusy();
 const { main } = await import('./program.js');
 
 const { argv, stdin, stdout, stderr, env } = process;
