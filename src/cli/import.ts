@@ -1,11 +1,11 @@
 import { type Command, Option } from 'commander';
-import { stringify } from 'yaml';
 import { dnsLabel, dnsName } from '../api/fields.js';
 import { importSet, type ImportSettings } from './import/set.js';
 import type { SecretFlag } from './import/trust.js';
 import { addInstallationOptions } from './installation.js';
 import type { Io } from './io.js';
 import { printDiagnostic } from './manifests/diagnostic.js';
+import { printManifest } from './manifests/dialect.js';
 import { filesOption, readManifests } from './manifests/read.js';
 import { checkedBy } from './options.js';
 
@@ -35,8 +35,7 @@ export function addImportCommand(program: Command, io: Io): void {
     const { set, diagnostics } =
       problems.length > 0 ? { diagnostics: problems } : importSet(manifests, options);
     io.stderr.write(diagnostics.map(printDiagnostic).join(''));
-    // kubectl reads YAML 1.1, where a bare `yes` is not text.
-    if (set) io.stdout.write(stringify(set, { version: '1.1', aliasDuplicateObjects: false, lineWidth: 0 }));
+    if (set) io.stdout.write(printManifest(set));
     else io.exitCode = 1;
   });
 }

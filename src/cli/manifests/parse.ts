@@ -1,7 +1,8 @@
-import { type Document, LineCounter, parseAllDocuments, type Tags, visit } from 'yaml';
+import { type Document, LineCounter, parseAllDocuments, visit } from 'yaml';
 import { messageOf } from '../../common/errors.js';
 import { cloneJson, isObject, type Json, type JsonObject } from '../../common/json.js';
 import { type Diagnostic, type Path, pathText, type Position, type Remark } from './diagnostic.js';
+import { AS_KUBECTL } from './dialect.js';
 import { offsetOf } from './locate.js';
 
 /** One Kubernetes object, and the way back to where it was written. */
@@ -19,18 +20,6 @@ export interface Manifests {
   problems: Diagnostic[];
 }
 
-/** kubectl reads YAML 1.1, where `yes` is true, but leaves dates and the likes of 1:30 as text. */
-const AS_KUBECTL = {
-  version: '1.1',
-  customTags: (tags: Tags) =>
-    tags.filter(
-      (tag) => typeof tag === 'string' || !(tag.format === 'TIME' || tag.tag.endsWith(':timestamp')),
-    ),
-  intAsBigInt: true,
-  prettyErrors: false,
-  logLevel: 'error',
-} as const;
-
 const MAX_ALIASES = 10_000;
 
 export function parseManifests(file: string, source: string): Manifests {
@@ -42,7 +31,8 @@ export function parseManifests(file: string, source: string): Manifests {
   const manifests: Manifest[] = [];
   const problems: Diagnostic[] = [];
 
-  for (const document of parseAllDocuments(source, { ...AS_KUBECTL, lineCounter })) {
+  const options = { ...AS_KUBECTL, lineCounter, prettyErrors: false, logLevel: 'error' } as const;
+  for (const document of parseAllDocuments(source, options)) {
     const diagnoserAt =
       (root: Path) =>
       ({ path, message, offset, severity = 'error' }: Remark): Diagnostic => ({

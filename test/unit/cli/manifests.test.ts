@@ -1,5 +1,6 @@
 import { expect } from 'chai';
 import { printDiagnostic } from '../../../src/cli/manifests/diagnostic.js';
+import { printManifest } from '../../../src/cli/manifests/dialect.js';
 import { parseManifests } from '../../../src/cli/manifests/parse.js';
 
 const object = { apiVersion: 'v1', kind: 'Thing', metadata: { name: 'a' }, spec: { size: 1 } };
@@ -34,17 +35,44 @@ describe('reading manifests', () => {
     });
   }
 
+  const texts = [
+    'e2',
+    'E+1',
+    '.',
+    '-.',
+    '.e1',
+    '._5',
+    '_1',
+    '0x_',
+    '100m',
+    '1.2.3',
+    '1234e567',
+    '2024-01-02',
+    '1:30',
+  ];
+  const values = {
+    yes: true,
+    '0644': 420,
+    '-0o14': -12,
+    '0X1F': 31,
+    '0b11': 3,
+    '08': 8,
+    '1_000': 1000,
+    '9007199254740993': 9007199254740993n,
+    '1.': 1,
+    '+.5': 0.5,
+    '1e3': 1000,
+  };
+
   it('reads scalars as kubectl does', () => {
-    expect(specOf('[yes, "yes", 0644, 2024-01-02, 1:30, 9007199254740993, 1.5, 1e3]')).to.deep.equal([
-      true,
-      'yes',
-      420,
-      '2024-01-02',
-      '1:30',
-      9007199254740993n,
-      1.5,
-      1000,
-    ]);
+    expect(specOf(`[${texts.join(', ')}]`)).to.deep.equal(texts);
+    expect(specOf(`[${Object.keys(values).join(', ')}]`)).to.deep.equal(Object.values(values));
+    expect(specOf('["yes", !!str 1, !!int 1, !!float 1.5]')).to.deep.equal(['yes', '1', 1, 1.5]);
+  });
+
+  it('prints text so that it is read as text', () => {
+    const written = { ...object, spec: [...texts, ...Object.keys(values), '.inf', 443] };
+    expect(parse(printManifest(written)).manifests[0].object).to.deep.equal(written);
   });
 
   it('keeps a key named __proto__', () => {
@@ -56,6 +84,7 @@ describe('reading manifests', () => {
     'f.yaml:2:1: error: Tabs are not allowed': 'a:\n\tb: 1',
     'f.yaml:1:1: error: not a Kubernetes object': 'replicas: 3',
     'f.yaml:4:3: error: not a Kubernetes object': 'apiVersion: v1\nkind: List\nitems:\n- text',
+    'f.yaml:1:4: error: JSON has no number .inf': 'a: .inf',
     'f.yaml:2:4: error: Unresolved alias': 'a: 1\nb: *missing',
     'f.yaml:1:1: error: an anchor contains itself': 'a: &a [*a]',
   };
