@@ -11,7 +11,7 @@ import { Expressions } from './expressions.js';
 import { limit, type Observation } from './observation.js';
 import { type Report, type Unchecked, Verdicts } from './report.js';
 import { ANY_RESOURCE } from './shapes.js';
-import { matchEndpoints, schemaFor, type Subject } from './subjects.js';
+import { allows, matchEndpoints, schemaFor, type Subject } from './subjects.js';
 
 // Loaded on first use: an operator with no CEL to check never pays for the parser.
 const languageOf = memoize(async (signatures: string[]) => ({
@@ -78,7 +78,7 @@ export async function checkWebhook(webhook: Webhook, catalog: Catalog): Promise<
 const readsConnectOptions = ({ rules = [], policy, matchConditions }: Webhook): boolean =>
   rules.some(
     ({ operations, resources }) =>
-      (operations.includes('CONNECT') || operations.includes('*')) &&
+      allows(operations, 'CONNECT') &&
       resources.some((name) => /\/(exec|attach|portforward|proxy|\*)$/.test(name)),
   ) && /object\b/i.test(JSON.stringify([policy, matchConditions]));
 

@@ -50,20 +50,23 @@ function follow(
   let offset = 1;
   for (const [i, segment] of segments.entries()) {
     const parent = schema;
-    const child = childOf(parent, segment);
+    const several = reading && segment === EVERY;
+    const child = several ? undefined : childOf(parent, segment);
     const where = (): string =>
       shorten(printPointer(segments.slice(0, i))) || (reading ? 'the request' : 'the object');
     let remark: Remark | undefined;
-    if (!child && isOpen(parent)) {
+    if (several) {
+      remark = { problem: () => 'valueFrom reads one value: use an index or a key, not *' };
+    } else if (!child && isOpen(parent)) {
       remark = {
         unchecked: `${shorten(printPointer(segments.slice(0, i + 1)))} has no schema`,
         inherent: true,
       };
     } else if (!child) {
       // Nothing is set when a value to copy is absent, or a list to go through.
-      const harmless = reading || (parent.type === 'object' && segments.includes(EVERY, i + 1));
+      const harmless = reading || (parent.type === 'object' && segments.slice(i + 1).some(selectsItems));
       remark = {
-        problem: () => describeMissing(parent, segments.slice(i), where(), segments[i - 1]),
+        problem: () => describeMissing(parent, segment, where(), segments[i - 1]),
         harmless,
       };
     }
@@ -75,15 +78,16 @@ function follow(
   return { schema, observations };
 }
 
+const selectsItems = (segment: string): boolean => segment === EVERY || /^(0|[1-9]\d*)$/.test(segment);
+
 function childOf(schema: Schema, segment: string): Schema | undefined {
-  if (schema.type === 'array')
-    return segment === EVERY || /^(0|[1-9]\d*)$/.test(segment) ? (schema.items ?? {}) : undefined;
+  if (schema.type === 'array') return selectsItems(segment) ? (schema.items ?? {}) : undefined;
   // Over the fields of an object, `*` meets values of several types.
   if (segment === EVERY && schema.properties) return {};
   return declaredField(schema, segment) ?? valuesOf(schema);
 }
 
-function describeMissing(parent: Schema, [segment = '']: string[], where: string, key?: string): string {
+function describeMissing(parent: Schema, segment: string, where: string, key?: string): string {
   if (parent.type === 'array') return `${where} is a list: use * or an index, not ${quote(segment)}`;
   if (parent.type === 'object') {
     const meant = suggestField(parent, segment);
@@ -131,7 +135,7 @@ function misfit(value: Json, schema: Schema, at: string[]): string | undefined {
   }
   for (const [key, item] of Object.entries(value)) {
     const child = isObject(value) ? (declaredField(schema, key) ?? valuesOf(schema)) : (schema.items ?? {});
-    if (!child && !isOpen(schema)) return describeMissing(schema, [key], subject());
+    if (!child && !isOpen(schema)) return describeMissing(schema, key, subject());
     const problem = child && misfit(item, child, [...at, key]);
     if (problem) return problem;
   }

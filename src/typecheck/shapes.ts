@@ -10,7 +10,7 @@ const object = (properties: Record<string, Schema>): Schema => ({ type: 'object'
 const all = (schema: Schema, names: string): Record<string, Schema> =>
   Object.fromEntries(names.split(' ').map((name) => [name, schema]));
 
-export const OPEN: Schema = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true };
+const OPEN: Schema = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true };
 
 export const OBJECT_META = object({
   ...all(

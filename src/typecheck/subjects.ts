@@ -6,7 +6,6 @@ import {
   type Catalog,
   type Contents,
   type Endpoint,
-  type GroupResource,
   kindName,
   resourceName,
 } from '../schema/catalog.js';
@@ -25,7 +24,7 @@ export interface Subject {
 /** A wildcard over a large cluster would otherwise hold every CRD's schema in memory. */
 const MOST_RESOURCES = 128;
 
-const allows = (patterns: readonly string[], value: string): boolean =>
+export const allows = (patterns: readonly string[], value: string): boolean =>
   patterns.includes('*') || patterns.includes(value);
 const pluralOf = (pattern: string): string => pattern.split('/')[0] ?? '';
 const isBroad = (rule: MatchRule, pattern: string): boolean =>
@@ -96,7 +95,7 @@ function describeUnmatched(rule: MatchRule, pattern: string, { resources }: Cont
   const groups = some(rule.apiGroups.map(quote));
   if (inGroups.some((one) => allows([plural], one.plural)))
     return `${quote(pattern)} in group ${groups} is not served for the rule's versions, operations and scope`;
-  const elsewhere = resources.find((one: GroupResource) => one.plural === plural);
+  const elsewhere = resources.find((one) => one.plural === plural);
   const hint = elsewhere
     ? `; there is one in group ${quote(elsewhere.group)}`
     : didYouMean(

@@ -40,6 +40,8 @@ function compare(walk: Walk, a: Type, b: Type): Truth {
   checkSpelling(walk, a, b);
   checkSpelling(walk, b, a);
   if (a.constant !== undefined && b.constant !== undefined) return always(a.constant === b.constant);
+  const settled = among(a, b) ?? among(b, a);
+  if (settled) return settled;
   // As in `variables.isPod == true`.
   if (a.name === 'bool' && b.name === 'bool') {
     const [x, y] = [types.truthOf(a), types.truthOf(b)];
@@ -47,6 +49,13 @@ function compare(walk: Walk, a: Type, b: Type): Truth {
     return { yes: agree(x, y), no: agree(x, not(y)) };
   }
   return a.varies || b.varies ? UNFOLLOWED : EITHER;
+}
+
+/** As in `request.operation == 'CONNECT'`, which holds for `pods/exec` and never for `pods`. */
+function among({ constant }: Type, { oneOf, narrowed }: Type): Truth | undefined {
+  if (constant === undefined || !narrowed || !oneOf?.includes(constant)) return undefined;
+  if (!narrowed.includes(constant)) return always(false);
+  return narrowed.length === 1 ? always(true) : undefined;
 }
 
 const SHORTEST_WITH_TYPO = 5;

@@ -1,6 +1,6 @@
 // The methods that declare variables: `all`, `map`, `optMap` and their like.
 import type { ASTNode } from '@marcbachmann/cel-js';
-import { NEVER, POSSIBLE } from '../reach.js';
+import { DOUBTFUL, NEVER, POSSIBLE } from '../reach.js';
 import * as types from './types.js';
 import type { Type } from './types.js';
 import type { Node, Scope, Walk } from './walk.js';
@@ -81,7 +81,9 @@ export function macro(walk: Walk, node: Node<'rcall'>, scope: Scope): Type {
   const inner = within(variables);
   const filter: ASTNode | undefined = args.length === count + 2 ? args[count] : undefined;
   const reach = filter ? types.truthOf(walk.expect(filter, inner, 'bool')).yes : POSSIBLE;
-  const body = walk.behind(reach, () => bodyIn(inner));
+  // A kind without the field loops over nothing in `object.spec.?containers.orValue([])`.
+  const entered = variables.some(types.isNothing) ? DOUBTFUL : POSSIBLE;
+  const body = walk.behind(Math.min(reach, entered), () => bodyIn(inner));
 
   // `['Job', 'Pod'].exists(kind, object.kind == kind)` is a guard, to be followed item by item.
   if (body.varies && over.items && count === 1 && (name === 'all' || name === 'exists')) {

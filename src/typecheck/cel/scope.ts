@@ -18,7 +18,7 @@ const knowing = (schema: Schema | undefined, fields: Record<string, Type>): Type
 
 /** What every admission expression can read, in a request for this subject. */
 export function requestScope({ schema, endpoint }: Subject): Map<string, Type | string> {
-  const { kind, resource } = REQUEST.properties ?? {};
+  const { kind, resource, operation = {} } = REQUEST.properties ?? {};
   const object = knowing(schema, {
     kind: fact(endpoint?.kind.kind),
     apiVersion: fact(endpoint && apiVersionOf(endpoint.kind)),
@@ -40,6 +40,7 @@ export function requestScope({ schema, endpoint }: Subject): Map<string, Type | 
     kind: knowing(kind, kindFacts),
     resource: knowing(resource, resourceFacts),
     subResource,
+    operation: { ...typeOf(operation), narrowed: endpoint?.operations },
     requestKind: knowing(kind, { ...kindFacts, ...original }),
     requestResource: knowing(resource, { ...resourceFacts, ...original }),
     requestSubResource: subResource,

@@ -19,6 +19,8 @@ export interface Type {
   literal?: ASTNode;
   /** The values that a string can have. */
   oneOf?: string[];
+  /** Those of them that it has in requests of this kind. */
+  narrowed?: string[];
   /** The items of a list that was written out. */
   items?: Type[];
   /** The value depends on the kind of the request. */

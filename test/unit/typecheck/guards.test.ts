@@ -28,6 +28,7 @@ const GUARDED = [
   [`object.spec.?jobTemplate.hasValue() && ${JOB}`],
   [`object.spec.?schedule.orValue('') != '' && ${JOB}`],
   [`[object].filter(o, o.kind == 'Pod').all(o, o.spec.hostPID)`],
+  [`object.spec.?containers.orValue([]).all(c, c.tty || ${POD})`],
   ['object.spec.?template.spec.hostPID.orValue(false)'],
   ['object.spec.?template.orValue(object).spec.hostPID || object.kind == "CronJob"'],
   [`variables.isPod == false || ${POD}`, variables({ isPod: "object.kind == 'Pod'" })],
@@ -97,6 +98,15 @@ describe('type checking behind guards', () => {
     expect(texts((await check(policy(on('pods/*'), expressions))).findings)).to.eql([]);
     const versioned = "request.kind.version == 'v1' ? object.spec.size > 0 : object.spec.replicas > 0";
     expect(texts((await check(policy(on('gadgets.example.com'), versioned))).findings)).to.eql([]);
+  });
+
+  it('tells a CONNECT from other requests by its operation', async () => {
+    const wrongFor = async (expression) =>
+      (await check(policy(on('pods', 'pods/exec'), expression))).findings.flatMap(({ kinds }) => kinds);
+    expect(await wrongFor(`request.operation == 'CONNECT' ? object.tty : ${POD}`)).to.eql([]);
+    expect(await wrongFor(`request.operation in ['CREATE', 'UPDATE'] && ${POD}`)).to.eql([]);
+    expect(await wrongFor(`request.operation == 'CREATE' || ${POD}`)).to.eql(['v1 PodExecOptions']);
+    expect(await wrongFor("request.operation == 'CREATE' || object.tty")).to.eql(['v1 Pod']);
   });
 
   it('does not take a field of a kind that is not installed for a typo', async () => {
