@@ -7,6 +7,7 @@ import { importPlugins } from '../plugins/module.js';
 import type { Plugin } from '../server/plugin.js';
 import { type Io, UsageError } from './io.js';
 import { addRunCommand } from './run.js';
+import { printable } from './terminal.js';
 
 /** Runs one command line, and resolves to its exit status. */
 export async function main(args: string[], io: Io): Promise<number> {
@@ -30,7 +31,7 @@ export async function main(args: string[], io: Io): Promise<number> {
     return io.exitCode;
   } catch (error) {
     if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
-    io.stderr.write(`error: ${messageOf(error)}\n`);
+    io.stderr.write(`error: ${printable(messageOf(error))}\n`);
     return error instanceof UsageError ? 2 : 1;
   }
 }

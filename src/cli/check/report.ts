@@ -1,4 +1,5 @@
-import { type Diagnostic, isError, printable, printDiagnostic } from '../manifests/diagnostic.js';
+import { type Diagnostic, isError, printDiagnostic } from '../manifests/diagnostic.js';
+import { printable } from '../terminal.js';
 import { changeLines } from './diff.js';
 import type { Effect, Preview } from './preview.js';
 
@@ -12,7 +13,7 @@ export interface Report {
   objects: Preview[];
 }
 
-export const count = (amount: number, noun: string): string => `${amount} ${noun}${amount === 1 ? '' : 's'}`;
+const count = (amount: number, noun: string): string => `${amount} ${noun}${amount === 1 ? '' : 's'}`;
 
 function effectLines({ webhook, to, changes, notes, failure }: Effect): string[] {
   const lines = [

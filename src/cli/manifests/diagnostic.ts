@@ -1,6 +1,7 @@
 import type { z } from 'zod';
 import { fieldPath } from '../../api/fields.js';
 import { didYouMean, nearest } from '../../typecheck/suggest.js';
+import { printable } from '../terminal.js';
 
 export type Path = readonly (string | number)[];
 
@@ -57,10 +58,6 @@ export const remarksOf = (error: z.ZodError | undefined): Remark[] =>
   });
 
 export const pathText = (path: Path): string | undefined => fieldPath(path) || undefined;
-
-/** Text from files and clusters must not steer the terminal. */
-export const printable = (text: string): string =>
-  text.replace(/[^\P{Cc}\n]/gu, (control) => `\\x${control.charCodeAt(0).toString(16).padStart(2, '0')}`);
 
 /** `file:line:column: severity: path: message`, which editors and CI systems link. */
 export function printDiagnostic({ file, line, column, severity, path, message }: Diagnostic): string {

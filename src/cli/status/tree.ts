@@ -2,7 +2,7 @@ import type { Condition, WebhookStatus } from '../../api/status.js';
 import { backendOf, tlsSource, type Webhook } from '../../api/webhook.js';
 import type { WebhookSet } from '../../api/webhookset.js';
 import { conditionOf } from '../../controllers/status/summary.js';
-import { printable } from '../manifests/diagnostic.js';
+import { printable } from '../terminal.js';
 
 interface Node {
   text: string;

@@ -83,7 +83,7 @@ describe('the log', () => {
     });
     const logger = createLogger('info', stream).child({ controller: 'c', set: 's' });
     logger.debug('hidden');
-    logger.warn('two\nlines \u001b[31m', { webhook: 'w' });
+    logger.warn('two\nlines \u001b[31m', { webhook: 'w\u009b' });
     await eventually(() => expect(text).to.match(/^[^\n]+\n$/));
     return text;
   };
@@ -94,13 +94,13 @@ describe('the log', () => {
       message: 'two\nlines \u001b[31m',
       controller: 'c',
       set: 's',
-      webhook: 'w',
+      webhook: 'w\u009b',
     });
   });
 
   it('is readable on a terminal, where text stays text', async () => {
     expect((await logged(true)).slice(13)).to.equal(
-      'warn  two\\nlines \\u001b[31m controller="c" set="s" webhook="w"\n',
+      'warn  two\\nlines \\x1b[31m controller="c" set="s" webhook="w\\x9b"\n',
     );
   });
 });

@@ -1,0 +1,3 @@
+/** Text from files and clusters must not steer the terminal. */
+export const printable = (text: string): string =>
+  text.replace(/[^\P{Cc}\n]/gu, (control) => `\\x${control.charCodeAt(0).toString(16).padStart(2, '0')}`);
