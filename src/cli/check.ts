@@ -63,6 +63,9 @@ async function check(options: CheckOptions, io: Io): Promise<Report> {
     if (sets.length === 0 && files.problems.length === 0) {
       findings.push({ severity: 'error', message: `there is no WebhookSet in ${filename.join(', ')}` });
     }
+    if (object.length > 0 && samples.manifests.length + samples.problems.length === 0) {
+      findings.push({ severity: 'error', message: `there is no object in ${object.join(', ')}` });
+    }
     const objects: Preview[] = [];
     for (const sample of samples.manifests) {
       const result = await preview(sample, webhooks, surroundings, options);

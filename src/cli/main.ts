@@ -5,6 +5,10 @@ growHeapOnlyWhenBusy();
 const { main } = await import('./program.js');
 
 const { argv, stdin, stdout, stderr, env } = process;
+// A reader that has seen enough, such as `head`, closes the pipe.
+stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'EPIPE') throw error;
+});
 const status = await main(argv.slice(2), { stdin, stdout, stderr, env, cwd: process.cwd(), exitCode: 0 });
 
 // A plugin may leave a timer behind, so the process is ended rather than left to run dry.

@@ -2,20 +2,19 @@ import { guardFor, type Installation } from '../../api/guard.js';
 import type { MatchRule, Selector } from '../../api/matching.js';
 import type { Webhook } from '../../api/webhook.js';
 import type { Endpoint } from '../../schema/catalog.js';
+import { allows } from '../../typecheck/index.js';
 
 type Labels = Record<string, string>;
 
 /** The creation of an object, as far as rules and selectors look at it. */
 export interface Creation {
   endpoint: Endpoint;
+  name: string;
   labels: Labels;
   namespace?: string;
   /** Absent for an object that is in no namespace and is none. */
   namespaceLabels?: Labels;
 }
-
-const allows = (patterns: readonly string[], value: string): boolean =>
-  patterns.includes('*') || patterns.includes(value);
 
 const coversResource = (rule: MatchRule, { group, plural, namespaced }: Endpoint): boolean =>
   allows(rule.operations, 'CREATE') &&
@@ -47,7 +46,7 @@ export function skipReason(
   creation: Creation,
   installation: Installation,
 ): string | undefined {
-  const { endpoint, labels, namespace, namespaceLabels } = creation;
+  const { endpoint, name, labels, namespace, namespaceLabels } = creation;
   if (webhook.disabled) return 'it is disabled';
   if (
     !webhook.rules?.some(
@@ -62,7 +61,14 @@ export function skipReason(
   if (namespaceLabels && !selects(webhook.namespaceSelector, namespaceLabels)) {
     return `its namespaceSelector does not match the labels ${JSON.stringify(namespaceLabels)}`;
   }
-  const exempt =
-    namespace && guardFor({ ...webhook, rules: [] }, installation).excludedNamespaces.includes(namespace);
-  return exempt ? `the lockout guard exempts namespace ${namespace}` : undefined;
+  const { excludedRules } = guardFor(webhook, installation);
+  if (
+    excludedRules.some((rule) => coversResource(rule, endpoint) && allows(rule.resourceNames ?? ['*'], name))
+  )
+    return `the lockout guard exempts this ${endpoint.kind.kind}`;
+  // With no rules, only the namespaces that are exempt as a whole.
+  const { excludedNamespaces } = guardFor({ ...webhook, rules: [] }, installation);
+  return namespace && excludedNamespaces.includes(namespace)
+    ? `the lockout guard exempts namespace ${namespace}`
+    : undefined;
 }

@@ -15,6 +15,7 @@ import {
 import type { AdmissionCall, Awaitable } from '../../server/plugin.js';
 import { callOn } from '../../server/route.js';
 import { type Diagnostic, PARSE_OPTIONS, remarksOf } from '../manifests/diagnostic.js';
+import { LABELLED } from '../manifests/metadata.js';
 import { type Manifest, withoutNulls } from '../manifests/parse.js';
 import { type Change, changesBetween } from './diff.js';
 import { concerns, type Creation, skipReason } from './matching.js';
@@ -40,9 +41,7 @@ export interface Preview {
 }
 
 const withMetadata = z.object({
-  metadata: z
-    .object({ namespace: z.string().optional(), labels: z.record(z.string(), z.string()).default({}) })
-    .prefault({}),
+  metadata: z.object({ namespace: z.string().optional(), ...LABELLED }).prefault({}),
 });
 
 /** Runs the hosted webhooks on the creation of an object, in the API server's order, and then its conversions. */
@@ -70,6 +69,7 @@ export async function preview(
   let object = withoutNulls(manifest.object, ['spec']) as JsonObject;
   const { error } = withMetadata.safeParse(object, PARSE_OPTIONS);
   if (error) return remarksOf(error).map((remark) => manifest.diagnose(remark));
+  if (endpoint.namespaced) object.metadata = { namespace: 'default', ...(object.metadata as JsonObject) };
   await callOn(kind, catalog).applyDefaults(object);
 
   const effects: Effect[] = [];
@@ -152,10 +152,10 @@ async function creationOf(
     'kubernetes.io/metadata.name': own,
   });
   if (resourceName(endpoint) === namespaces.plural)
-    return { endpoint, labels, namespaceLabels: named(name, labels) };
-  if (!endpoint.namespaced) return { endpoint, labels };
+    return { endpoint, name, labels, namespaceLabels: named(name, labels) };
+  if (!endpoint.namespaced) return { endpoint, name, labels };
   const found = await surroundings.find(namespaces, namespace);
-  return { endpoint, labels, namespace, namespaceLabels: named(namespace, found?.metadata.labels) };
+  return { endpoint, name, labels, namespace, namespaceLabels: named(namespace, found?.metadata.labels) };
 }
 
 /** A handler that throws or hangs fails its own effect only. */

@@ -93,11 +93,6 @@ function policyRefusals(policy: Policy): Remark[] {
       [],
       'needs a validation or an audit annotation',
     ),
-    ...refuse(
-      paramRef && Boolean(paramRef.name) === Boolean(paramRef.selector),
-      ['paramRef'],
-      'set exactly one of name and selector',
-    ),
     ...under(['paramRef', 'selector'], selectorRefusals(paramRef?.selector)),
     ...refuse(
       actions.includes('Deny') && actions.includes('Warn'),

@@ -1,6 +1,6 @@
 import { configurationName } from '../../api/names.js';
 import { isHosted, type Webhook, webhook as webhookSchema } from '../../api/webhook.js';
-import { GROUP, KIND, manifest as setSchema } from '../../api/webhookset.js';
+import { GROUP, KIND, manifest as manifestSchema } from '../../api/webhookset.js';
 import { isObject } from '../../common/json.js';
 import type { Logger } from '../../common/logger.js';
 import { crds } from '../../kube/resources.js';
@@ -16,6 +16,7 @@ import {
   remarksOf,
   under,
 } from '../manifests/diagnostic.js';
+import { LABELLED } from '../manifests/metadata.js';
 import { type Manifest, withoutNulls } from '../manifests/parse.js';
 import { refusalsOf } from './refusals.js';
 import type { Surroundings } from './surroundings.js';
@@ -32,6 +33,8 @@ export interface Checked {
   /** Present if it is hosted and could be started. */
   loaded?: LoadedHandler;
 }
+
+const setSchema = manifestSchema.extend({ metadata: manifestSchema.shape.metadata.extend(LABELLED) });
 
 /** Also what was meant to be one, so that a misspelt kind is not passed over. */
 export const isSet = ({ apiVersion, kind }: Manifest): boolean =>

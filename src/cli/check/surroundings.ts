@@ -29,6 +29,7 @@ type Base = Pick<Surroundings, 'source' | 'catalog' | 'cluster' | 'close'>;
 
 /** As much of a CRD as the checks read. */
 const openApi: z.ZodType = z.looseObject({
+  type: z.enum(['object', 'array', 'string', 'integer', 'number', 'boolean']).optional(),
   properties: z
     .record(
       z.string(),
@@ -45,7 +46,7 @@ const crdShape = z.looseObject({
   metadata: z.looseObject({ name: z.string() }),
   spec: z.looseObject({
     group: z.string(),
-    scope: z.string(),
+    scope: z.enum(['Namespaced', 'Cluster']),
     names: z.looseObject({ kind: z.string(), plural: z.string() }),
     versions: z.array(
       z.looseObject({

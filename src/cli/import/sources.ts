@@ -11,10 +11,10 @@ import {
   type Remark,
   remarksOf,
 } from '../manifests/diagnostic.js';
+import { LABELLED } from '../manifests/metadata.js';
 import { type Manifest, withoutNulls } from '../manifests/parse.js';
 
-const strings = z.record(z.string(), z.string()).default({});
-const metadata = z.object({ name: dnsName, labels: strings, annotations: strings });
+const metadata = z.object({ name: dnsName, ...LABELLED });
 
 const clientConfig = z
   .strictObject({
@@ -30,7 +30,7 @@ const clientConfig = z
     caBundle: z.string().optional(),
   })
   .refine(({ url, service }) => !url !== !service, 'set exactly one of url and service');
-export type ClientConfig = z.infer<typeof clientConfig>;
+type ClientConfig = z.infer<typeof clientConfig>;
 
 // These mean the same in a WebhookSet, whose schema judges them.
 const carried = z.unknown().optional();

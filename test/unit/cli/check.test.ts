@@ -1,7 +1,11 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { expect } from 'chai';
 import { refusalsOf } from '../../../src/cli/check/refusals.js';
 import { pathText } from '../../../src/cli/manifests/diagnostic.js';
+import { BIN } from '../../support/replica.js';
 import { conversion, crdOf, schemas } from '../conversion/widgets.js';
+import { crd } from '../typecheck/support.js';
 import { command, yamlOf } from './command.js';
 import { webhooks as refused } from './refused.js';
 
@@ -115,6 +119,16 @@ spec:
       setOf(labelling('a')),
       { ...crdOf(schemas), spec: { ...crdOf(schemas).spec, names: undefined } },
     ],
+    'openAPIV3Schema.properties.spec.type: Invalid option': [
+      setOf(labelling('a')),
+      crd('Gadget', 'example.com', { v1: { type: 'int' } }),
+    ],
+    'metadata.annotations["webhookset.dev/force-delete"]: Invalid input: expected string': [
+      {
+        ...setOf(labelling('a')),
+        metadata: { name: 'shop', annotations: { 'webhookset.dev/force-delete': true } },
+      },
+    ],
     'kind: Invalid input': [{ ...setOf(labelling('a')), kind: 'Webhookset' }],
     'there is no WebhookSet in set.yaml': [pod()],
   };
@@ -153,6 +167,13 @@ spec:
     });
     expect(findings.map(({ file }) => file)).to.deep.equal(['gone.yaml', 'wide.yaml']);
     expect(sets).to.equal(1);
+  });
+
+  it('keeps its exit status when nobody reads the report', async () => {
+    const child = spawn(process.execPath, [BIN, 'check', '--offline', '-f', '-']);
+    child.stdout.destroy();
+    child.stdin.end(yamlOf(setOf(labelling('a'))));
+    expect(await once(child, 'exit')).to.deep.equal([0, null]);
   });
 
   for (const line of [
@@ -202,6 +223,28 @@ spec:
         expect(notes[0]).to.include(`not run: ${reason}`);
       });
     }
+
+    it('does not run a webhook on a Node that only a wildcard catches', async () => {
+      const node = { apiVersion: 'v1', kind: 'Node', metadata: { name: 'a' } };
+      const covering = (name, resource) =>
+        labelling(name, { rules: [{ ...rules[0], resources: [resource] }] });
+      const effects = await effectsOn(node, [setOf(covering('a', '*'), covering('b', 'nodes'))]);
+      expect(effects.map(({ notes, changes }) => [notes, changes.length])).to.deep.equal([
+        [['not run: the lockout guard exempts this Node'], 0],
+        [[], 1],
+      ]);
+    });
+
+    it('puts an object that names no namespace in the default one', async () => {
+      const defaults = [{ path: '/spec/subdomain', valueFrom: '/object/metadata/namespace' }];
+      const [{ changes }] = await effectsOn(pod(), [setOf(labelling('a', { defaults }))]);
+      expect(changes).to.deep.equal([{ path: '/spec/subdomain', after: 'default' }]);
+    });
+
+    it('fails on a file with no object', async () => {
+      const { findings } = await report([setOf(labelling('a'))], ' --object o', { o: '# nothing' });
+      expect(findings).to.deep.equal([{ severity: 'error', message: 'there is no object in o' }]);
+    });
 
     it('converts to every other version', async () => {
       const widget = {

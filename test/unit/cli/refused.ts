@@ -43,7 +43,6 @@ export const webhooks = [
   ],
   ['rules', policy({}, [])],
   ['policy', policy({ validations: [] })],
-  ['policy.paramRef', policy({ paramKind, paramRef: {} })],
   ['policy.validationActions', policy({ validationActions: ['Deny', 'Warn'] })],
   ['policy.variables[0].name', policy({ variables: [{ name: 'a-b', expression: '1' }] })],
   ['policy.validations[0].message', policy({ validations: [{ expression: 'true', message: 'a\nb' }] })],
