@@ -30,16 +30,23 @@ export async function convert(review: unknown, { handler, schemas }: Route): Pro
   });
   const toVersion = split(desiredAPIVersion).version;
   const convertedObjects: JsonObject[] = [];
+  // The objects of a list are nearly always of one version, and then share a call.
+  let last: { apiVersion: string; kind: string; call: ConversionCall } | undefined;
   for (const object of objects) {
     const { apiVersion, kind, metadata = {} } = object;
+    if (last?.apiVersion !== apiVersion || last.kind !== kind)
+      last = { apiVersion, kind, call: { ...callOn({ ...split(apiVersion), kind }, schemas), toVersion } };
     try {
-      const call = callOn({ ...split(apiVersion), kind }, schemas) as ConversionCall;
-      call.toVersion = toVersion;
-      const result = apiVersion === desiredAPIVersion ? object : handler.convert?.(object, call);
+      const result = apiVersion === desiredAPIVersion ? object : handler.convert?.(object, last.call);
       const converted: unknown = isPending(result) ? await result : result;
       if (!isObject(converted)) throw new Error('convert must return the object');
       // Leaving metadata out would delete the labels and annotations.
-      convertedObjects.push({ metadata, ...converted, apiVersion: desiredAPIVersion, kind });
+      convertedObjects.push({
+        ...converted,
+        apiVersion: desiredAPIVersion,
+        kind,
+        metadata: converted.metadata ?? metadata,
+      });
     } catch (error) {
       const message = `cannot convert ${kind} ${nameOf(metadata)} to ${toVersion}: ${messageOf(error)}`;
       return {

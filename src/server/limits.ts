@@ -35,15 +35,21 @@ export function deadlineOf(url: string, { callMs }: Limits): number {
   return seconds ? Math.min(seconds, LONGEST_TIMEOUT_SECONDS) * 900 : callMs;
 }
 
-const [QUOTE, BACKSLASH, OPEN_LIST, CLOSE_LIST, OPEN_MAP, CLOSE_MAP] = [0x22, 0x5c, 0x5b, 0x5d, 0x7b, 0x7d];
-
 /** Counts brackets before parsing: JSON.parse would spend seconds and gigabytes on megabytes of them. */
 export function nestsTo(limit: number, json: Buffer): boolean {
-  if (json.length < limit) return false;
-  for (let at = 0, depth = 0; at < json.length; at++) {
+  const { length } = json;
+  if (length < limit) return false;
+  // Not at the top level, where a bundler makes them variables that are read anew for each byte.
+  const QUOTE = 0x22;
+  const BACKSLASH = 0x5c;
+  const OPEN_LIST = 0x5b;
+  const CLOSE_LIST = 0x5d;
+  const OPEN_MAP = 0x7b;
+  const CLOSE_MAP = 0x7d;
+  for (let at = 0, depth = 0; at < length; at++) {
     const byte = json[at];
     if (byte === QUOTE) {
-      while (++at < json.length && json[at] !== QUOTE) if (json[at] === BACKSLASH) at++;
+      while (++at < length && json[at] !== QUOTE) if (json[at] === BACKSLASH) at++;
     } else if (byte === OPEN_LIST || byte === OPEN_MAP) {
       if (++depth >= limit) return true;
     } else if (byte === CLOSE_LIST || byte === CLOSE_MAP) {

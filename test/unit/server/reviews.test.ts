@@ -116,6 +116,11 @@ describe('a ConversionReview', () => {
     });
   });
 
+  it('keeps metadata that a handler leaves undefined, and does not edit what it returns', async () => {
+    const { response } = await run(() => Object.freeze({ metadata: undefined }), [widget('v1', 'a')]);
+    expect(response.convertedObjects).to.eql([widget('v2', 'a')]);
+  });
+
   it('names the object that failed', async () => {
     const { response } = await run(() => undefined, [widget('v1', 'a')]);
     expect(response.result).to.eql({
