@@ -1,4 +1,4 @@
-import { printPointer } from '../common/pointer.js';
+import { childPointer } from '../common/pointer.js';
 import type { PatchOperation } from '../kube/client.js';
 
 type Container = Record<string | symbol, unknown>;
@@ -30,46 +30,50 @@ class CopyOnRead implements ProxyHandler<Container> {
     const shared = isContainer(value) && value === this.original[key] && Object.hasOwn(copy, key);
     return shared ? (copy[key] = draftOf(value)) : value;
   }
+
+  // What a proxy does anyway, but V8 takes a slow path without the trap.
+  set(copy: Container, key: string | symbol, value: unknown): boolean {
+    copy[key] = value;
+    return true;
+  }
 }
 
 /** The JSON Patch that turns `original` into `draft`. */
 export function patchOf(original: object, draft: object): PatchOperation[] {
   const patch: PatchOperation[] = [];
-  compare(original, draft, [], patch);
+  compare(original, draft, '', patch);
   return patch;
 }
 
-type Path = (string | number)[];
-
-function compare(before: unknown, after: unknown, path: Path, patch: PatchOperation[]): void {
+function compare(before: unknown, after: unknown, path: string, patch: PatchOperation[]): void {
   const copy = isContainer(after) ? (after[COPY] ?? after) : after;
   if (Array.isArray(before) && Array.isArray(copy)) compareLists(before, copy, path, patch);
   else if (isMap(before) && isMap(copy)) compareMaps(before, copy, path, patch);
-  else patch.push({ op: 'replace', path: printPointer(path), value: copy });
+  else patch.push({ op: 'replace', path, value: copy });
 }
 
 // A Date, say, is printed as a string and not by its members.
 const isMap = (value: unknown): value is Container =>
   isContainer(value) && !Array.isArray(value) && typeof value.toJSON !== 'function';
 
-function compareMaps(before: Container, after: Container, path: Path, patch: PatchOperation[]): void {
+function compareMaps(before: Container, after: Container, path: string, patch: PatchOperation[]): void {
   for (const key of Object.keys(before)) {
     const value = Object.hasOwn(after, key) ? after[key] : undefined;
-    if (value === undefined) patch.push({ op: 'remove', path: printPointer([...path, key]) });
-    else if (value !== before[key]) compare(before[key], value, [...path, key], patch);
+    if (value === undefined) patch.push({ op: 'remove', path: childPointer(path, key) });
+    else if (value !== before[key]) compare(before[key], value, childPointer(path, key), patch);
   }
   for (const key of Object.keys(after)) {
     if (!Object.hasOwn(before, key) && after[key] !== undefined)
-      patch.push({ op: 'add', path: printPointer([...path, key]), value: after[key] });
+      patch.push({ op: 'add', path: childPointer(path, key), value: after[key] });
   }
 }
 
-function compareLists(before: unknown[], after: unknown[], path: Path, patch: PatchOperation[]): void {
+function compareLists(before: unknown[], after: unknown[], path: string, patch: PatchOperation[]): void {
   for (let index = 0; index < after.length; index++) {
     const value = after[index] ?? null;
-    if (index >= before.length) patch.push({ op: 'add', path: printPointer([...path, index]), value });
-    else if (value !== before[index]) compare(before[index], value, [...path, index], patch);
+    if (index >= before.length) patch.push({ op: 'add', path: childPointer(path, index), value });
+    else if (value !== before[index]) compare(before[index], value, childPointer(path, index), patch);
   }
   for (let index = before.length - 1; index >= after.length; index--)
-    patch.push({ op: 'remove', path: printPointer([...path, index]) });
+    patch.push({ op: 'remove', path: childPointer(path, index) });
 }
