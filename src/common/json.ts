@@ -6,8 +6,14 @@ export interface JsonObject {
   [key: string]: Json;
 }
 
+export type Container = Record<string | symbol, unknown>;
+
 export const isObject = (value: unknown): value is JsonObject =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
+
+/** A list or a map. */
+export const isContainer = (value: unknown): value is Container =>
+  typeof value === 'object' && value !== null;
 
 /** Reads a member by a key that a user chose: `constructor` is absent until someone sets it. */
 export const getOwn = (object: object, key: string): Json | undefined =>

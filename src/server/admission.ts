@@ -1,7 +1,7 @@
 import { isObject, type JsonObject, printJson } from '../common/json.js';
-import { draftOf, patchOf } from './draft.js';
+import { draftOf, isDraft, patchOf } from './draft.js';
 import type { AdmissionCall, AdmissionRequest, Awaitable } from './plugin.js';
-import { type Answer, BadRequest, callOn, isPending, type Route } from './route.js';
+import { type Answer, BadRequest, callOn, isPending, METHODS, type Route } from './route.js';
 
 const VERSIONS: unknown[] = ['admission.k8s.io/v1', 'admission.k8s.io/v1beta1'];
 
@@ -29,19 +29,28 @@ export function admit(review: unknown, { type, handler, schemas }: Route): Await
     review: { apiVersion: review.apiVersion, kind: 'AdmissionReview', response },
   });
   const conclude = (verdict: unknown): Answer => {
-    if (isObject(verdict) && typeof verdict.deny === 'string' && verdict !== draft) {
-      const status = { code: 403, reason: 'Forbidden', message: verdict.deny };
+    const message = denialIn(verdict, type);
+    if (message !== undefined) {
+      const status = { code: 403, reason: 'Forbidden', message };
       return answer('denied', { uid, allowed: false, status, warnings });
     }
-    // Whoever returns false or an Error means no. Taking that for consent would fail open.
-    if (type === 'Validating' && verdict !== undefined && verdict !== null)
-      throw new Error('validate must return nothing or { deny: message }');
     const operations = object && draft ? patchOf(object, draft) : [];
     if (operations.length === 0) return answer('allowed', { uid, allowed: true, warnings });
     const patch = Buffer.from(printJson(operations)).toString('base64');
     return answer('patched', { uid, allowed: true, patchType: 'JSONPatch', patch, warnings });
   };
   return isPending(result) ? Promise.resolve(result).then(conclude) : conclude(result);
+}
+
+/** Throws for what may be meant as a denial but is none: taking that for consent would fail open. */
+function denialIn(verdict: unknown, type: Route['type']): string | undefined {
+  // A `deny` in a draft is a field of the user's object.
+  if (verdict === undefined || verdict === null || isDraft(verdict)) return undefined;
+  const deny = isObject(verdict) ? verdict.deny : undefined;
+  if (typeof deny === 'string') return deny;
+  // `(draft) => (draft.paused = false)` returns a value and means nothing by it.
+  if (type === 'Mutating' && deny === undefined && !(verdict instanceof Error)) return undefined;
+  throw new Error(`${METHODS[type]} must return nothing or { deny: message }`);
 }
 
 function requestOf({ request }: JsonObject): AdmissionRequest {

@@ -1,11 +1,8 @@
+import { type Container, isContainer } from '../common/json.js';
 import { childPointer } from '../common/pointer.js';
 import type { PatchOperation } from '../kube/client.js';
 
-type Container = Record<string | symbol, unknown>;
-
 const COPY = Symbol('copy');
-
-const isContainer = (value: unknown): value is Container => typeof value === 'object' && value !== null;
 
 /**
  * A copy of `original` that is made as it is read, one level at a time. What a handler never looks at is
@@ -14,6 +11,9 @@ const isContainer = (value: unknown): value is Container => typeof value === 'ob
 export function draftOf<T extends object>(original: T): T {
   return new Proxy(shallowCopy(original) as Container, new CopyOnRead(original as Container)) as T;
 }
+
+/** A draft, or any part of one. */
+export const isDraft = (value: unknown): boolean => isContainer(value) && value[COPY] !== undefined;
 
 function shallowCopy(original: object): object {
   if (Array.isArray(original)) return (original as unknown[]).slice();

@@ -37,6 +37,21 @@ describe('an AdmissionReview', () => {
     it(`fails when validate returns ${verdict}`, () =>
       expect(() => validate(() => verdict)).to.throw('{ deny'));
 
+  for (const verdict of [new Error('no'), { deny: true }, { deny: ['no'] }])
+    it(`fails when mutate returns ${JSON.stringify(verdict)}`, () =>
+      expect(() => admit(reviewOf({}), { type: 'Mutating', handler: { mutate: () => verdict } })).to.throw(
+        'mutate must return nothing or { deny',
+      ));
+
+  for (const [title, mutate] of Object.entries({
+    'the value that it assigned': (draft) => (draft.spec.paused = false),
+    'a part of the draft with a field named deny': ({ spec }) => Object.assign(spec, { paused: false }),
+  }))
+    it(`is patched when mutate returns ${title}`, async () =>
+      expect(await mutated({ mutate }, { spec: { deny: 'all' } })).to.eql({
+        spec: { deny: 'all', paused: false },
+      }));
+
   it('of a deletion shows validate the old object, and never calls mutate', () => {
     const deletion = reviewOf(null, { operation: 'DELETE', oldObject: { name: 'old' } });
     expect(validate(({ name }) => ({ deny: name }), deletion).review.response.status.message).to.equal('old');
