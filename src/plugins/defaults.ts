@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { type DefaultRule, defaults } from '../api/backends.js';
 import { type MatchRule, rule } from '../api/matching.js';
-import { cloneJson, getOwn, type Json, type JsonObject, setOwn } from '../common/json.js';
+import { cloneJson, getOwn, isContainer, type Json, type JsonObject, setOwn } from '../common/json.js';
 import { EVERY, parsePointer } from '../common/pointer.js';
 import { type AdmissionRequest, definePlugin } from '../server/plugin.js';
 
@@ -10,6 +10,8 @@ interface Default {
   /** The last segment that selects items, or -1. Nothing up to it is ever created. */
   lastSelector: number;
   overwrite: boolean;
+  /** The path that it copies from, if that is in the object itself. */
+  source?: string[];
   valueOf(draft: JsonObject, request: AdmissionRequest): Json | undefined;
 }
 
@@ -18,7 +20,7 @@ export const defaultsPlugin = definePlugin({
   name: 'defaults',
   config: z.strictObject({ defaults, rules: z.array(rule).default([]) }),
   init({ config }) {
-    const steps = config.defaults.map(compile).sort((a, b) => rank(a) - rank(b));
+    const steps = inOrder(config.defaults.map(compile));
     return {
       mutate(draft, { request }) {
         if (isOtherKind(request) && !namesOnly(config.rules, request.subResource)) return;
@@ -32,13 +34,34 @@ export const defaultsPlugin = definePlugin({
 });
 
 const isIndex = (segment: string): boolean => /^(0|[1-9]\d*)$/.test(segment);
-const isContainer = (value: unknown): value is object => typeof value === 'object' && value !== null;
 const member = (parent: unknown, key: string): Json | undefined =>
   isContainer(parent) && (!Array.isArray(parent) || isIndex(key)) ? getOwn(parent, key) : undefined;
 
 /** Whatever can add an item runs before whatever selects it, so that a second pass finds nothing to do. */
 const rank = ({ path, lastSelector }: Default): number =>
   2 * lastSelector + (path[lastSelector] === EVERY ? 1 : 0);
+
+/** One path leads to the other, or through it. */
+const overlap = (a: string[], b: string[]): boolean =>
+  a.slice(0, b.length).every((key, index) => key === b[index] || key === EVERY || b[index] === EVERY);
+
+/** By rank, but a copy waits for the defaults above it that set its source, and for what those wait for. */
+function inOrder(written: Default[]): Default[] {
+  const ranked = written.toSorted((a, b) => rank(a) - rank(b));
+  const waitsFor = (step: Default, other: Default): boolean =>
+    (ranked.indexOf(other) < ranked.indexOf(step) &&
+      overlap(other.path, step.path.slice(0, step.lastSelector + 1))) ||
+    (written.indexOf(other) < written.indexOf(step) &&
+      step.source !== undefined &&
+      overlap(other.path, step.source));
+  const seen = new Set<Default>();
+  const withEarlier = (step: Default): Default[] => {
+    if (seen.has(step)) return [];
+    seen.add(step);
+    return [...ranked.filter((other) => waitsFor(step, other)).flatMap(withEarlier), step];
+  };
+  return ranked.flatMap(withEarlier);
+}
 
 function compile({ path, value, valueFrom, overwrite = false }: DefaultRule): Default {
   const segments = parsePointer(path);
@@ -49,6 +72,7 @@ function compile({ path, value, valueFrom, overwrite = false }: DefaultRule): De
   const [field = '', ...rest] = parsePointer(valueFrom);
   return {
     ...compiled,
+    source: field === 'object' ? rest : undefined,
     // Copied, as the source may lie inside what is about to be set.
     valueOf: (draft, request) =>
       cloneJson(rest.reduce(member, field === 'object' ? draft : member(request, field)) ?? null),

@@ -10,6 +10,7 @@ async function apply(defaults, object, request, resources = ['pods']) {
   return mutated(handler, object, request);
 }
 const set = (path, value = 1, more = {}) => ({ path, value, ...more });
+const copy = (path, valueFrom) => ({ path, valueFrom });
 
 describe('the defaults backend', () => {
   const two = [set('/m/l/a'), set('/m/l/b')];
@@ -58,6 +59,18 @@ describe('the defaults backend', () => {
       [set('/a'), { path: '/b', valueFrom: '/object/a' }],
       {},
       { a: 1, b: 1 },
+    ],
+    [
+      'copies what an earlier rule set under a * or a number',
+      [set('/c/*/x'), set('/d/80'), copy('/x', '/object/c/0/x'), copy('/y', '/object/d')],
+      { c: [{}], d: {} },
+      { c: [{ x: 1 }], d: { 80: 1 }, x: 1, y: { 80: 1 } },
+    ],
+    [
+      'copies after the rules that add the items, and before those that select in the copy',
+      [set('/c/*/x'), set('/d/*/y'), copy('/d', '/object/c'), set('/c', [{}])],
+      {},
+      { c: [{ x: 1 }], d: [{ x: 1, y: 1 }] },
     ],
     [
       'copies a parent into its child',
