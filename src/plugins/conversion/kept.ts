@@ -1,6 +1,13 @@
 import { deflateRawSync, inflateRawSync } from 'node:zlib';
 import { GROUP } from '../../api/webhookset.js';
-import { isObject, type Json, type JsonObject, parseJson, printJson } from '../../common/json.js';
+import {
+  isContainer,
+  isObject,
+  type Json,
+  type JsonObject,
+  parseJson,
+  printJson,
+} from '../../common/json.js';
 
 // Objects in users' clusters hold this format for ever: add to it, but change no meaning.
 // docs/conversion.md describes it.
@@ -56,22 +63,26 @@ const isCount = (value: unknown): boolean => Number.isInteger(value) && (value a
 const isFingerprint = (value: unknown): boolean => isArrayOf(value, isCount);
 const isIndexed = (pair: unknown): pair is [number, Json] =>
   Array.isArray(pair) && pair.length === 2 && isCount(pair[0]);
-const isItem = (pair: unknown): boolean => isIndexed(pair) && isArrayOf(pair[1], isEntry);
+const isItem = (pair: unknown, depth: number): boolean =>
+  isIndexed(pair) && isArrayOf(pair[1], (entry) => isEntry(entry, depth - 1));
 
 // Written out because it runs for every object of a list, where a zod schema costs more than the conversion.
-const isEntry = (entry: unknown): boolean =>
-  isObject(entry) &&
-  isArrayOf(entry.path, isText) &&
-  (entry.parents === undefined || isCount(entry.parents)) &&
-  (entry.ids === undefined || isArrayOf(entry.ids, isFingerprint)) &&
-  (entry.keys === undefined || isArrayOf(entry.keys, isText)) &&
-  (entry.items === undefined || isArrayOf(entry.items, isItem)) &&
-  (entry.omitted === undefined || isArrayOf(entry.omitted, isIndexed));
+function isEntry(entry: unknown, depth: number): boolean {
+  if (!isObject(entry) || !isArrayOf(entry.path, isText)) return false;
+  // Each key of a path can become a level of the object.
+  const below = depth - (entry.path as string[]).length;
+  return (
+    below >= 0 &&
+    (entry.parents === undefined || isCount(entry.parents)) &&
+    (entry.ids === undefined || isArrayOf(entry.ids, isFingerprint)) &&
+    (entry.keys === undefined || isArrayOf(entry.keys, isText)) &&
+    (entry.items === undefined || isArrayOf(entry.items, (pair) => isItem(pair, below))) &&
+    (entry.omitted === undefined || isArrayOf(entry.omitted, isIndexed))
+  );
+}
 
 const isShallow = (value: unknown, depth: number): boolean =>
-  typeof value !== 'object' ||
-  value === null ||
-  (depth > 0 && Object.values(value).every((child) => isShallow(child, depth - 1)));
+  !isContainer(value) || (depth > 0 && Object.values(value).every((child) => isShallow(child, depth - 1)));
 
 /** Undefined for text that is not in this format: anyone who can edit the object can put anything there. */
 export function readKept(text: string): Kept | undefined {
@@ -84,7 +95,8 @@ export function readKept(text: string): Kept | undefined {
     if ((data.deflated || text.length > 2 * MAX_DEPTH) && !isShallow(versions, MAX_DEPTH)) return undefined;
     const kept: Kept = new Map();
     for (const [version, entries] of Object.entries(versions)) {
-      if (Array.isArray(entries)) kept.set(version, entries.filter(isEntry) as unknown as Entry[]);
+      if (Array.isArray(entries))
+        kept.set(version, entries.filter((entry) => isEntry(entry, MAX_DEPTH)) as unknown as Entry[]);
     }
     return kept;
   } catch {
@@ -95,7 +107,9 @@ export function readKept(text: string): Kept | undefined {
 const inflate = (base64: string): string =>
   inflateRawSync(Buffer.from(base64, 'base64'), { maxOutputLength: MAX_INFLATED }).toString();
 
-/** Throws where it cannot fit beside the other annotations: failing beats losing data. */
+const UNHELD = 'the fields that the target version cannot hold';
+
+/** Throws where it would not fit beside the other annotations, or not be read back: failing beats losing data. */
 export function printKept(kept: Kept, annotations: JsonObject): string {
   let room = ANNOTATIONS_LIMIT - KEPT_ANNOTATION.length;
   for (const [key, value] of Object.entries(annotations)) {
@@ -107,14 +121,20 @@ export function printKept(kept: Kept, annotations: JsonObject): string {
     versions += `${versions ? ',' : '{'}${JSON.stringify(name)}:${printJson(kept.get(name))}`;
   }
   versions += '}';
+  if (versions.length > 2 * MAX_DEPTH && !isShallow([...kept.values()], MAX_DEPTH))
+    throw new Error(`${UNHELD} nest deeper than the ${MAX_DEPTH} levels that can be kept`);
   const plain = `{"format":${FORMAT},"versions":${versions}}`;
   const size = Buffer.byteLength(plain);
   if (size <= Math.min(room, COMPRESS_ABOVE)) return plain;
   const deflated = `{"format":${FORMAT},"deflated":"${deflateRawSync(versions).toString('base64')}"}`;
   if (size <= Math.min(room, deflated.length)) return plain;
   if (deflated.length <= room && size <= MAX_INFLATED) return deflated;
+  const excess =
+    size > MAX_INFLATED
+      ? `${size} bytes, but at most ${MAX_INFLATED} can be kept`
+      : `${deflated.length} bytes compressed, but its annotations have room for ${Math.max(room, 0)}`;
   throw new Error(
-    `the fields that the target version cannot hold take ${deflated.length} bytes compressed, but its annotations have room for ${Math.max(room, 0)}; the largest is ${largest(kept)}: shorten it, or add it to every version`,
+    `${UNHELD} take ${excess}; the largest is ${largest(kept)}: shorten it, or add it to every version`,
   );
 }
 

@@ -260,6 +260,33 @@ describe('declarative conversion', () => {
       expect(convert(widget({}, { [KEPT_ANNOTATION]: text }), 'v1', 'v2').spec).to.deep.equal({});
     });
 
+    it('is ignored where its paths lead too deep to print, alone or through list items', () => {
+      const deep = (length) => ({ path: Array(length).fill('a'), value: 1, parents: length });
+      const inItem = (entry) => ({
+        path: ['spec', 'network', 'ports'],
+        ids: [[]],
+        keys: [],
+        items: [[0, [entry]]],
+      });
+      const restored = (...v2) => {
+        const annotations = { [KEPT_ANNOTATION]: JSON.stringify({ format: 1, versions: { v2 } }) };
+        return convert(widget({ ports: [{}] }, annotations), 'v1', 'v2');
+      };
+      expect(restored(inItem(deep(1))).spec.network.ports).to.deep.equal([{ a: 1 }]);
+      expect(restored(deep(20_000), inItem(deep(499)))).to.deep.equal(widget({ network: { ports: [{}] } }));
+    });
+
+    it('keeps a deep field, and fails for one too deep to be read back', () => {
+      const nested = (depth) => widget({ extra: { a: JSON.parse('['.repeat(depth) + ']'.repeat(depth)) } });
+      expect(convert(convert(nested(497), 'v1', 'v2'), 'v2', 'v1')).to.deep.equal(nested(497));
+      expect(() => convert(nested(498), 'v1', 'v2')).to.throw('deeper than the 500 levels');
+    });
+
+    it('fails for more than it would inflate, however well that compresses', () => {
+      const huge = widget({ image: { tag: 'x'.repeat(2 ** 23) } });
+      expect(() => convert(huge, 'v2', 'v1')).to.throw('at most 8388608 can be kept');
+    });
+
     it('is compressed to fit beside the other annotations', () => {
       const large = widget({ image: { tag: 'é'.repeat(400_000) } }, { other: 'x'.repeat(250_000) });
       const old = convert(large, 'v2', 'v1');
