@@ -1,4 +1,5 @@
 import type { z } from 'zod';
+import { describeIssues } from '../api/fields.js';
 import type { Webhook } from '../api/webhook.js';
 import { type Cancel, type Clock, systemClock } from '../common/clock.js';
 import { messageOf } from '../common/errors.js';
@@ -116,10 +117,7 @@ export async function initPlugin(
 function parse(schema: z.ZodType, value: unknown, subject: string): unknown {
   const result = schema.safeParse(value);
   if (result.success) return result.data;
-  const problems = result.error.issues.map(({ path, message }) =>
-    path.length > 0 ? `${path.map(String).join('.')}: ${message}` : message,
-  );
-  throw new PluginError('InvalidConfig', `${subject} is invalid: ${problems.join('; ')}`);
+  throw new PluginError('InvalidConfig', `${subject} is invalid: ${describeIssues(result.error)}`);
 }
 
 function inTime<T>(clock: Clock, work: Awaitable<T>): Promise<T> {

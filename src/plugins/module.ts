@@ -3,7 +3,7 @@ import { createRequire } from 'node:module';
 import { isAbsolute, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import * as z from 'zod';
-import { dnsName } from '../api/fields.js';
+import { describeIssues, dnsName } from '../api/fields.js';
 import { messageOf } from '../common/errors.js';
 import type { Plugin } from '../server/plugin.js';
 
@@ -13,11 +13,13 @@ const zodSchema = z.custom(
   'must be a zod schema',
 );
 
+const collection = z.object({ resource: z.object({ apiVersion: z.string(), plural: z.string() }) });
+
 const pluginShape = z.object({
   name: dnsName,
   config: zodSchema,
   init: z.custom((value) => typeof value === 'function', 'must be a function'),
-  wants: z.object({}).optional(),
+  wants: z.object({ caches: z.record(z.string(), collection).optional() }).optional(),
   flags: z
     .record(
       z.string().regex(/^[a-z][a-z0-9]*(-[a-z0-9]+)*$/),
@@ -42,11 +44,10 @@ export async function importPlugins(specifier: string, cwd: string): Promise<Plu
       `plugin module ${specifier} must have a plugin, or a list of plugins, as its default export`,
     );
   for (const plugin of plugins) {
-    const problems = pluginShape.safeParse(plugin).error?.issues ?? [];
-    const described = problems.map(({ path, message }) => `${path.join('.') || 'default'}: ${message}`);
-    if (problems.length > 0)
+    const { error } = pluginShape.safeParse(plugin);
+    if (error)
       throw new Error(
-        `plugin module ${specifier} exports something that is no plugin: ${described.join('; ')}`,
+        `plugin module ${specifier} exports something that is no plugin: ${describeIssues(error)}`,
       );
   }
   return plugins as Plugin[];

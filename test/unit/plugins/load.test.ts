@@ -111,6 +111,7 @@ describe('importing a plugin module', () => {
       'node_modules/pack/main.js': `export default [${plugin('a')}, ${plugin('b')}]`,
       'none.mjs': 'export const a = 1',
       'half.mjs': 'export default { name: "half", config: {} }',
+      'cache.mjs': `export default { ...${plugin('c')}, wants: { caches: { pods: { plural: 'pods' } } } }`,
       'throws.mjs': 'throw new Error("broken")',
     })) {
       mkdirSync(dirname(join(cwd, file)), { recursive: true });
@@ -131,6 +132,7 @@ describe('importing a plugin module', () => {
     ['./absent.mjs', /cannot load plugin module .\/absent.mjs/],
     ['./none.mjs', /default export/],
     ['./half.mjs', /config: must be a zod schema; init: must be a function/],
+    ['./cache.mjs', /wants.caches.pods.resource: .*expected object/],
     ['./throws.mjs', /throws.mjs: broken/],
   ])
     it(`says what is wrong with ${specifier}`, async () =>
