@@ -28,6 +28,7 @@ export abstract class WebhookOperator extends k8sOperator.default {
   private readonly watches: Cache[] = [];
   private readonly inTurn = pLimit(1);
   private host?: Promise<WebhookHost>;
+  private stopped = false;
 
   constructor(private readonly hostOptions: WebhookOperatorOptions) {
     super(hostOptions.logger);
@@ -52,6 +53,7 @@ export abstract class WebhookOperator extends k8sOperator.default {
   /** Ends the watches, finishes the event in hand, and only then drains: its writes may call a webhook. */
   // eslint-disable-next-line @typescript-eslint/no-misused-promises -- callers that do not wait lose nothing
   override async stop(): Promise<void> {
+    this.stopped = true;
     for (const watch of this.watches) watch.stop();
     this.inTurn.clearQueue();
     await this.inTurn(() => undefined);
@@ -75,6 +77,8 @@ export abstract class WebhookOperator extends k8sOperator.default {
     });
     const kind = resources.find(({ name }) => name === plural)?.kind;
     if (!kind) throw new Error(`the cluster serves no ${plural} in ${apiVersion}`);
+    // After a signal during `init`, nothing would end this watch, and it would keep the process alive.
+    if (this.stopped) return;
 
     const collection = { resource: resource(apiVersion, kind, plural), namespace };
     const watch = new Cache(collection, { client: this.api, clock, logger });
