@@ -1,11 +1,14 @@
-import 'reflect-metadata';
-import { createPrivateKey, KeyObject, randomBytes, webcrypto, X509Certificate } from 'node:crypto';
+import { createHash, createPrivateKey, generateKeyPair, type KeyObject, randomBytes } from 'node:crypto';
 import { isIP } from 'node:net';
-import * as x509 from '@peculiar/x509';
+import { promisify } from 'node:util';
+import { AsnConvert } from '@peculiar/asn1-schema';
+import * as asn from '@peculiar/asn1-x509';
 import { memoize } from '../common/memo.js';
-import { BACKDATE, Certificate, type KeyPair } from './certificate.js';
+import { BACKDATE, type KeyPair } from './certificate.js';
+import { extension, nameOf, publicKeyInfo, signCertificate } from './sign.js';
 
-const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
+const CURVE = 'prime256v1';
+const CRITICAL = { critical: true };
 
 export interface Term {
   now: number;
@@ -13,29 +16,29 @@ export interface Term {
 }
 
 /** Whether we can issue with this pair: a CA with the kind of key that we make. */
-export const canSign = ({ certificate: { x509: parsed } }: KeyPair): boolean =>
-  parsed.ca && parsed.publicKey.asymmetricKeyDetails?.namedCurve === 'prime256v1';
+export const canSign = ({ certificate: { x509 } }: KeyPair): boolean =>
+  x509.ca && x509.publicKey.asymmetricKeyDetails?.namedCurve === CURVE;
 
 export async function issueCa(set: string, { now, lifetime }: Term): Promise<KeyPair> {
-  const keys = await generateKeys();
+  const { publicKey, privateKey } = await generateKeys();
+  const subjectPublicKeyInfo = publicKeyInfo(publicKey);
+  const keyId = createHash('sha1').update(Buffer.from(subjectPublicKeyInfo.subjectPublicKey)).digest();
   // Two CAs of one set stand in the same bundle, so each gets a name of its own.
-  const subject = nameOf({
-    O: 'webhookset.dev',
-    OU: set,
-    CN: `webhookset-ca-${randomBytes(4).toString('hex')}`,
-  });
-  return assemble(keys, {
+  const commonName = `webhookset-ca-${randomBytes(4).toString('hex')}`;
+  const subject = nameOf(['O', 'webhookset.dev'], ['OU', set], ['CN', commonName]);
+  const constraints = new asn.BasicConstraints({ cA: true, pathLenConstraint: 0 });
+  const contents = {
     subject,
     issuer: subject,
-    signingKey: keys.privateKey,
-    notBefore: new Date(now - BACKDATE),
-    notAfter: new Date(now + lifetime),
+    subjectPublicKeyInfo,
+    validity: validity(now, now + lifetime),
     extensions: [
-      new x509.BasicConstraintsExtension(true, 0, true),
-      new x509.KeyUsagesExtension(x509.KeyUsageFlags.keyCertSign, true),
-      await x509.SubjectKeyIdentifierExtension.create(keys.publicKey),
+      extension(asn.id_ce_basicConstraints, constraints, CRITICAL),
+      extension(asn.id_ce_keyUsage, new asn.KeyUsage(asn.KeyUsageFlags.keyCertSign), CRITICAL),
+      extension(asn.id_ce_subjectKeyIdentifier, new asn.SubjectKeyIdentifier(keyId)),
     ],
-  });
+  };
+  return { certificate: signCertificate(contents, privateKey), key: pemOf(privateKey) };
 }
 
 export async function issueLeaf(
@@ -43,65 +46,45 @@ export async function issueLeaf(
   names: readonly string[],
   { now, lifetime }: Term,
 ): Promise<KeyPair> {
-  const { extensions, ...common } = await leafTemplate(ca);
-  return assemble(await generateKeys(), {
+  const { publicKey, privateKey } = await generateKeys();
+  const { signingKey, extensions, ...common } = leafTemplate(ca);
+  const alternativeNames = new asn.SubjectAlternativeName(
+    names.map((name) => new asn.GeneralName(isIP(name) ? { iPAddress: name } : { dNSName: name })),
+  );
+  const contents = {
     ...common,
-    notBefore: new Date(now - BACKDATE),
-    notAfter: new Date(Math.min(now + lifetime, ca.certificate.notAfter)),
-    extensions: [
-      ...extensions,
-      new x509.SubjectAlternativeNameExtension(
-        names.map((value) => ({ type: isIP(value) ? 'ip' : 'dns', value })),
-      ),
-    ],
-  });
+    subjectPublicKeyInfo: publicKeyInfo(publicKey),
+    validity: validity(now, Math.min(now + lifetime, ca.certificate.notAfter)),
+    extensions: [...extensions, extension(asn.id_ce_subjectAltName, alternativeNames)],
+  };
+  return { certificate: signCertificate(contents, signingKey), key: pemOf(privateKey) };
 }
 
 /** What all leaves of a CA have in common. Encoding it is a good part of the cost of one. */
-const leafTemplate = memoize(async ({ certificate, key }: KeyPair) => {
-  const parsed = new x509.X509Certificate(certificate.pem);
-  const keyId = parsed.getExtension(x509.SubjectKeyIdentifierExtension)?.keyId;
-  const pkcs8 = createPrivateKey(key).export({ type: 'pkcs8', format: 'der' });
+const leafTemplate = memoize(({ certificate, key }: KeyPair) => {
+  const { subject, extensions } = AsnConvert.parse(certificate.x509.raw, asn.Certificate).tbsCertificate;
+  const ownId = extensions?.find(({ extnID }) => extnID === asn.id_ce_subjectKeyIdentifier);
+  const keyIdentifier = ownId && AsnConvert.parse(ownId.extnValue, asn.KeyIdentifier);
   return {
     // A Service's name can exceed the 64 characters of a common name; only the alternative names count.
-    subject: nameOf({ CN: 'webhook' }),
-    issuer: parsed.subjectName,
-    signingKey: await webcrypto.subtle.importKey('pkcs8', pkcs8, ALGORITHM, false, ['sign']),
+    subject: nameOf(['CN', 'webhook']),
+    issuer: subject,
+    signingKey: createPrivateKey(key),
     extensions: [
-      new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
-      new x509.ExtendedKeyUsageExtension([x509.ExtendedKeyUsage.serverAuth]),
-      new x509.BasicConstraintsExtension(false, undefined, true),
-      ...(keyId ? [new x509.AuthorityKeyIdentifierExtension(keyId)] : []),
+      extension(asn.id_ce_keyUsage, new asn.KeyUsage(asn.KeyUsageFlags.digitalSignature), CRITICAL),
+      extension(asn.id_ce_extKeyUsage, new asn.ExtendedKeyUsage([asn.id_kp_serverAuth])),
+      extension(asn.id_ce_basicConstraints, new asn.BasicConstraints(), CRITICAL),
+      ...(keyIdentifier
+        ? [extension(asn.id_ce_authorityKeyIdentifier, new asn.AuthorityKeyIdentifier({ keyIdentifier }))]
+        : []),
     ],
   };
 });
 
-const generateKeys = (): Promise<webcrypto.CryptoKeyPair> =>
-  webcrypto.subtle.generateKey(ALGORITHM, true, ['sign', 'verify']);
+const generateKeys = (): Promise<{ publicKey: KeyObject; privateKey: KeyObject }> =>
+  promisify(generateKeyPair)('ec', { namedCurve: CURVE });
 
-const nameOf = (parts: Record<string, string>): x509.Name =>
-  new x509.Name(Object.entries(parts).map(([type, value]) => ({ [type]: [{ utf8String: value }] })));
+const pemOf = (key: KeyObject): string => key.export({ type: 'pkcs8', format: 'pem' }).toString();
 
-interface Fields {
-  subject: x509.Name;
-  issuer: x509.Name;
-  signingKey: webcrypto.CryptoKey;
-  notBefore: Date;
-  notAfter: Date;
-  extensions: x509.Extension[];
-}
-
-async function assemble(
-  { publicKey, privateKey }: webcrypto.CryptoKeyPair,
-  fields: Fields,
-): Promise<KeyPair> {
-  const { rawData } = await x509.X509CertificateGenerator.create({
-    ...fields,
-    publicKey,
-    signingAlgorithm: ALGORITHM,
-  });
-  return {
-    certificate: new Certificate(new X509Certificate(Buffer.from(rawData))),
-    key: KeyObject.from(privateKey).export({ type: 'pkcs8', format: 'pem' }).toString(),
-  };
-}
+const validity = (now: number, end: number): asn.Validity =>
+  new asn.Validity({ notBefore: new Date(now - BACKDATE), notAfter: new Date(end) });
