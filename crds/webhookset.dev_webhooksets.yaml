@@ -895,7 +895,6 @@ spec:
                   maxLength: 262144
                 webhooks:
                   description: Each webhook, and any that is being removed.
-                  minItems: 0
                   maxItems: 1000
                   type: array
                   items:
@@ -1026,9 +1025,6 @@ spec:
                           - type
                     required:
                       - name
-                  x-kubernetes-list-type: map
-                  x-kubernetes-list-map-keys:
-                    - name
               description: What is running, and what is wrong.
               default:
                 observedGeneration: -1

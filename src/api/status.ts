@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { namedList, text } from './fields.js';
+import { text } from './fields.js';
 
 export const MAX_MESSAGE = 1024;
 export const MAX_TYPE_WARNINGS = 10;
@@ -73,7 +73,10 @@ export const status = z.strictObject({
   lastHandledRotateCA: text(262_144)
     .optional()
     .describe('The webhookset.dev/rotate-ca annotation, once the rotation that it asked for is complete.'),
-  webhooks: namedList(webhookStatus, 1000)
+  // Atomic, or the API server would track a manager for each field, which nearly doubles what it stores and sends.
+  webhooks: z
+    .array(webhookStatus)
+    .max(1000)
     .optional()
     .describe('Each webhook, and any that is being removed.'),
 });

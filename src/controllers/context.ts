@@ -9,6 +9,7 @@ import type { PluginEnvironment } from '../plugins/load.js';
 import type { Pacer } from '../runtime/pacer.js';
 import type { Reconcile } from '../runtime/reconciler.js';
 import type { Named } from '../runtime/registry.js';
+import type { Throttle } from '../runtime/throttle.js';
 import type { Report } from './status/report.js';
 
 /** How the API server reaches hosted webhooks. */
@@ -28,6 +29,8 @@ export interface Environment {
   plugins: PluginEnvironment;
   /** Spaces out handshakes and key generation, which take the CPU from admission calls. */
   crypto: Pacer;
+  /** Spaces out the routine probes of hosted webhooks, of which there may be a thousand. */
+  rechecks: Throttle;
 }
 
 /** What one reconciler works with. */

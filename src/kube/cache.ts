@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { backoff, type Cancel, type Clock, sleep } from '../common/clock.js';
 import { messageOf } from '../common/errors.js';
 import type { Logger } from '../common/logger.js';
@@ -16,11 +17,19 @@ export interface CacheOptions {
 /** Called with the object after a change, and before it. One of them is absent for a deletion or creation. */
 export type Listener<T> = (current: T | undefined, previous: T | undefined) => void;
 
+type Parts = KubeObject & { spec?: unknown; data?: unknown };
+
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
 const keyOf = (name: string, namespace = ''): string => `${namespace}/${name}`;
 // The resourceVersions of one resource are increasing integers.
 const versionOf = (object: KubeObject | undefined): bigint => BigInt(object?.metadata.resourceVersion ?? 0);
+
+/** A part that has not changed keeps its identity, and so what was parsed or derived from it. */
+function shareUnchanged(current: Parts, previous: Parts): void {
+  for (const part of ['spec', 'data'] as const)
+    if (current[part] && isDeepStrictEqual(current[part], previous[part])) current[part] = previous[part];
+}
 
 /** A copy of a collection that follows it through restarts and outages of the API server. */
 export class Cache<T extends KubeObject = KubeObject> {
@@ -148,6 +157,7 @@ export class Cache<T extends KubeObject = KubeObject> {
       // Neither is read, and each can be as large as the object itself.
       delete current.metadata.managedFields;
       if (this.collection.metadataOnly) delete current.metadata.annotations?.[LAST_APPLIED];
+      if (previous) shareUnchanged(current, previous);
       this.objects.set(key, current);
     } else {
       this.objects.delete(key);

@@ -1,10 +1,9 @@
 import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
 import type { WebhookStatus } from '../api/status.js';
 import type { WebhookSet } from '../api/webhookset.js';
-import { Shared } from '../common/shared.js';
+
 import { conditionOf } from '../controllers/status/summary.js';
 import type { QueueObserver } from '../runtime/queue.js';
-import type { Outcome } from '../server/server.js';
 
 export interface MetricSources {
   sets(): WebhookSet[];
@@ -13,7 +12,7 @@ export interface MetricSources {
 }
 
 const WEBHOOK = ['set', 'webhook'] as const;
-const CALL = [...WEBHOOK, 'outcome'] as const;
+
 const RECONCILER = ['controller', ...WEBHOOK] as const;
 
 type Labels<Names extends readonly string[]> = Record<Names[number], string>;
@@ -25,11 +24,6 @@ interface Definition<L extends string> {
   registers: Registry[];
 }
 
-interface CallMeter {
-  observe: (outcome: Outcome, seconds: number) => void;
-  stop(): void;
-}
-
 const isTrue = (owner: Parameters<typeof conditionOf>[0], type: string): number | undefined => {
   const condition = conditionOf(owner, type);
   return condition && Number(condition.status === 'True');
@@ -37,12 +31,9 @@ const isTrue = (owner: Parameters<typeof conditionOf>[0], type: string): number 
 
 /** Every label is a name from a set or from a fixed list, and a series goes when what it measures does. */
 export class Metrics {
-  private readonly calls: Counter<(typeof CALL)[number]>;
-  private readonly latency: Histogram<(typeof CALL)[number]>;
   private readonly depth: Gauge<(typeof RECONCILER)[number]>;
   private readonly retries: Counter<(typeof RECONCILER)[number]>;
   private readonly duration: Histogram<(typeof RECONCILER)[number]>;
-  private readonly meters = new Shared<CallMeter>();
 
   constructor(registry: Registry, sources: MetricSources) {
     const define = <L extends string>(
@@ -50,11 +41,6 @@ export class Metrics {
       help: string,
       labelNames: readonly L[],
     ): Definition<L> => ({ name: `webhookset_${name}`, help, labelNames, registers: [registry] });
-    this.calls = new Counter(define('calls_total', 'Calls to hosted webhooks.', CALL));
-    this.latency = new Histogram({
-      ...define('call_duration_seconds', 'Time to answer a call to a hosted webhook.', CALL),
-      buckets: [0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10],
-    });
     this.depth = new Gauge(define('queue_depth', "Runs waiting in a reconciler's queue.", RECONCILER));
     this.retries = new Counter(
       define('reconcile_retries_total', 'Runs that failed and are retried.', RECONCILER),
@@ -123,29 +109,6 @@ export class Metrics {
       "Type warnings in the webhook's status.",
       (entry) => entry.typeWarnings?.length ?? 0,
     );
-  }
-
-  /** Shared between a handler and the one that replaces it, so that an edit resets no counter. */
-  meter(set: string, webhook: string): { observe: CallMeter['observe']; release: () => void } {
-    const { value, release } = this.meters.borrow(`${set} ${webhook}`, () => {
-      const series = new Map<Outcome, Labels<typeof CALL>>();
-      let stopped = false;
-      return {
-        observe: (outcome, seconds) => {
-          if (stopped) return;
-          const labels = series.get(outcome) ?? { set, webhook, outcome };
-          series.set(outcome, labels);
-          this.calls.inc(labels);
-          this.latency.observe(labels, seconds);
-        },
-        stop: () => {
-          stopped = true;
-          for (const labels of series.values())
-            for (const metric of [this.calls, this.latency]) metric.remove(labels);
-        },
-      };
-    });
-    return { observe: value.observe, release };
   }
 
   queue(labels: Labels<typeof RECONCILER>): QueueObserver & { stop(): void } {

@@ -22,7 +22,9 @@ import { Elector } from '../runtime/leases/elector.js';
 import { HEARTBEAT_TIMING, type HeartbeatTiming } from '../runtime/leases/membership.js';
 import { Pacer } from '../runtime/pacer.js';
 import type { Poll } from '../runtime/poll.js';
+import { Throttle } from '../runtime/throttle.js';
 import { WebhookServer } from '../server/server.js';
+import { CallMetrics } from './call-metrics.js';
 import { type ListenAddress, serveHealth } from './health.js';
 import { Metrics } from './metrics.js';
 import { Supervisor, type SupervisorOptions } from './supervisor.js';
@@ -49,6 +51,8 @@ export interface Operator {
 }
 
 const CRYPTO_PATIENCE = 20;
+const RECHECK_GAP = 2000;
+const INTERIM_STATUS_GAP = 2000;
 
 /** Starts one replica. Everything that it uses is in `options`, so several can run in one process. */
 export async function startOperator(options: OperatorOptions): Promise<Operator> {
@@ -104,6 +108,7 @@ export async function startOperator(options: OperatorOptions): Promise<Operator>
         schemas: discovery,
       },
       crypto: new Pacer(clock, CRYPTO_PATIENCE),
+      rechecks: new Throttle(clock, RECHECK_GAP),
     };
     const runtime = { clock, logger, caches, pacer: new Pacer(clock), polls: new Shared<Poll>() };
     const roles = controllers.map(({ name }) => name);
@@ -113,11 +118,12 @@ export async function startOperator(options: OperatorOptions): Promise<Operator>
       leasesHeld: () => elector?.leasesHeld ?? 0,
     });
 
+    const calls = new CallMetrics(registry);
     const hosting = new Hosting({
       ...environment,
       ...runtime,
       server,
-      meter: (set, webhook) => metrics.meter(set, webhook),
+      meter: (set, webhook) => calls.meter(set, webhook),
     });
     afterDrain.push(() => hosting.stop());
     let elector: Elector | undefined = undefined;
@@ -133,8 +139,17 @@ export async function startOperator(options: OperatorOptions): Promise<Operator>
       timing: options.heartbeat ?? HEARTBEAT_TIMING,
     });
     beforeDrain.push(() => elector.stop());
+    const interimTurns = new Throttle(clock, INTERIM_STATUS_GAP);
     beforeDrain.push(
-      superviseSets(sets.value, { environment, runtime, controllers, elector, events, metrics }),
+      superviseSets(sets.value, {
+        environment,
+        runtime,
+        controllers,
+        elector,
+        events,
+        interimTurns,
+        metrics,
+      }),
     );
 
     const { port: healthPort } = health.address() as AddressInfo;

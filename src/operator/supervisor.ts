@@ -14,6 +14,7 @@ import type { Job } from '../runtime/leases/candidacy.js';
 import type { Elector } from '../runtime/leases/elector.js';
 import { isOutdated, Outdated } from '../runtime/queue.js';
 import { type Reconcile, Reconciler, type ReconcilerOptions, type Run } from '../runtime/reconciler.js';
+import type { Throttle } from '../runtime/throttle.js';
 import { type Assignment, assignmentsFor } from './jobs.js';
 import type { Metrics } from './metrics.js';
 
@@ -23,6 +24,7 @@ export interface SupervisorOptions {
   controllers: readonly Controller[];
   elector: Elector;
   events: Events;
+  interimTurns: Throttle;
   metrics: Metrics;
 }
 
@@ -39,7 +41,7 @@ export class Supervisor {
     readonly target: SetTarget,
     private readonly options: SupervisorOptions,
   ) {
-    const { runtime, elector, events } = options;
+    const { runtime, elector, events, interimTurns } = options;
     this.runtime = { ...runtime, logger: runtime.logger.child({ set: target.set }) };
     const fence = (): void => {
       if (!elector.membership.incarnation) throw new Outdated('the heartbeat has lapsed');
@@ -47,6 +49,7 @@ export class Supervisor {
     this.status = new StatusWriter(target, {
       ...this.runtime,
       events,
+      interimTurns,
       client: runtime.caches.client.with({ fence }),
     });
     this.reconciler = new Reconciler((run) => this.assign(run), this.runtime);

@@ -23,7 +23,7 @@ export class Poll<V = unknown> {
   private repeats = 0;
 
   constructor(
-    private readonly check: Check<V>,
+    public check: Check<V>,
     private readonly options: { clock: Clock; logger: Logger },
   ) {
     this.first = this.refresh();

@@ -21,7 +21,7 @@ export interface Run {
     collection: Collection<T>,
     only?: { labels?: Record<string, string>; select?: Select<T> },
   ): Promise<T[]>;
-  /** The poll with this key, shared with every reconciler that asks for the same. */
+  /** The poll with this key, shared with every reconciler that asks for the same. It goes on with the latest `check`. */
   poll<V>(key: string, check: Check<V>): Poll<V>;
   /** Follows any other source of changes, for as long as runs keep asking for this key. */
   follow(key: string, subscribe: (wake: () => void) => Cancel): void;
@@ -99,7 +99,7 @@ export class Reconciler implements Run {
   }
 
   poll<V>(key: string, check: Check<V>): Poll<V> {
-    return this.depend(`poll ${key}`, () => {
+    const poll = this.depend(`poll ${key}`, () => {
       const { value, release } = this.options.polls.borrow(key, () => new Poll<unknown>(check, this.options));
       return {
         value,
@@ -109,6 +109,8 @@ export class Reconciler implements Run {
         ),
       };
     }) as Poll<V>;
+    poll.check = check;
+    return poll;
   }
 
   follow(key: string, subscribe: (wake: () => void) => Cancel): void {

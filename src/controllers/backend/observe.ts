@@ -1,13 +1,15 @@
 import type { Finding } from '../../api/reasons.js';
 import { backoff } from '../../common/clock.js';
 import { digest } from '../../common/digest.js';
-import { endpointSlices, services } from '../../kube/resources.js';
+import { endpointSlices, type Service, services } from '../../kube/resources.js';
 import type { Check } from '../../runtime/poll.js';
-import type { Run } from '../../runtime/reconciler.js';
+import type { Run, Select } from '../../runtime/reconciler.js';
 import type { Environment } from '../context.js';
 import { type Address, serverNameOf } from '../shared/address.js';
 import { type Endpoint, endpointsOf } from './endpoints.js';
 import { type Probe, probe, type ProbeResult } from './probe.js';
+
+export const specOf: Select<Service> = ({ spec }) => spec;
 
 export async function readEndpoints(run: Run, address: Address): Promise<Endpoint[] | Finding> {
   if (!address.service) {
@@ -15,7 +17,7 @@ export async function readEndpoints(run: Run, address: Address): Promise<Endpoin
     return [{ host: serverNameOf(address), port, balanced: true, ready: true }];
   }
   const { namespace, name } = address.service;
-  const service = await run.get({ resource: services, namespace }, name);
+  const service = await run.get({ resource: services, namespace }, name, specOf);
   const labels = { 'kubernetes.io/service-name': name };
   const slices =
     service?.spec?.type === 'ExternalName'
@@ -25,6 +27,11 @@ export async function readEndpoints(run: Run, address: Address): Promise<Endpoin
 }
 
 type Expectation = Omit<Probe, 'host' | 'port' | 'timeout'>;
+
+interface Observation extends ProbeResult {
+  /** Handshakes in a row have disagreed, so there are several servers and one of them lags. */
+  mixed?: boolean;
+}
 
 const RECHECK = 10_000;
 // Our own pods tell of trouble through their readiness, and there may be a thousand of these.
@@ -39,20 +46,22 @@ interface Purpose {
   name: string;
   hosted: boolean;
   /** How many handshakes in a row must succeed behind a balancer. */
-  streak: (previous: ProbeResult | undefined) => number;
+  streak: (previous: Observation | undefined) => number;
   /** Whether one failure after a success gets a second try. */
   forgiving: boolean;
 }
 
+const answers = (result: ProbeResult | undefined): boolean => result?.reason === 'Answering';
+
 /** The latest probe of an endpoint, or undefined before the first. Reconcilers never wait for one. */
 function observe(
   run: Run,
-  { clock, crypto }: Environment,
+  { clock, crypto, rechecks }: Environment,
   { host, port, balanced, timeout }: Endpoint,
   expectation: Expectation,
   { name, hosted, streak, forgiving }: Purpose,
 ): ProbeResult | undefined {
-  const check: Check<ProbeResult> = {
+  const check: Check<Observation> = {
     async run(previous, signal) {
       const once = (): Promise<ProbeResult> =>
         crypto.run(() =>
@@ -60,19 +69,24 @@ function observe(
             ? Promise.resolve({ reason: 'TimedOut' })
             : probe({ host, port, timeout, ...expectation }, clock),
         );
-      let result = await once();
-      if (previous?.reason === 'Answering')
-        return result.reason !== 'Answering' && forgiving ? once() : result;
-      for (let tries = 1; balanced && tries < streak(previous) && result.reason === 'Answering'; tries++)
-        result = await once();
-      return result;
+      if (answers(previous)) {
+        if (hosted) await rechecks.wait(signal);
+        const result = await once();
+        return !answers(result) && forgiving ? once() : result;
+      }
+      for (let passed = 0; ;) {
+        const result = await once();
+        if (!answers(result)) return { ...result, mixed: passed > 0 || previous?.mixed };
+        if (!balanced || ++passed >= streak(previous)) return result;
+      }
     },
-    delay: ({ reason }, repeats) =>
-      reason === 'Answering'
+    delay: (result, repeats) =>
+      answers(result)
         ? (hosted ? RECHECK_HOSTED : RECHECK) * (0.5 + Math.random() / 2)
         : backoff(repeats, 20, 3000),
   };
-  const key = digest({ ...expectation, trust: expectation.trust.map(({ fingerprint }) => fingerprint) });
+  // A rotation checks for itself that our own replicas follow it, so for them a new CA is no reason to probe afresh.
+  const key = digest(expectation.handler ?? expectation.trust.map(({ fingerprint }) => fingerprint));
   return run.poll(`${name} ${host} ${port} ${expectation.serverName} ${key}`, check).value;
 }
 
@@ -91,7 +105,7 @@ export const observeHealth = (
     forgiving: true,
   });
 
-/** Whether an endpoint has left an old CA. Our own replicas follow their Secrets at once, so they get the benefit of the doubt. */
+/** Whether an endpoint has left an old CA. Our own replicas follow their Secrets at once, so they are doubted only once they disagree. */
 export const observeReload = (
   run: Run,
   environment: Environment,
@@ -102,6 +116,6 @@ export const observeReload = (
   observe(run, environment, endpoint, expectation, {
     name: 'reload',
     hosted,
-    streak: (previous) => (hosted && !previous ? SHORT_STREAK : LONG_STREAK),
+    streak: (previous) => (hosted && !previous?.mixed ? SHORT_STREAK + 1 : LONG_STREAK),
     forgiving: false,
   });

@@ -3,6 +3,7 @@ import { isHosted, tlsSource, type Webhook } from '../../api/webhook.js';
 import { messageOf } from '../../common/errors.js';
 import { groupBy } from '../../common/group.js';
 import type { Logger } from '../../common/logger.js';
+import type { Borrowed } from '../../common/shared.js';
 import type { Secret } from '../../kube/resources.js';
 import { type Certificate, parseBundle } from '../../pki/certificate.js';
 import { loadHandler } from '../../plugins/load.js';
@@ -21,7 +22,7 @@ export interface HostOptions extends Environment {
   server: WebhookServer;
   logger: Logger;
   /** Counts a webhook's calls until it is released. */
-  meter: (set: string, webhook: string) => { observe: Route['observe']; release: () => void };
+  meter: (set: string, webhook: string) => Borrowed<Pick<Route, 'observe'>>;
 }
 
 interface Loaded {
@@ -127,7 +128,7 @@ export class Host {
         revision,
         logger,
         schemas: plugins.schemas,
-        observe: metered.observe,
+        observe: metered.value.observe,
       });
       this.handlers.get(path)?.release();
       this.handlers.set(path, {

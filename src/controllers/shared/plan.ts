@@ -4,6 +4,7 @@ import { configMaps, type KubeObject, secrets, services } from '../../kube/resou
 import { type Certificate, printBundle } from '../../pki/certificate.js';
 import type { Run } from '../../runtime/reconciler.js';
 import { paramsReadiness } from '../backend/params.js';
+import { specOf } from '../backend/observe.js';
 import { backendReadiness } from '../backend/readiness.js';
 import type { Context, WebhookTarget } from '../context.js';
 import { type Address, addressOf } from './address.js';
@@ -112,7 +113,11 @@ export async function readAddress(
 ): Promise<Address> {
   const address = addressOf(set, webhook, settings);
   if (!address.service || !isHosted(webhook)) return address;
-  const service = await run.get({ resource: services, namespace: settings.namespace }, address.service.name);
+  const service = await run.get(
+    { resource: services, namespace: settings.namespace },
+    address.service.name,
+    specOf,
+  );
   const port = service?.spec?.type === 'ExternalName' ? service.spec.ports?.[0]?.port : undefined;
   return { service: { ...address.service, port: port ?? address.service.port } };
 }

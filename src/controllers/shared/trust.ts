@@ -67,9 +67,10 @@ export const decodeTrust = memoize(({ data = {} }: Secret): TrustStore => {
   };
 });
 
-export const servingPair = memoize(({ data }: Secret): KeyPair | undefined =>
-  parseKeyPair(fromBase64(data?.['tls.crt']), fromBase64(data?.['tls.key'])),
+const pairIn = memoize((data: Record<string, string>) =>
+  parseKeyPair(fromBase64(data['tls.crt']), fromBase64(data['tls.key'])),
 );
+export const servingPair = ({ data }: Secret): KeyPair | undefined => data && pairIn(data);
 
 export const readCaSecret = (
   run: Run,

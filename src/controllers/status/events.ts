@@ -1,4 +1,3 @@
-import pLimit from 'p-limit';
 import { MAX_MESSAGE } from '../../api/status.js';
 import { API_VERSION, KIND } from '../../api/webhookset.js';
 import { type Clock, timestamp } from '../../common/clock.js';
@@ -6,6 +5,8 @@ import { messageOf } from '../../common/errors.js';
 import type { Logger } from '../../common/logger.js';
 import type { Client } from '../../kube/client.js';
 import { events } from '../../kube/resources.js';
+import { Pacer } from '../../runtime/pacer.js';
+import { Queue } from '../../runtime/queue.js';
 import type { SetTarget } from '../context.js';
 
 export interface Announcement {
@@ -16,17 +17,50 @@ export interface Announcement {
 }
 
 const BACKLOG = 500;
+const GAP = 100;
+
+type Pending = SetTarget & Announcement & { time: string };
+
+const TOPIC = ['uid', 'controller', 'type', 'reason'] as const;
 
 /** Records Events on sets, one at a time and behind all real work. They are best effort: the log has them all. */
 export class Events {
-  private readonly line = pLimit(1);
+  private readonly backlog: Pending[] = [];
+  private readonly queue: Queue;
 
-  constructor(private readonly options: { client: Client; clock: Clock; logger: Logger; identity: string }) {}
+  constructor(private readonly options: { client: Client; clock: Clock; logger: Logger; identity: string }) {
+    const { clock, logger } = options;
+    this.queue = new Queue(() => this.writeNext(), {
+      clock,
+      logger,
+      pacer: new Pacer(clock),
+      rest: () => GAP,
+    });
+  }
 
-  record({ set, uid }: SetTarget, { type, controller, reason, message }: Announcement): void {
-    const { client, clock, logger, identity } = this.options;
-    if (this.line.pendingCount >= BACKLOG) return;
-    const now = timestamp(clock.now());
+  /** News of the same kind about one set joins an Event that is still waiting, as long as it fits. */
+  record(target: SetTarget, announcement: Announcement): void {
+    const news = { ...target, ...announcement, time: timestamp(this.options.clock.now()) };
+    const waiting = this.backlog.find(
+      (other) =>
+        TOPIC.every((key) => other[key] === news[key]) &&
+        other.message.length + news.message.length < MAX_MESSAGE,
+    );
+    if (waiting) waiting.message += ` ${news.message}`;
+    else if (this.backlog.length < BACKLOG) this.backlog.push(news);
+    this.queue.trigger();
+  }
+
+  stop(): void {
+    this.queue.stop();
+  }
+
+  private async writeNext(): Promise<void> {
+    const { client, logger, identity } = this.options;
+    const next = this.backlog.shift();
+    if (!next) return;
+    if (this.backlog.length > 0) this.queue.trigger();
+    const { set, uid, type, controller, reason, message, time } = next;
     const event = {
       // Events of a cluster-scoped object live in the default namespace.
       metadata: { name: `${set}.${crypto.randomUUID()}`, namespace: 'default' },
@@ -37,16 +71,12 @@ export class Events {
       source: { component: controller },
       reportingComponent: controller,
       reportingInstance: identity,
-      firstTimestamp: now,
-      lastTimestamp: now,
+      firstTimestamp: time,
+      lastTimestamp: time,
       count: 1,
     };
-    this.line(() => client.create(events, event)).catch((error: unknown) => {
+    await client.create(events, event).catch((error: unknown) => {
       logger.debug('Could not record an Event', { set, error: messageOf(error) });
     });
-  }
-
-  stop(): void {
-    this.line.clearQueue();
   }
 }

@@ -5,6 +5,7 @@ import type { WebhookSet } from '../../api/webhookset.js';
 import { backoff, timestamp } from '../../common/clock.js';
 import type { Client } from '../../kube/client.js';
 import { Reconciler, type ReconcilerOptions, type Run } from '../../runtime/reconciler.js';
+import type { Throttle } from '../../runtime/throttle.js';
 import type { SetTarget } from '../context.js';
 import { allSets, webhookSets } from '../shared/objects.js';
 import type { Events } from './events.js';
@@ -55,7 +56,7 @@ export class StatusWriter {
 
   constructor(
     private readonly target: SetTarget,
-    private readonly options: ReconcilerOptions & { client: Client; events: Events },
+    private readonly options: ReconcilerOptions & { client: Client; events: Events; interimTurns: Throttle },
   ) {
     this.reconciler = new Reconciler((run) => this.write(run), {
       ...options,
@@ -92,6 +93,7 @@ export class StatusWriter {
 
     const status = JSON.parse(JSON.stringify(summarize(set, reports, timestamp(clock.now())))) as Status;
     if (isDeepStrictEqual(status, set.status)) return;
+    if (interim && !this.hasTurn(run, count)) return;
     await client.patch(webhookSets, set, [{ op: 'add', path: '/status', value: status }], 'status');
     this.interimWrites = interim ? count + 1 : 0;
     for (const { controller, webhook, reason, message } of trouble) {
@@ -103,6 +105,15 @@ export class StatusWriter {
         message: `Webhook ${webhook}: ${message}`,
       });
     }
+  }
+
+  /** A status is the dearest thing that we write. With many sets under way, telling of progress would slow it. */
+  private hasTurn(run: Run, count: number): boolean {
+    const turn = run.poll(`status turn ${this.target.uid} ${count}`, {
+      run: (_, signal) => this.options.interimTurns.wait(signal).then(() => true),
+      delay: () => undefined,
+    });
+    return turn.value === true;
   }
 
   private newTrouble(stored: Status | undefined): (Reporter & Finding & { webhook: string })[] {
