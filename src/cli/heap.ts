@@ -1,20 +1,23 @@
 import { PerformanceObserver } from 'node:perf_hooks';
-import { setFlagsFromString } from 'node:v8';
+import { getHeapSpaceStatistics, setFlagsFromString } from 'node:v8';
 
 const COLLECTIONS_UNTIL_BUSY = 400;
+const YOUNG_GENERATION_BYTES = 12e6;
+
+const youngGenerationSize = (): number =>
+  getHeapSpaceStatistics().find(({ space_name }) => space_name === 'new_space')?.space_size ?? 0;
 
 /**
- * Starting up would grow V8's young generation by 16 MB, which an idle process never gives back. A busy
- * one needs that room, or spends its time collecting. So it may grow once it has been collected often.
+ * V8 sizes its heap by the machine's memory, and an idle process gives little of it back. So the young
+ * generation grows only once it has been collected often, and only so far, and the old one in small steps.
  */
-export function growHeapOnlyWhenBusy(): void {
+export function keepHeapSmall(): void {
+  setFlagsFromString('--heap-growing-percent=30');
   setFlagsFromString('--semi-space-growth-factor=1');
   let collections = 0;
-  const observer = new PerformanceObserver((list) => {
+  new PerformanceObserver((list) => {
     collections += list.getEntries().length;
-    if (collections < COLLECTIONS_UNTIL_BUSY) return;
-    setFlagsFromString('--semi-space-growth-factor=2');
-    observer.disconnect();
-  });
-  observer.observe({ entryTypes: ['gc'] });
+    const grow = collections >= COLLECTIONS_UNTIL_BUSY && youngGenerationSize() < YOUNG_GENERATION_BYTES;
+    setFlagsFromString(`--semi-space-growth-factor=${grow ? 2 : 1}`);
+  }).observe({ entryTypes: ['gc'] });
 }

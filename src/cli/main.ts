@@ -1,7 +1,7 @@
 #!/usr/bin/env node
-import { growHeapOnlyWhenBusy } from './heap.js';
+import { keepHeapSmall } from './heap.js';
 
-growHeapOnlyWhenBusy();
+keepHeapSmall();
 const { main } = await import('./program.js');
 
 const { argv, stdin, stdout, stderr, env } = process;

@@ -7,7 +7,7 @@ import { createSecureContext, type SecureContext } from 'node:tls';
 import { type Clock, sleep } from '../common/clock.js';
 import { messageOf } from '../common/errors.js';
 import type { Logger } from '../common/logger.js';
-import { memoize } from '../common/memo.js';
+import { memoizeWeakly } from '../common/memo.js';
 import { Deadlines } from './deadlines.js';
 import { Exchange, type Host } from './exchange.js';
 import { DEFAULT_LIMITS, type Limits } from './limits.js';
@@ -34,7 +34,7 @@ export class WebhookServer {
   private readonly server: Server;
   private readonly routes = new Map<string, Route>();
   private readonly certificates = new Map<string, PemPair>();
-  private readonly contextOf = memoize((pair: PemPair) => createSecureContext(pair));
+  private readonly contextOf = memoizeWeakly((pair: PemPair) => createSecureContext(pair));
   private readonly sockets = new Set<Socket>();
   private readonly quiet = new AbortController();
   private inFlight = 0;

@@ -5,7 +5,7 @@ import { text } from 'node:stream/consumers';
 import tls from 'node:tls';
 import type { Reason } from '../../api/reasons.js';
 import { type Clock, timestamp } from '../../common/clock.js';
-import { memoize } from '../../common/memo.js';
+import { memoizeWeakly } from '../../common/memo.js';
 import { Certificate, printBundle } from '../../pki/certificate.js';
 
 export interface Probe {
@@ -52,8 +52,8 @@ const NETWORK: Record<string, ProbeReason> = {
 };
 
 // Go trusts every certificate in a bundle, whether or not it is a root.
-const contextFor = memoize((trust: Certificate[]) =>
-  tls.createSecureContext({ ca: printBundle(trust) || undefined, allowPartialTrustChain: true }),
+const contextFor = memoizeWeakly((bundle: string) =>
+  tls.createSecureContext({ ca: bundle || undefined, allowPartialTrustChain: true }),
 );
 
 /** Connects as the API server would, and sends a user's backend nothing but the handshake. */
@@ -67,7 +67,7 @@ export async function probe(
     host,
     port,
     servername: isIP(serverName) ? undefined : serverName,
-    secureContext: contextFor(trust),
+    secureContext: contextFor(printBundle(trust)),
     // Judged below, where the certificate can be described, and the name by Go's stricter rule.
     rejectUnauthorized: false,
     checkServerIdentity: () => undefined,

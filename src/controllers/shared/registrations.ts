@@ -1,7 +1,7 @@
 import { isHosted, type Webhook, type WebhookType } from '../../api/webhook.js';
 import { SET_LABEL, WEBHOOK_LABEL } from '../../api/webhookset.js';
 import { groupBy } from '../../common/group.js';
-import { memoize } from '../../common/memo.js';
+import { memoize, memoizeWeakly } from '../../common/memo.js';
 import {
   admissionPolicies,
   type Crd,
@@ -45,8 +45,10 @@ const clientConfigOf = (object: KubeObject): Address & { caBundle?: string } =>
   (object as Partial<Crd>).spec?.conversion?.webhook?.clientConfig ??
   {};
 
-export const registeredBundle = memoize((object: KubeObject): Certificate[] =>
-  parseBundle(fromBase64(clientConfigOf(object).caBundle)),
+// The webhooks of a set have the same bundle, so it is parsed once for all.
+const decodeBundle = memoizeWeakly((caBundle: string | undefined) => parseBundle(fromBase64(caBundle)));
+export const registeredBundle = memoize((object: KubeObject) =>
+  decodeBundle(clientConfigOf(object).caBundle),
 );
 
 /** The admission objects of a set, or of one of its webhooks. */
