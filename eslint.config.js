@@ -18,22 +18,39 @@ const layers = {
 };
 const folders = [...Object.keys(layers), 'operator', 'cli'];
 
-const layerRules = Object.entries(layers).map(([layer, allowed]) => ({
-  files: [`src/${layer}/**`],
-  rules: {
-    'no-restricted-imports': [
-      'error',
-      {
-        patterns: [
-          {
-            regex: `^(\\.\\./)+(${folders.filter((name) => name !== layer && !allowed.includes(name)).join('|')})/`,
-            message: `src/${layer} may import only from: ${allowed.join(', ') || 'itself'}.`,
-          },
-        ],
-      },
-    ],
-  },
-}));
+/** The folders of src/controllers, each of which may import only from those before it. */
+const controllerFolders = [
+  'objects',
+  'state',
+  'status',
+  'backend',
+  'registration',
+  'admission',
+  'conversion',
+  'certificates',
+  'typecheck',
+  'hosting',
+  'webhookset',
+];
+
+const outsideLayer = (layer) => ({
+  regex: `^(\\.\\./)+(${folders.filter((name) => name !== layer && !layers[layer].includes(name)).join('|')})/`,
+  message: `src/${layer} may import only from: ${layers[layer].join(', ') || 'itself'}.`,
+});
+const forbid = (folder, ...patterns) => ({
+  files: [`src/${folder}/**`],
+  rules: { 'no-restricted-imports': ['error', { patterns }] },
+});
+
+const layerRules = [
+  ...Object.keys(layers).map((layer) => forbid(layer, outsideLayer(layer))),
+  ...controllerFolders.map((folder, index) =>
+    forbid(`controllers/${folder}`, outsideLayer('controllers'), {
+      regex: `^\\.\\./(${controllerFolders.slice(index).join('|')})/`,
+      message: `Within src/controllers, imports run towards the start of: ${controllerFolders.join(', ')}.`,
+    }),
+  ),
+];
 
 export default defineConfig(
   { ignores: ['dist', '.cache'] },

@@ -1,4 +1,4 @@
-import { webhookSets } from '../../src/controllers/shared/objects.js';
+import { webhookSets } from '../../src/controllers/objects/ownership.js';
 import * as kinds from '../../src/kube/resources.js';
 import { Cluster } from '../../test/support/cluster.js';
 import { short, timed } from '../support/numbers.js';

@@ -1,5 +1,5 @@
 import { hostedPath } from '../../src/api/names.js';
-import { webhookSets } from '../../src/controllers/shared/objects.js';
+import { webhookSets } from '../../src/controllers/objects/ownership.js';
 import { secrets } from '../../src/kube/resources.js';
 import { decoded } from '../../test/support/backend.js';
 import { NAMESPACE } from '../../test/support/cluster.js';

@@ -1,4 +1,6 @@
 import * as z from 'zod';
+// Through `z.core`, a bundle would hold all of zod's translations.
+import { toDotPath } from 'zod/v4/core';
 
 const LABEL = '[a-z0-9]([-a-z0-9]*[a-z0-9])?';
 
@@ -60,7 +62,7 @@ export function namedList<S extends z.ZodType<{ name: string }>>(
 }
 
 /** A path as kubectl prints it: `spec.webhooks[0].name`. */
-export const fieldPath = (path: readonly PropertyKey[]): string => z.core.toDotPath(path);
+export const fieldPath = (path: readonly PropertyKey[]): string => toDotPath(path);
 
 export const describeIssues = (error: z.ZodError): string =>
   error.issues

@@ -1,9 +1,20 @@
 import type { Command } from 'commander';
 import { dnsLabel, dnsName } from '../api/fields.js';
+import type { Io } from './io.js';
 import { checkedBy } from './options.js';
 
-/** For commands that run outside the operator and have to know what its lockout guard exempts. */
-export const addInstallationOptions = (command: Command): Command =>
+/** Where the operator runs and as whom, which decides what its lockout guard exempts. `env` is that of its own pod. */
+export const addInstallationOptions = (command: Command, env: Io['env'] = {}): Command =>
   command
-    .option('--namespace <name>', "the operator's namespace", checkedBy(dnsLabel), 'webhookset-system')
-    .option('--service-account <name>', "the operator's ServiceAccount", checkedBy(dnsName), 'webhookset');
+    .option(
+      '--namespace <name>',
+      "the operator's namespace",
+      checkedBy(dnsLabel),
+      env.POD_NAMESPACE ?? 'webhookset-system',
+    )
+    .option(
+      '--service-account <name>',
+      "the operator's ServiceAccount, which the lockout guard exempts",
+      checkedBy(dnsName),
+      env.POD_SERVICE_ACCOUNT ?? 'webhookset',
+    );

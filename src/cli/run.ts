@@ -5,7 +5,7 @@ import { inspect } from 'node:util';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { collectDefaultMetrics, Registry } from 'prom-client';
 import { duration, parseDuration } from '../api/duration.js';
-import { dnsLabel, dnsName, text } from '../api/fields.js';
+import { text } from '../api/fields.js';
 import { systemClock } from '../common/clock.js';
 import { messageOf } from '../common/errors.js';
 import type { Controller } from '../controllers/context.js';
@@ -14,6 +14,7 @@ import type { ListenAddress } from '../operator/health.js';
 import { startOperator } from '../operator/operator.js';
 import { selectControllers } from '../runtime/registry.js';
 import type { Plugin } from '../server/plugin.js';
+import { addInstallationOptions } from './installation.js';
 import { type Io, UsageError } from './io.js';
 import { requireKubeConfig } from './kubeconfig.js';
 import { createLogger, LOG_LEVELS } from './logging.js';
@@ -59,22 +60,9 @@ const controllerHelp = (): string =>
 
 /** `plugins` are loaded before the command line is parsed, because they add flags to it. */
 export function addRunCommand(program: Command, io: Io, plugins: ReadonlyMap<string, Plugin>): void {
-  const command = program
-    .command('run')
+  const command = addInstallationOptions(program.command('run'), io.env)
     .description('run the operator')
     .option('--kubeconfig <file>', "default: $KUBECONFIG, ~/.kube/config, then the pod's service account")
-    .option(
-      '--namespace <name>',
-      "the operator's namespace",
-      checkedBy(dnsLabel),
-      io.env.POD_NAMESPACE ?? 'webhookset-system',
-    )
-    .option(
-      '--service-account <name>',
-      "the operator's ServiceAccount, which the lockout guard exempts",
-      checkedBy(dnsName),
-      io.env.POD_SERVICE_ACCOUNT ?? 'webhookset',
-    )
     .option(
       '--identity <name>',
       "this replica's name in Leases and status (default: the pod's name)",

@@ -3,7 +3,7 @@ import { dnsName } from '../api/fields.js';
 import { CRD_NAME, type WebhookSet } from '../api/webhookset.js';
 import { systemClock } from '../common/clock.js';
 import { messageOf } from '../common/errors.js';
-import { webhookSets } from '../controllers/shared/objects.js';
+import { webhookSets } from '../controllers/objects/ownership.js';
 import { single } from '../kube/resources.js';
 import { hasCode } from '../kube/transport.js';
 import type { Io } from './io.js';

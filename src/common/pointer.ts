@@ -1,6 +1,9 @@
 /** In a path, this segment stands for every item of a list or map. */
 export const EVERY = '*';
 
+export const isIndex = (segment: string): boolean => /^(0|[1-9]\d*)$/.test(segment);
+export const selectsItems = (segment: string): boolean => segment === EVERY || isIndex(segment);
+
 /** The segments of a JSON Pointer (RFC 6901). */
 export const parsePointer = (pointer: string): string[] =>
   pointer

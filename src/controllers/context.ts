@@ -6,6 +6,7 @@ import type { Logger } from '../common/logger.js';
 import type { Client } from '../kube/client.js';
 import type { Discovery } from '../kube/discovery.js';
 import type { PluginEnvironment } from '../plugins/load.js';
+import type { Lanes } from '../runtime/lanes.js';
 import type { Pacer } from '../runtime/pacer.js';
 import type { Reconcile } from '../runtime/reconciler.js';
 import type { Named } from '../runtime/registry.js';
@@ -29,6 +30,8 @@ export interface Environment {
   plugins: PluginEnvironment;
   /** Spaces out handshakes and key generation, which take the CPU from admission calls. */
   crypto: Pacer;
+  /** By endpoint. More probes at once would only queue at a busy server, until they time out. */
+  handshakes: Lanes;
   /** Spaces out the routine probes of hosted webhooks, of which there may be a thousand. */
   rechecks: Throttle;
 }

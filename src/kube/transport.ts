@@ -56,6 +56,8 @@ export class Transport {
   ) {
     const cluster = config.getCurrentCluster();
     if (!cluster) throw new Error('the kubeconfig has no current cluster');
+    if (!/^https:/i.test(cluster.server))
+      throw new Error(`the kubeconfig's server must be an https:// URL, not ${cluster.server}`);
     this.server = new URL(cluster.server);
   }
 

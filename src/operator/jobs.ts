@@ -3,7 +3,7 @@ import type { WebhookType } from '../api/webhook.js';
 import { hasFinalizer, type WebhookSet } from '../api/webhookset.js';
 import type { Controller } from '../controllers/context.js';
 import { controllers } from '../controllers/registry.js';
-import { isConversion, type SetRecord, versionsOf } from '../controllers/shared/record.js';
+import { isConversion, type SetRecord, versionsOf } from '../controllers/state/record.js';
 
 /** One Lease of a set, and the controllers that run under it. */
 export interface Assignment {

@@ -9,7 +9,7 @@ import type { Logger } from '../common/logger.js';
 import { Shared } from '../common/shared.js';
 import type { Controller, Environment, Settings } from '../controllers/context.js';
 import { Hosting } from '../controllers/hosting/index.js';
-import { allSets } from '../controllers/shared/objects.js';
+import { allSets } from '../controllers/objects/ownership.js';
 import { Events } from '../controllers/status/events.js';
 import type { Cache } from '../kube/cache.js';
 import { Caches } from '../kube/caches.js';
@@ -18,6 +18,7 @@ import { Discovery } from '../kube/discovery.js';
 import { namespaces } from '../kube/resources.js';
 import { ApiError, hasCode, Transport } from '../kube/transport.js';
 import type { PluginEnvironment } from '../plugins/load.js';
+import { Lanes } from '../runtime/lanes.js';
 import { Elector } from '../runtime/leases/elector.js';
 import { HEARTBEAT_TIMING, type HeartbeatTiming } from '../runtime/leases/membership.js';
 import { Pacer } from '../runtime/pacer.js';
@@ -51,6 +52,7 @@ export interface Operator {
 }
 
 const CRYPTO_PATIENCE = 20;
+const HANDSHAKES_PER_ENDPOINT = 4;
 const RECHECK_GAP = 2000;
 const INTERIM_STATUS_GAP = 2000;
 
@@ -108,6 +110,7 @@ export async function startOperator(options: OperatorOptions): Promise<Operator>
         schemas: discovery,
       },
       crypto: new Pacer(clock, CRYPTO_PATIENCE),
+      handshakes: new Lanes(HANDSHAKES_PER_ENDPOINT),
       rechecks: new Throttle(clock, RECHECK_GAP),
     };
     const runtime = { clock, logger, caches, pacer: new Pacer(clock), polls: new Shared<Poll>() };

@@ -1,10 +1,10 @@
 import type { WebhookSet } from '../api/webhookset.js';
 import type { Cancel } from '../common/clock.js';
 import type { Context, Controller, Environment, SetTarget } from '../controllers/context.js';
-import { isOurs, metadataFor, readSet } from '../controllers/shared/objects.js';
-import { explain, Problem } from '../controllers/shared/problem.js';
-import { readRecord } from '../controllers/shared/record.js';
-import { nameConflict } from '../controllers/shared/writer.js';
+import { nameConflict } from '../controllers/objects/creator.js';
+import { isOurs, metadataFor, readSet } from '../controllers/objects/ownership.js';
+import { explain, Problem } from '../controllers/objects/problem.js';
+import { readRecord } from '../controllers/state/record.js';
 import type { Events } from '../controllers/status/events.js';
 import type { Report } from '../controllers/status/report.js';
 import { StatusWriter } from '../controllers/status/writer.js';

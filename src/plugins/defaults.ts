@@ -1,8 +1,9 @@
 import * as z from 'zod';
 import { type DefaultRule, defaults } from '../api/backends.js';
-import { type MatchRule, rule } from '../api/matching.js';
+import { takesDefaults } from '../api/defaulting.js';
+import { rule } from '../api/matching.js';
 import { cloneJson, getOwn, isContainer, type Json, type JsonObject, setOwn } from '../common/json.js';
-import { EVERY, parsePointer } from '../common/pointer.js';
+import { EVERY, isIndex, parsePointer, selectsItems } from '../common/pointer.js';
 import { type AdmissionRequest, definePlugin } from '../server/plugin.js';
 
 interface Default {
@@ -23,7 +24,9 @@ export const defaultsPlugin = definePlugin({
     const steps = inOrder(config.defaults.map(compile));
     return {
       mutate(draft, { request }) {
-        if (isOtherKind(request) && !namesOnly(config.rules, request.subResource)) return;
+        const { subResource: subresource, resource, kind } = request;
+        if (subresource && !takesDefaults(config.rules, { plural: resource.resource, subresource, kind }))
+          return;
         for (const step of steps) {
           const value = step.valueOf(draft, request) ?? undefined;
           if (value !== undefined) set(draft, step, 0, value);
@@ -33,7 +36,6 @@ export const defaultsPlugin = definePlugin({
   },
 });
 
-const isIndex = (segment: string): boolean => /^(0|[1-9]\d*)$/.test(segment);
 const member = (parent: unknown, key: string): Json | undefined =>
   isContainer(parent) && (!Array.isArray(parent) || isIndex(key)) ? getOwn(parent, key) : undefined;
 
@@ -65,7 +67,7 @@ function inOrder(written: Default[]): Default[] {
 
 function compile({ path, value, valueFrom, overwrite = false }: DefaultRule): Default {
   const segments = parsePointer(path);
-  const lastSelector = segments.findLastIndex((segment) => segment === EVERY || isIndex(segment));
+  const lastSelector = segments.findLastIndex(selectsItems);
   const compiled = { path: segments, lastSelector, overwrite };
   if (valueFrom === undefined) return { ...compiled, valueOf: () => value as Json };
 
@@ -96,11 +98,3 @@ function set(parent: object, step: Default, depth: number, value: Json): void {
     }
   }
 }
-
-/** A Scale, Eviction or Binding, say. `status` and the likes of `pods/resize` carry the resource's own kind. */
-const isOtherKind = ({ subResource, kind, resource }: AdmissionRequest): boolean =>
-  Boolean(subResource) && subResource !== 'status' && `${kind.kind.toLowerCase()}s` !== resource.resource;
-
-const namesOnly = (rules: MatchRule[], subResource = ''): boolean =>
-  rules.length > 0 &&
-  rules.every(({ resources }) => resources.every((name) => name.endsWith(`/${subResource}`)));

@@ -43,7 +43,7 @@ export function admit(review: unknown, { type, handler, schemas }: Route): Await
 }
 
 /** Throws for what may be meant as a denial but is none: taking that for consent would fail open. */
-function denialIn(verdict: unknown, type: Route['type']): string | undefined {
+export function denialIn(verdict: unknown, type: Route['type']): string | undefined {
   // A `deny` in a draft is a field of the user's object.
   if (verdict === undefined || verdict === null || isDraft(verdict)) return undefined;
   const deny = isObject(verdict) ? verdict.deny : undefined;

@@ -1,4 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { takesDefaults } from '../api/defaulting.js';
 import type { Webhook } from '../api/webhook.js';
 import { memoize } from '../common/memo.js';
 import { type Catalog, kindName, parseApiVersion } from '../schema/catalog.js';
@@ -6,7 +7,7 @@ import type { Schema } from '../schema/schema.js';
 import { SIGNATURES } from './cel/library.js';
 import { Overloads } from './cel/overloads.js';
 import { Parser } from './cel/parse.js';
-import { checkDefaults, takesDefaults } from './defaults.js';
+import { checkDefaults } from './defaults.js';
 import { Expressions } from './expressions.js';
 import { limit, type Observation } from './observation.js';
 import { type Report, type Unchecked, Verdicts } from './report.js';
@@ -34,7 +35,8 @@ export async function checkWebhook(webhook: Webhook, catalog: Catalog): Promise<
     (policy ?? matchConditions) && new Expressions(webhook, params.schema, await languageOf(SIGNATURES));
   const look = (subject: Subject): Observation[] => {
     const cel = expressions?.check(subject);
-    const paths = takesDefaults(rules, subject) ? checkDefaults(defaults, subject.schema) : [];
+    const applies = !subject.endpoint || takesDefaults(rules, subject.endpoint);
+    const paths = applies ? checkDefaults(defaults, subject.schema) : [];
     if (cel) limit(paths, cel.reach);
     return [...(cel?.observations ?? []), ...paths];
   };

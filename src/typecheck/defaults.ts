@@ -1,20 +1,13 @@
 import type { DefaultRule } from '../api/backends.js';
-import type { MatchRule } from '../api/matching.js';
+
 import { isObject, type Json, printJson } from '../common/json.js';
-import { EVERY, parsePointer, printPointer } from '../common/pointer.js';
+import { EVERY, parsePointer, printPointer, selectsItems } from '../common/pointer.js';
 import type { Schema } from '../schema/schema.js';
 import { declaredField, isOpen, suggestField, valuesOf } from './fields.js';
 import { type Observation, observe, type Remark, type Source } from './observation.js';
 import { reviewRequest } from './shapes.js';
-import type { Subject } from './subjects.js';
-import { didYouMean, nearest, quote, shorten, some } from './suggest.js';
 
-/** Defaults leave a subresource of another kind, such as a Scale, alone unless the rules name nothing else. */
-export function takesDefaults(rules: MatchRule[], { endpoint }: Subject): boolean {
-  const { subresource, plural, kind } = endpoint ?? {};
-  if (!subresource || subresource === 'status' || `${kind?.kind.toLowerCase()}s` === plural) return true;
-  return rules.every(({ resources }) => resources.every((name) => name.endsWith(`/${subresource}`)));
-}
+import { didYouMean, nearest, quote, shorten, some } from './suggest.js';
 
 /** Checks that each rule's path is in the schema, and that its value fits there. */
 export function checkDefaults(rules: DefaultRule[], schema: Schema): Observation[] {
@@ -77,8 +70,6 @@ function follow(
   }
   return { schema, observations };
 }
-
-const selectsItems = (segment: string): boolean => segment === EVERY || /^(0|[1-9]\d*)$/.test(segment);
 
 function childOf(schema: Schema, segment: string): Schema | undefined {
   if (schema.type === 'array') return selectsItems(segment) ? (schema.items ?? {}) : undefined;

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { expect } from 'chai';
 import { parse, parseAllDocuments } from 'yaml';
 import { freePort, ROOT } from '../../hack/control-plane/index.js';
-import { webhookSets } from '../../src/controllers/shared/objects.js';
+import { webhookSets } from '../../src/controllers/objects/ownership.js';
 import { crds, resource, secrets, services } from '../../src/kube/resources.js';
 import { WebhookOperator } from '../../src/library/operator.js';
 import { decoded, foreignCertificate } from '../support/backend.js';

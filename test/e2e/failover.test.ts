@@ -1,10 +1,11 @@
 import { expect } from 'chai';
 import { freePort } from '../../hack/control-plane/index.js';
-import { webhookSets } from '../../src/controllers/shared/objects.js';
+import { webhookSets } from '../../src/controllers/objects/ownership.js';
 import { leases, mutatingConfigurations, secrets } from '../../src/kube/resources.js';
 import { balancer } from '../support/backend.js';
 import { startRotation } from '../support/certificates.js';
 import { Cluster } from '../support/cluster.js';
+import { callHosted } from '../support/hosted.js';
 import { inProcess } from '../support/in-process.js';
 import { guardedLoad } from '../support/load.js';
 import { ApiProxy } from '../support/proxy.js';
@@ -12,7 +13,6 @@ import { Replica } from '../support/replica.js';
 import { useCluster } from '../support/suite.js';
 import { eventually } from '../support/wait.js';
 import { labelling, QUICK } from '../support/webhooks.js';
-import { callHosted } from '../support/hosted.js';
 
 const many = (value = 'yes') => Array.from({ length: 8 }, (_, index) => labelling(`w${index}`, value));
 

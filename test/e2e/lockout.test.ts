@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { binaries, freePort, ROOT, run } from '../../hack/control-plane/index.js';
-import { webhookSets } from '../../src/controllers/shared/objects.js';
+import { webhookSets } from '../../src/controllers/objects/ownership.js';
 import { configMaps, leases, namespaces, pathOf, resource } from '../../src/kube/resources.js';
 import { Backend } from '../support/backend.js';
 import { Cluster, NAMESPACE } from '../support/cluster.js';

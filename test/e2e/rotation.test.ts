@@ -1,8 +1,10 @@
 import { expect } from 'chai';
 import { freePort } from '../../hack/control-plane/index.js';
 import { caSecretName } from '../../src/api/names.js';
+import { toBase64 } from '../../src/common/base64.js';
 import { secrets } from '../../src/kube/resources.js';
 import { parseBundle } from '../../src/pki/certificate.js';
+import { issueCa, issueLeaf } from '../../src/pki/issue.js';
 import { Backend, balancer, decoded, foreignCertificate, Server } from '../support/backend.js';
 import { caSecret, fingerprints, presented, startRotation, trusted } from '../support/certificates.js';
 import { NAMESPACE } from '../support/cluster.js';
@@ -12,8 +14,6 @@ import { entryOf } from '../support/status.js';
 import { useCluster, useOperator } from '../support/suite.js';
 import { eventually } from '../support/wait.js';
 import { labelling, QUICK, served } from '../support/webhooks.js';
-import { issueCa, issueLeaf } from '../../src/pki/issue.js';
-import { toBase64 } from '../../src/controllers/shared/base64.js';
 
 const HOUR = 3_600_000;
 

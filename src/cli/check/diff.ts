@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { getOwn, type Json, printJson } from '../../common/json.js';
+import { getOwn, isContainer, type Json, printJson } from '../../common/json.js';
 import { printPointer } from '../../common/pointer.js';
 
 /** `before` is absent for an addition, and `after` for a removal. */
@@ -8,9 +8,6 @@ export interface Change {
   before?: Json;
   after?: Json;
 }
-
-const isContainer = (value: Json | undefined): value is Json & object =>
-  typeof value === 'object' && value !== null;
 
 export function changesBetween(
   before: Json | undefined,

@@ -3,7 +3,7 @@ import type { Installation } from '../../api/guard.js';
 import { configurationName } from '../../api/names.js';
 import { sleep, systemClock } from '../../common/clock.js';
 import { messageOf } from '../../common/errors.js';
-import { cloneJson, isObject, type JsonObject } from '../../common/json.js';
+import { cloneJson, type JsonObject } from '../../common/json.js';
 import { namespaces } from '../../kube/resources.js';
 import {
   apiVersionOf,
@@ -12,6 +12,8 @@ import {
   parseApiVersion,
   resourceName,
 } from '../../schema/catalog.js';
+import { denialIn } from '../../server/admission.js';
+import { draftOf } from '../../server/draft.js';
 import type { AdmissionCall, Awaitable } from '../../server/plugin.js';
 import { callOn } from '../../server/route.js';
 import { type Diagnostic, PARSE_OPTIONS, remarksOf } from '../manifests/diagnostic.js';
@@ -87,7 +89,7 @@ export async function preview(
     if (skipped || !loaded) continue;
     if (webhook.matchConditions?.length) effect.notes.push('its matchConditions are taken to hold');
 
-    const draft = cloneJson(object);
+    const draft = webhook.type === 'Mutating' ? draftOf(object) : cloneJson(object);
     const call: AdmissionCall = {
       ...callOn(kind, catalog),
       warn: (message) => void effect.notes.push(`warning: ${message}`),
@@ -109,7 +111,8 @@ export async function preview(
         draft,
         call,
       );
-      if (isObject(verdict) && typeof verdict.deny === 'string') throw new Error(`denied: ${verdict.deny}`);
+      const denial = denialIn(verdict, webhook.type);
+      if (denial !== undefined) throw new Error(`denied: ${denial}`);
       if (webhook.type !== 'Mutating') return;
       const mutated = cloneJson(draft);
       effect.changes = changesBetween(object, mutated);

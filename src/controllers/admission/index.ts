@@ -5,20 +5,20 @@ import type { Webhook } from '../../api/webhook.js';
 import { describe, type KubeObject } from '../../kube/resources.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Context, WebhookTarget } from '../context.js';
-import { revisionOf, routeOf } from '../shared/address.js';
-import { liveVersion } from '../shared/choice.js';
-import { labelled, readOurs, webhookOf } from '../shared/objects.js';
-import { type Plan, planRegistration } from '../shared/plan.js';
-import { Problem, explain } from '../shared/problem.js';
-import { isConversion, type SetRecord, versionsOf } from '../shared/record.js';
-import { readAdmissionRegistrations, type Registration, Registrations } from '../shared/registrations.js';
+import { labelled, readOurs, webhookOf } from '../objects/ownership.js';
+import { Problem, explain } from '../objects/problem.js';
+import { liveVersion } from '../registration/choice.js';
+import { type Plan, planRegistration } from '../registration/plan.js';
 import {
   backendCondition,
   leaseFields,
   readWebhookState,
   waitingForBackend,
   type WebhookState,
-} from '../shared/webhook-state.js';
+} from '../registration/webhook-state.js';
+import { revisionOf, routeOf } from '../state/address.js';
+import { isConversion, type SetRecord, versionsOf } from '../state/record.js';
+import { readAdmissionRegistrations, type Registration, Registrations } from '../state/registrations.js';
 import type { WebhookReport } from '../status/report.js';
 import { type Manifest, manifestsFor } from './manifests.js';
 import { Registrar } from './registrar.js';

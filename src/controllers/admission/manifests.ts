@@ -3,6 +3,7 @@ import { type Guard, guardFor, type Installation } from '../../api/guard.js';
 import { GUARD_CONDITION, type MatchRule, type Selector } from '../../api/matching.js';
 import { configurationName, qualifiedName } from '../../api/names.js';
 import type { Webhook } from '../../api/webhook.js';
+import { asStored } from '../../common/json.js';
 import {
   admissionPolicies,
   type KubeObject,
@@ -12,8 +13,8 @@ import {
   validatingConfigurations,
 } from '../../kube/resources.js';
 import type { SetTarget } from '../context.js';
-import type { Address } from '../shared/address.js';
-import { metadataFor } from '../shared/objects.js';
+import { metadataFor } from '../objects/ownership.js';
+import type { Address } from '../state/address.js';
 
 // Every default and omission here is the API server's own, so that what we read back equals what we want.
 
@@ -106,7 +107,6 @@ const bindingSpec = (policyName: string, { paramRef, validationActions = ['Deny'
   paramRef: paramRef && {
     parameterNotFoundAction: 'Deny',
     ...paramRef,
-
     selector: paramRef.selector && storedSelector(paramRef.selector),
   },
 });
@@ -123,7 +123,7 @@ export function manifestsFor(
   const metadata = metadataFor(target, { name, webhook: webhook.name });
   const manifest = (resource: Resource, body: object): Manifest => ({
     resource,
-    object: JSON.parse(JSON.stringify({ metadata, ...body })) as AdmissionObject,
+    object: asStored({ metadata, ...body }),
   });
   if (webhook.policy) {
     return [

@@ -4,9 +4,9 @@ import { describe, type Resource } from '../../kube/resources.js';
 import { Outdated } from '../../runtime/queue.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Context, WebhookTarget } from '../context.js';
-import { Keeper } from '../shared/keeper.js';
-import type { Registration } from '../shared/registrations.js';
-import { Creator, withMarks } from '../shared/writer.js';
+import { Creator, withMarks } from '../objects/creator.js';
+import { Keeper } from '../registration/keeper.js';
+import type { Registration } from '../state/registrations.js';
 import { Additions } from './additions.js';
 import { type AdmissionObject, type Manifest, selectingPart } from './manifests.js';
 

@@ -1,15 +1,14 @@
 import type { Finding } from '../../api/reasons.js';
 import { backoff } from '../../common/clock.js';
 import { digest } from '../../common/digest.js';
-import { endpointSlices, type Service, services } from '../../kube/resources.js';
+import { endpointSlices } from '../../kube/resources.js';
 import type { Check } from '../../runtime/poll.js';
-import type { Run, Select } from '../../runtime/reconciler.js';
+import type { Run } from '../../runtime/reconciler.js';
 import type { Environment } from '../context.js';
-import { type Address, serverNameOf } from '../shared/address.js';
+import { type Address, serverNameOf } from '../state/address.js';
 import { type Endpoint, endpointsOf } from './endpoints.js';
 import { type Probe, probe, type ProbeResult } from './probe.js';
-
-export const specOf: Select<Service> = ({ spec }) => spec;
+import { readService } from './service.js';
 
 export async function readEndpoints(run: Run, address: Address): Promise<Endpoint[] | Finding> {
   if (!address.service) {
@@ -17,7 +16,7 @@ export async function readEndpoints(run: Run, address: Address): Promise<Endpoin
     return [{ host: serverNameOf(address), port, balanced: true, ready: true }];
   }
   const { namespace, name } = address.service;
-  const service = await run.get({ resource: services, namespace }, name, specOf);
+  const service = await readService(run, address.service);
   const labels = { 'kubernetes.io/service-name': name };
   const slices =
     service?.spec?.type === 'ExternalName'
@@ -56,19 +55,18 @@ const answers = (result: ProbeResult | undefined): boolean => result?.reason ===
 /** The latest probe of an endpoint, or undefined before the first. Reconcilers never wait for one. */
 function observe(
   run: Run,
-  { clock, crypto, rechecks }: Environment,
+  { clock, crypto, handshakes, rechecks }: Environment,
   { host, port, balanced, timeout }: Endpoint,
   expectation: Expectation,
   { name, hosted, streak, forgiving }: Purpose,
 ): ProbeResult | undefined {
   const check: Check<Observation> = {
     async run(previous, signal) {
-      const once = (): Promise<ProbeResult> =>
-        crypto.run(() =>
-          signal.aborted
-            ? Promise.resolve({ reason: 'TimedOut' })
-            : probe({ host, port, timeout, ...expectation }, clock),
-        );
+      const attempt = (): Promise<ProbeResult> =>
+        signal.aborted
+          ? Promise.resolve({ reason: 'TimedOut' })
+          : probe({ host, port, timeout, ...expectation }, clock);
+      const once = (): Promise<ProbeResult> => handshakes.run(`${host} ${port}`, () => crypto.run(attempt));
       if (answers(previous)) {
         if (hosted) await rechecks.wait(signal);
         const result = await once();
@@ -76,7 +74,8 @@ function observe(
       }
       for (let passed = 0; ;) {
         const result = await once();
-        if (!answers(result)) return { ...result, mixed: passed > 0 || previous?.mixed };
+        const lags = passed > 0 && result.reason === 'CertificateUntrusted';
+        if (!answers(result)) return { ...result, mixed: lags || previous?.mixed };
         if (!balanced || ++passed >= streak(previous)) return result;
       }
     },

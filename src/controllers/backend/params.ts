@@ -6,7 +6,7 @@ import { digest } from '../../common/digest.js';
 import { single } from '../../kube/resources.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Environment } from '../context.js';
-import { explain } from '../shared/problem.js';
+import { explain } from '../objects/problem.js';
 
 /** A policy whose params do not resolve denies everything that it matches, guard or no guard. */
 export function paramsReadiness(run: Run, environment: Environment, policy: Policy): Finding | undefined {

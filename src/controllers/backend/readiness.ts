@@ -1,13 +1,14 @@
 import { type Finding, finding } from '../../api/reasons.js';
 import { isHosted, type Webhook } from '../../api/webhook.js';
-import { services } from '../../kube/resources.js';
+
 import type { Certificate } from '../../pki/certificate.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Environment } from '../context.js';
-import { type Address, revisionOf, serverNameOf } from '../shared/address.js';
+import { type Address, revisionOf, serverNameOf } from '../state/address.js';
 import { type Endpoint, nameOf } from './endpoints.js';
 import { observeHealth, readEndpoints } from './observe.js';
 import { PROBE_TIMEOUT, type ProbeReason, type ProbeResult } from './probe.js';
+import { readService } from './service.js';
 
 function describeFailure(
   endpoint: Endpoint,
@@ -53,8 +54,7 @@ export async function backendReadiness(
   const ready = endpoints.filter((endpoint) => endpoint.ready);
   if (hosted && !registered) {
     // A new ClusterIP is routed a moment after its endpoints are ready. A connection from before then never gets through.
-    const { clusterIP } =
-      (await run.get({ resource: services, namespace: hosted.namespace }, hosted.name))?.spec ?? {};
+    const { clusterIP } = (await readService(run, hosted))?.spec ?? {};
     if (clusterIP)
       ready.push({ host: clusterIP, port: hosted.port ?? 443, balanced: false, ready: true, timeout: 750 });
   }

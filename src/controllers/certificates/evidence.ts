@@ -3,9 +3,10 @@ import type { Certificate } from '../../pki/certificate.js';
 import type { Run } from '../../runtime/reconciler.js';
 import { nameOf } from '../backend/endpoints.js';
 import { observeReload, readEndpoints } from '../backend/observe.js';
+import { readAddress } from '../backend/service.js';
 import type { Context } from '../context.js';
-import { serverNameOf } from '../shared/address.js';
-import { readAddress } from '../shared/plan.js';
+
+import { serverNameOf } from '../state/address.js';
 
 /** Why an old CA cannot be dropped yet. */
 export interface Holdout {

@@ -1,5 +1,6 @@
 import { finding } from '../../api/reasons.js';
 import { isHosted, type Webhook } from '../../api/webhook.js';
+import { fromBase64 } from '../../common/base64.js';
 import { groupBy } from '../../common/group.js';
 import { memoize } from '../../common/memo.js';
 import type { Secret } from '../../kube/resources.js';
@@ -7,10 +8,9 @@ import { type Certificate, includes, parseBundle } from '../../pki/certificate.j
 import { followedBundle } from '../../pki/rotation.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Context, SetTarget } from '../context.js';
-import { secretKey, secretOf } from '../shared/address.js';
-import { fromBase64 } from '../shared/base64.js';
-import { attempt } from '../shared/problem.js';
-import { followedKey, readTlsSecret, servingPair, type TrustStore } from '../shared/trust.js';
+import { attempt } from '../objects/problem.js';
+import { secretKey, secretOf } from '../state/address.js';
+import { followedKey, readTlsSecret, servingPair, type TrustStore } from '../state/trust.js';
 import { holdoutsOf } from './evidence.js';
 import type { CertificateState } from './report.js';
 import type { View } from './view.js';

@@ -1,6 +1,7 @@
 import { parseDuration } from '../../api/duration.js';
 import type { Finding } from '../../api/reasons.js';
 import type { Webhook } from '../../api/webhook.js';
+import { fromBase64, toBase64 } from '../../common/base64.js';
 import { groupBy } from '../../common/group.js';
 import { namespaces, type Secret, secrets, single } from '../../kube/resources.js';
 import { type Certificate, includes, type KeyPair } from '../../pki/certificate.js';
@@ -8,13 +9,13 @@ import { issueLeaf, type Term } from '../../pki/issue.js';
 import { type Authority, bundleOf, issuerFor } from '../../pki/rotation.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Context, SetTarget } from '../context.js';
-import { addressOf, type SecretRef, secretKey, secretOf, serverNameOf } from '../shared/address.js';
-import { fromBase64, toBase64 } from '../shared/base64.js';
-import { labelled, metadataFor, readOurs } from '../shared/objects.js';
-import { attempt, Problem } from '../shared/problem.js';
-import { isConversion } from '../shared/record.js';
-import { servingPair } from '../shared/trust.js';
-import { confirmUnchanged, Creator, withMarks } from '../shared/writer.js';
+import { confirmUnchanged } from '../objects/confirm.js';
+import { Creator, withMarks } from '../objects/creator.js';
+import { labelled, metadataFor, readOurs } from '../objects/ownership.js';
+import { attempt, Problem } from '../objects/problem.js';
+import { addressOf, type SecretRef, secretKey, secretOf, serverNameOf } from '../state/address.js';
+import { isConversion } from '../state/record.js';
+import { servingPair } from '../state/trust.js';
 import type { View } from './view.js';
 
 /** One issued Secret, and the webhooks that share it. */

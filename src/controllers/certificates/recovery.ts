@@ -1,9 +1,9 @@
 import { tlsSource } from '../../api/webhook.js';
 import { distinct } from '../../pki/certificate.js';
 import type { Settings } from '../context.js';
-import { secretOf } from '../shared/address.js';
-import { versionsOf } from '../shared/record.js';
-import { followedKey, type TrustStore } from '../shared/trust.js';
+import { secretOf } from '../state/address.js';
+import { versionsOf } from '../state/record.js';
+import { followedKey, type TrustStore } from '../state/trust.js';
 import type { View } from './view.js';
 
 /** Where the CA Secret is lost or damaged, what the API server trusts now is kept until it is replaced. */

@@ -3,10 +3,10 @@ import type { WebhookSet } from '../../api/webhookset.js';
 import { BACKDATE } from '../../pki/certificate.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Context, SetTarget } from '../context.js';
-import { readSet } from '../shared/objects.js';
-import { allVersions, isConversion, readRecord, type SetRecord } from '../shared/record.js';
-import { Registrations } from '../shared/registrations.js';
-import { settleTimeOf } from '../shared/trust.js';
+import { readSet } from '../objects/ownership.js';
+import { allVersions, isConversion, readRecord, type SetRecord } from '../state/record.js';
+import { Registrations } from '../state/registrations.js';
+import { settleTimeOf } from '../state/trust.js';
 
 /** What every decision about a set's certificates starts from. */
 export interface View {

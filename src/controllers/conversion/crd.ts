@@ -1,17 +1,31 @@
+import { type Finding, finding } from '../../api/reasons.js';
 import type { Webhook } from '../../api/webhook.js';
+import { asStored } from '../../common/json.js';
 import type { Crd } from '../../kube/resources.js';
-import type { Address } from '../shared/address.js';
-import { registeredBundle } from '../shared/registrations.js';
+import type { Address } from '../state/address.js';
+import { registeredBundle } from '../state/registrations.js';
 
 export const NO_CONVERSION = { strategy: 'None' };
 
-export const conversionStanza = (webhook: Webhook, clientConfig: Address): object =>
-  JSON.parse(
-    JSON.stringify({
-      strategy: 'Webhook',
-      webhook: { clientConfig, conversionReviewVersions: webhook.conversionReviewVersions ?? ['v1'] },
-    }),
-  ) as object;
+interface Stanza {
+  strategy: string;
+  webhook?: { clientConfig?: Address & { caBundle?: string }; conversionReviewVersions: string[] };
+}
+
+export const conversionStanza = (webhook: Webhook, clientConfig: Address): Stanza =>
+  asStored({
+    strategy: 'Webhook',
+    webhook: { clientConfig, conversionReviewVersions: webhook.conversionReviewVersions ?? ['v1'] },
+  });
+
+export function withoutBundle(stanza: Stanza | undefined): Stanza | undefined {
+  const copy = structuredClone(stanza);
+  delete copy?.webhook?.clientConfig?.caBundle;
+  return copy;
+}
+
+export const crdMissing = (name: string): Finding =>
+  finding('CRDMissing', `CRD ${name} does not exist. Install it, or correct crd.`);
 
 /** The versions that a client or etcd may hold. With more than one, None would silently prune fields. */
 export const versionsInUse = ({ spec, status }: Crd): string[] => [

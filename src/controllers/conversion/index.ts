@@ -5,23 +5,30 @@ import { FORCE_DELETE_ANNOTATION } from '../../api/webhookset.js';
 import { configMaps, type Crd, crds } from '../../kube/resources.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Context, WebhookTarget } from '../context.js';
-import { revisionOf, routeOf } from '../shared/address.js';
-import { liveVersion } from '../shared/choice.js';
-import { readWinningClaim } from '../shared/claims.js';
-import { Keeper } from '../shared/keeper.js';
-import { type Plan, planRegistration } from '../shared/plan.js';
-import { isConversion, versionsOf } from '../shared/record.js';
-import { readConversionRegistrations, readCrd, Registrations } from '../shared/registrations.js';
+import { confirmUnchanged } from '../objects/confirm.js';
+import { liveVersion } from '../registration/choice.js';
+import { Keeper } from '../registration/keeper.js';
+import { type Plan, planRegistration } from '../registration/plan.js';
 import {
   backendCondition,
   leaseFields,
   readWebhookState,
   waitingForBackend,
   type WebhookState,
-} from '../shared/webhook-state.js';
-import { confirmUnchanged } from '../shared/writer.js';
+} from '../registration/webhook-state.js';
+import { revisionOf, routeOf } from '../state/address.js';
+import { readWinningClaim } from '../state/claims.js';
+import { isConversion, versionsOf } from '../state/record.js';
+import { readConversionRegistrations, readCrd, Registrations } from '../state/registrations.js';
 import type { WebhookReport } from '../status/report.js';
-import { conversionStanza, mayBeConverting, NO_CONVERSION, versionsInUse } from './crd.js';
+import {
+  conversionStanza,
+  crdMissing,
+  mayBeConverting,
+  NO_CONVERSION,
+  versionsInUse,
+  withoutBundle,
+} from './crd.js';
 
 type Accepted = WebhookState & Required<Pick<WebhookState, 'accepted'>>;
 
@@ -88,8 +95,7 @@ export class ConversionReconciler {
       await readCrd(run, name),
       await readWinningClaim(run, name, this.context.settings),
     ];
-    if (!crd)
-      return unregistered(finding('CRDMissing', `CRD ${name} does not exist. Install it, or correct crd.`));
+    if (!crd) return unregistered(crdMissing(name));
     if (winner && (winner.set !== this.target.set || winner.webhook !== this.target.webhook)) {
       const message = `CRD ${name} is converted by webhook ${winner.webhook} of set ${winner.set}, and can have only one. Remove either.`;
       return unregistered(finding('CRDClaimed', message));
@@ -170,10 +176,6 @@ export class ConversionReconciler {
     if (!register) return undefined;
     const { name } = crd.metadata;
     const desired = conversionStanza(register.webhook, register.clientConfig);
-    const withoutBundle = (stanza: object | undefined): unknown =>
-      JSON.parse(
-        JSON.stringify(stanza ?? {}, (key, value: unknown) => (key === 'caBundle' ? undefined : value)),
-      );
     if (
       set.spec.suspend &&
       live === register.webhook &&

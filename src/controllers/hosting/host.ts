@@ -1,5 +1,6 @@
 import { hostedPath } from '../../api/names.js';
 import { isHosted, tlsSource, type Webhook } from '../../api/webhook.js';
+import { fromBase64 } from '../../common/base64.js';
 import { messageOf } from '../../common/errors.js';
 import { groupBy } from '../../common/group.js';
 import type { Logger } from '../../common/logger.js';
@@ -11,12 +12,11 @@ import type { Run } from '../../runtime/reconciler.js';
 import type { Route, WebhookServer } from '../../server/server.js';
 import { readEndpoints } from '../backend/observe.js';
 import type { Environment, SetTarget } from '../context.js';
-import { addressOf, revisionOf, serverNameOf } from '../shared/address.js';
-import { fromBase64 } from '../shared/base64.js';
-import { attempt } from '../shared/problem.js';
-import { allVersions, decodeRecord, readRecordObject, type SetRecord } from '../shared/record.js';
-import { readAdmissionRegistrations, Registrations } from '../shared/registrations.js';
-import { readTlsSecret, servingPair, settleTimeOf } from '../shared/trust.js';
+import { attempt } from '../objects/problem.js';
+import { addressOf, revisionOf, serverNameOf } from '../state/address.js';
+import { allVersions, decodeRecord, readRecordObject, type SetRecord } from '../state/record.js';
+import { readAdmissionRegistrations, Registrations } from '../state/registrations.js';
+import { readTlsSecret, servingPair, settleTimeOf } from '../state/trust.js';
 
 export interface HostOptions extends Environment {
   server: WebhookServer;

@@ -2,7 +2,7 @@ import { SET_LABEL } from '../../api/webhookset.js';
 import type { Cancel } from '../../common/clock.js';
 import { type ConfigMap, configMaps } from '../../kube/resources.js';
 import { Reconciler, type ReconcilerOptions } from '../../runtime/reconciler.js';
-import { labelled } from '../shared/objects.js';
+import { labelled } from '../objects/ownership.js';
 import { Host, type HostOptions } from './host.js';
 
 /** Keeps a Host running for every set that has a record. */

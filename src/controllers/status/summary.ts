@@ -2,7 +2,7 @@ import { type ConditionType, outlookOf } from '../../api/reasons.js';
 import { type Condition, MAX_MESSAGE, type Status, type WebhookStatus } from '../../api/status.js';
 import { tlsSource, type Webhook } from '../../api/webhook.js';
 import type { WebhookSet } from '../../api/webhookset.js';
-import { revisionOf } from '../shared/address.js';
+import { revisionOf } from '../state/address.js';
 import type { Report } from './report.js';
 
 interface Verdict {

@@ -3,11 +3,12 @@ import { type Finding, outlookOf } from '../../api/reasons.js';
 import type { Status } from '../../api/status.js';
 import type { WebhookSet } from '../../api/webhookset.js';
 import { backoff, timestamp } from '../../common/clock.js';
+import { asStored } from '../../common/json.js';
 import type { Client } from '../../kube/client.js';
 import { Reconciler, type ReconcilerOptions, type Run } from '../../runtime/reconciler.js';
 import type { Throttle } from '../../runtime/throttle.js';
 import type { SetTarget } from '../context.js';
-import { allSets, webhookSets } from '../shared/objects.js';
+import { allSets, webhookSets } from '../objects/ownership.js';
 import type { Events } from './events.js';
 import type { Report } from './report.js';
 import { conditionOf, summarize } from './summary.js';
@@ -91,7 +92,7 @@ export class StatusWriter {
     const count = set.status?.observedGeneration === set.metadata.generation ? this.interimWrites : 0;
     if (interim && !run.lasted(`held ${count}`, backoff(count + 1, FIRST_HOLD, LONGEST_HOLD))) return;
 
-    const status = JSON.parse(JSON.stringify(summarize(set, reports, timestamp(clock.now())))) as Status;
+    const status = asStored(summarize(set, reports, timestamp(clock.now())));
     if (isDeepStrictEqual(status, set.status)) return;
     if (interim && !this.hasTurn(run, count)) return;
     await client.patch(webhookSets, set, [{ op: 'add', path: '/status', value: status }], 'status');

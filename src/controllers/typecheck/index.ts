@@ -5,7 +5,7 @@ import type { Run } from '../../runtime/reconciler.js';
 import { parseApiVersion } from '../../schema/catalog.js';
 import { checkWebhook, hasChecks, mentions, type Report } from '../../typecheck/index.js';
 import type { Context, WebhookTarget } from '../context.js';
-import { readSet } from '../shared/objects.js';
+import { readSet } from '../objects/ownership.js';
 import { NOTHING_TO_CHECK, statusOf } from './status.js';
 
 /** Checks one webhook when it is edited, and when an API that it matches changes. */

@@ -14,11 +14,12 @@ import type { Run, Select } from '../../runtime/reconciler.js';
 import { type Manifest, manifestsFor } from '../admission/manifests.js';
 import { paramsReadiness } from '../backend/params.js';
 import type { Context, SetTarget } from '../context.js';
-import { addressOf, revisionOf } from '../shared/address.js';
-import { isOurs, webhookOf } from '../shared/objects.js';
-import { explain } from '../shared/problem.js';
-import { readCrd } from '../shared/registrations.js';
-import { nameConflict } from '../shared/writer.js';
+import { crdMissing } from '../conversion/crd.js';
+import { nameConflict } from '../objects/creator.js';
+import { isOurs, webhookOf } from '../objects/ownership.js';
+import { explain } from '../objects/problem.js';
+import { addressOf, revisionOf } from '../state/address.js';
+import { readCrd } from '../state/registrations.js';
 
 const ACCEPTED = finding('Accepted', 'This version passed every check.');
 const CHECKING = finding('Progressing', 'Checking this version.');
@@ -51,7 +52,7 @@ const crdGeneration: Select<Crd> = ({ metadata }) => [metadata.uid, metadata.gen
 async function conversionFlaw(run: Run, { conversion, crd: name }: Webhook): Promise<Finding | undefined> {
   if (!conversion || !name) return undefined;
   const crd = await readCrd(run, name, crdGeneration);
-  if (!crd) return finding('CRDMissing', `CRD ${name} does not exist. Install it, or correct crd.`);
+  if (!crd) return crdMissing(name);
   const problems = checkConversion(conversion, crd).map(
     ({ path, message }) => `${fieldPath(['conversion', ...path])}: ${message}`,
   );

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Webhook } from '../../api/webhook.js';
-import { revisionOf, routeOf } from '../shared/address.js';
-import { type Entry, isConversion, type SetRecord, versionsOf } from '../shared/record.js';
+import { revisionOf, routeOf } from '../state/address.js';
+import { type Entry, isConversion, type SetRecord, versionsOf } from '../state/record.js';
 
 export interface Edit {
   generation: number;

@@ -3,8 +3,8 @@ import type { Client } from '../../kube/client.js';
 import { configMaps, type KubeObject, secrets, services } from '../../kube/resources.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Context, SetTarget } from '../context.js';
-import { labelled, listOurs, webhookSets } from '../shared/objects.js';
-import { attempt } from '../shared/problem.js';
+import { labelled, listOurs, webhookSets } from '../objects/ownership.js';
+import { attempt } from '../objects/problem.js';
 import type { Inventory } from './housekeeper.js';
 
 export async function setFinalizer(client: Client, set: WebhookSet, wanted: boolean): Promise<WebhookSet> {

@@ -17,12 +17,13 @@ import {
 } from '../../kube/resources.js';
 import type { Run, Select } from '../../runtime/reconciler.js';
 import type { Context, SetTarget } from '../context.js';
-import { secretKey, secretOf } from '../shared/address.js';
-import { isOurs, labelled, listOurs, ownerReference, webhookOf, webhookSets } from '../shared/objects.js';
-import { attempt } from '../shared/problem.js';
-import { allVersions, hasConversion, isConversion, type SetRecord } from '../shared/record.js';
-import type { Registrations } from '../shared/registrations.js';
-import { confirmUnchanged, Creator, hasMarks, withMarks } from '../shared/writer.js';
+import { confirmUnchanged } from '../objects/confirm.js';
+import { Creator, hasMarks, withMarks } from '../objects/creator.js';
+import { isOurs, labelled, listOurs, ownerReference, webhookOf, webhookSets } from '../objects/ownership.js';
+import { attempt } from '../objects/problem.js';
+import { secretKey, secretOf } from '../state/address.js';
+import { allVersions, hasConversion, isConversion, type SetRecord } from '../state/record.js';
+import type { Registrations } from '../state/registrations.js';
 import { byService, hasOwners, hostedService, ownersFor } from './needs.js';
 
 export interface Inventory {

@@ -3,10 +3,10 @@ import { isHosted, type Webhook } from '../../api/webhook.js';
 import { groupBy } from '../../common/group.js';
 import type { KubeObject, OwnerReference, Service } from '../../kube/resources.js';
 import type { Settings, SetTarget } from '../context.js';
-import { hostedPort } from '../shared/address.js';
-import { metadataFor, ownerReference } from '../shared/objects.js';
-import { isConversion } from '../shared/record.js';
-import type { Registrations } from '../shared/registrations.js';
+import { metadataFor, ownerReference } from '../objects/ownership.js';
+import { hostedPort } from '../state/address.js';
+import { isConversion } from '../state/record.js';
+import type { Registrations } from '../state/registrations.js';
 
 /** Hosted versions by the Service that they answer behind. */
 export const byService = (set: string, versions: Webhook[]): Map<string, Webhook[]> =>

@@ -3,11 +3,11 @@ import type { Webhook } from '../../api/webhook.js';
 import type { WebhookSet } from '../../api/webhookset.js';
 import { type Certificate, includes } from '../../pki/certificate.js';
 import type { Run } from '../../runtime/reconciler.js';
-import { routeOf } from '../shared/address.js';
-import { liveVersion } from '../shared/choice.js';
-import { type Entry, isConversion, type SetRecord, versionsOf } from '../shared/record.js';
-import type { Registrations } from '../shared/registrations.js';
-import { settleTimeOf } from '../shared/trust.js';
+import { liveVersion } from '../registration/choice.js';
+import { routeOf } from '../state/address.js';
+import { type Entry, isConversion, type SetRecord, versionsOf } from '../state/record.js';
+import type { Registrations } from '../state/registrations.js';
+import { settleTimeOf } from '../state/trust.js';
 
 // Calls that matched a configuration just before it went still need its Service and handler.
 const SHORTEST_GRACE = 2000;

@@ -6,7 +6,9 @@ import { groupBy } from '../../common/group.js';
 import { type ConfigMap, configMaps } from '../../kube/resources.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Context, SetTarget } from '../context.js';
-import { metadataFor, webhookSets } from '../shared/objects.js';
+import { confirmUnchanged } from '../objects/confirm.js';
+import { Creator, hasMarks, withMarks } from '../objects/creator.js';
+import { metadataFor, webhookSets } from '../objects/ownership.js';
 import {
   allVersions,
   decodeRecord,
@@ -15,8 +17,7 @@ import {
   isConversion,
   readRecordObject,
   type SetRecord,
-} from '../shared/record.js';
-import { confirmUnchanged, Creator, hasMarks, withMarks } from '../shared/writer.js';
+} from '../state/record.js';
 import { hasOwners } from './needs.js';
 
 /** Reads and writes one set's record, and restores it from memory if someone deletes it. */

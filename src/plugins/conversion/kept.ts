@@ -55,6 +55,8 @@ const ANNOTATIONS_LIMIT = 256 * 1024;
 const COMPRESS_ABOVE = 32 * 1024;
 const MAX_INFLATED = 8 * 1024 * 1024;
 const MAX_DEPTH = 500;
+// Each is looked up in every item of the list.
+const MAX_KEYS = 64;
 
 const isArrayOf = (value: unknown, test: (item: unknown) => boolean): boolean =>
   Array.isArray(value) && value.every(test);
@@ -75,7 +77,8 @@ function isEntry(entry: unknown, depth: number): boolean {
     below >= 0 &&
     (entry.parents === undefined || isCount(entry.parents)) &&
     (entry.ids === undefined || isArrayOf(entry.ids, isFingerprint)) &&
-    (entry.keys === undefined || isArrayOf(entry.keys, isText)) &&
+    (entry.keys === undefined ||
+      (isArrayOf(entry.keys, isText) && (entry.keys as string[]).length <= MAX_KEYS)) &&
     (entry.items === undefined || isArrayOf(entry.items, (pair) => isItem(pair, below))) &&
     (entry.omitted === undefined || isArrayOf(entry.omitted, isIndexed))
   );

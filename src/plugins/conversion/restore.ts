@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { getOwn, isObject, setOwn, type Json, type JsonObject } from '../../common/json.js';
+import { getOwn, isContainer, isObject, setOwn, type Json, type JsonObject } from '../../common/json.js';
 import { matchItems } from './identity.js';
 import { type Entry, isList, type KeptField, type KeptList } from './kept.js';
 import { RESOURCE_FIELDS } from './shapes.js';
@@ -8,23 +8,40 @@ import { objectAt } from './values.js';
 
 type OriginOf = (list: Json[]) => Origin;
 
+// We write one entry for a list or an object, or two. Each costs its size, so a forged annotation must not name it at will.
+const MAX_VISITS = 4;
+
+/** What restoring one object has to remember. */
+interface Pass {
+  originOf: OriginOf;
+  visits: Map<object, number>;
+  /** Keys that an object had, and may still have. */
+  keys: Map<JsonObject, string[]>;
+}
+
 /** Puts kept entries back into an object, except where that would undo an edit. */
 export function restore(object: JsonObject, entries: Entry[], originOf: OriginOf): void {
+  const pass: Pass = { originOf, visits: new Map(), keys: new Map() };
   for (const entry of entries) {
     // The API server fails a whole list over one changed name.
     const [field] = entry.path;
-    if (field !== undefined && !RESOURCE_FIELDS.includes(field)) restoreEntry(object, entry, originOf);
+    if (field !== undefined && !RESOURCE_FIELDS.includes(field)) restoreEntry(object, entry, pass);
   }
 }
 
 /** Returns the root, which an entry with an empty path replaces. */
-function restoreEntry(root: Json, entry: Entry, originOf: OriginOf): Json {
+function restoreEntry(root: Json, entry: Entry, pass: Pass): Json {
   const current = follow(root, entry.path, entry.path.length);
+  if (isContainer(current)) {
+    const visits = pass.visits.get(current) ?? 0;
+    if (visits === MAX_VISITS) return root;
+    pass.visits.set(current, visits + 1);
+  }
   if (isList(entry)) {
-    if (Array.isArray(current)) restoreList(current, entry, originOf);
+    if (Array.isArray(current)) restoreList(current, entry, pass);
   } else if (isUnedited(current, entry)) {
     if (entry.path.length === 0) return entry.value === undefined ? root : entry.value;
-    if (entry.value === undefined) remove(root, entry);
+    if (entry.value === undefined) remove(root, entry, pass);
     else put(root, entry, entry.value);
   }
   return root;
@@ -38,7 +55,7 @@ const isUnedited = (current: Json | undefined, entry: KeptField): boolean =>
 /** Only a list that stands for a single value is entered by index. */
 function follow(root: Json, path: string[], length: number): Json | undefined {
   let value: Json | undefined = root;
-  for (let index = 0; index < length; index++) {
+  for (let index = 0; index < length && value !== undefined; index++) {
     const key = path[index] as string;
     if (Array.isArray(value)) value = key === '0' ? value[0] : undefined;
     else value = isObject(value) ? getOwn(value, key) : undefined;
@@ -56,26 +73,30 @@ function put(root: Json, { path, parents = 0 }: KeptField, value: Json): void {
   else if (Array.isArray(anchor) && depth === last && path[last] === '0') anchor[0] = value;
 }
 
-function remove(root: Json, { path, parents = 0 }: KeptField): void {
+function remove(root: Json, { path, parents = 0 }: KeptField, pass: Pass): void {
   for (let depth = path.length - 1; depth >= Math.max(path.length - 1 - parents, 0); depth--) {
     const parent = follow(root, path, depth);
     if (!isObject(parent)) return;
     delete parent[path[depth] as string];
-    if (Object.keys(parent).length > 0) return;
+    if (!isEmpty(parent, pass)) return;
   }
 }
 
-function restoreList(
-  list: Json[],
-  { ids, keys, items, ordered, omitted }: KeptList,
-  originOf: OriginOf,
-): void {
+/** Listing a large map's keys for each of its entries would take quadratic time. */
+function isEmpty(object: JsonObject, { keys }: Pass): boolean {
+  let left = keys.get(object) ?? [];
+  while (left.length > 0 && !Object.hasOwn(object, left.at(-1) as string)) left.pop();
+  if (left.length === 0) keys.set(object, (left = Object.keys(object)));
+  return left.length === 0;
+}
+
+function restoreList(list: Json[], { ids, keys, items, ordered, omitted }: KeptList, pass: Pass): void {
   if (ids) {
-    const matches = matchItems(ids, ...originOf(list), keys);
+    const matches = matchItems(ids, ...pass.originOf(list), keys);
     for (const [index, entries] of items ?? []) {
       const at = matches[index];
       if (at === undefined || at >= list.length) continue;
-      for (const entry of entries) list[at] = restoreEntry(list[at] as Json, entry, originOf);
+      for (const entry of entries) list[at] = restoreEntry(list[at] as Json, entry, pass);
     }
     if (ordered) {
       const order = new Set([...matches, ...list.keys()]);

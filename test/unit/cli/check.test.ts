@@ -276,6 +276,14 @@ spec:
       ]);
     });
 
+    it('fails a plugin whose answer the server would not take for consent', async () => {
+      const module = `export default { name: 'mine', config: { safeParse: (data) => ({ success: true, data }) },
+        init: () => ({ validate: () => false }) };`;
+      const sets = [setOf(plugin('mine', {}, 'Validating'))];
+      const [{ failure }] = await effectsOn(pod(), sets, ' --plugin ./vague.mjs', { 'vague.mjs': module });
+      expect(failure).to.include('must return nothing or { deny: message }');
+    });
+
     it('names a kind that it does not know', async () => {
       const { lines } = await report([setOf(labelling('a'))], ' --object o', {
         o: yamlOf({ ...pod(), kind: 'Pot' }),

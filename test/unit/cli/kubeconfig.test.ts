@@ -2,7 +2,8 @@ import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { expect } from 'chai';
-import { findKubeConfig } from '../../../src/cli/kubeconfig.js';
+import { connect, findKubeConfig } from '../../../src/cli/kubeconfig.js';
+import { systemClock } from '../../../src/common/clock.js';
 
 const configOf = (server) =>
   JSON.stringify({
@@ -12,6 +13,7 @@ const configOf = (server) =>
     contexts: [{ name: 'default', context: { cluster: 'default', user: 'default' } }],
   });
 const files = {
+  plain: configOf('http://127.0.0.1:8001'),
   a: configOf('https://a'),
   b: configOf('https://b'),
   empty: '',
@@ -36,6 +38,11 @@ describe('$KUBECONFIG', () => {
 
   it('passes over a missing file, an empty one and an unfinished entry', () => {
     expect(serverOf('missing', 'empty', 'unfinished', 'b')).to.equal('https://b');
+  });
+
+  it('refuses a server without TLS, such as kubectl proxy', () => {
+    const config = findKubeConfig(join(folder, 'plain'), {});
+    expect(() => connect(config, systemClock)).to.throw('must be an https:// URL, not http://127.0.0.1:8001');
   });
 
   it('names the file when there is no other', () => {

@@ -1,6 +1,6 @@
 import { expect } from 'chai';
-import { choose } from '../../../src/controllers/shared/choice.js';
-import { decodeRecord, encodeRecord } from '../../../src/controllers/shared/record.js';
+import { choose } from '../../../src/controllers/registration/choice.js';
+import { decodeRecord, encodeRecord } from '../../../src/controllers/state/record.js';
 import { advance } from '../../../src/controllers/webhookset/advance.js';
 
 const at = (url, more = {}) => ({ name: 'w', type: 'Validating', url, ...more });

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { revisionOf } from '../../../src/controllers/shared/address.js';
+import { revisionOf } from '../../../src/controllers/state/address.js';
 import { summarize } from '../../../src/controllers/status/summary.js';
 import { assertKstatus, conditionOf, entryOf } from '../../support/status.js';
 import { labelling } from '../../support/webhooks.js';

@@ -276,6 +276,22 @@ describe('declarative conversion', () => {
       expect(restored(deep(20_000), inItem(deep(499)))).to.deep.equal(widget({ network: { ports: [{}] } }));
     });
 
+    it('is followed only so far where it would cost time out of all proportion', () => {
+      const restored = (v2) => {
+        const annotations = { [KEPT_ANNOTATION]: JSON.stringify({ format: 1, versions: { v2 } }) };
+        return convert(widget({ ports: [{}] }, annotations), 'v1', 'v2').spec.network.ports;
+      };
+      const path = ['spec', 'network', 'ports'];
+      expect(restored(Array(1000).fill({ path, omitted: [[0, { name: 'x' }]] }))).to.have.length(5);
+      const keyed = (count) => ({
+        path,
+        ids: [[]],
+        keys: Array(count).fill('k'),
+        items: [[0, [{ path: ['a'], value: 1 }]]],
+      });
+      expect([restored([keyed(64)]), restored([keyed(65)])]).to.deep.equal([[{ a: 1 }], [{}]]);
+    });
+
     it('keeps a deep field, and fails for one too deep to be read back', () => {
       const nested = (depth) => widget({ extra: { a: JSON.parse('['.repeat(depth) + ']'.repeat(depth)) } });
       expect(convert(convert(nested(497), 'v1', 'v2'), 'v2', 'v1')).to.deep.equal(nested(497));

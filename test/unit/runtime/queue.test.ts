@@ -1,35 +1,7 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import { expect } from 'chai';
 import { Pacer } from '../../../src/runtime/pacer.js';
 import { Queue } from '../../../src/runtime/queue.js';
-
-/** A clock that moves only when told to. */
-function manualClock() {
-  const timers = new Set();
-  const clock = {
-    time: 0,
-    monotonic: () => clock.time,
-    after(ms, callback) {
-      const timer = { due: clock.time + ms, callback };
-      timers.add(timer);
-      return () => timers.delete(timer);
-    },
-    /** Jumps to the next timer, and lets what it starts run. */
-    async next() {
-      const [timer] = [...timers].sort((a, b) => a.due - b.due);
-      timers.delete(timer);
-      clock.time = timer.due;
-      timer.callback();
-      await settle();
-    },
-    pending: () => timers.size,
-  };
-  return clock;
-}
-
-async function settle() {
-  for (let turn = 0; turn < 5; turn++) await nextTurn();
-}
+import { manualClock, settle } from '../../support/clock.js';
 
 describe('a queue', () => {
   const queueOf = (work) => {

@@ -1,7 +1,7 @@
 import type { Webhook } from '../../api/webhook.js';
 import { type Certificate, distinct } from '../../pki/certificate.js';
-import { routeOf } from './address.js';
-import type { Registrations } from './registrations.js';
+import { routeOf } from '../state/address.js';
+import type { Registrations } from '../state/registrations.js';
 
 /**
  * The version that the API server calls, or did until someone deleted its registration.

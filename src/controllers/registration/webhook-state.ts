@@ -6,10 +6,10 @@ import type { WebhookSet } from '../../api/webhookset.js';
 import type { KubeObject } from '../../kube/resources.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Context, WebhookTarget } from '../context.js';
+import { readSet } from '../objects/ownership.js';
+import { revisionOf } from '../state/address.js';
+import { type Entry, readRecord, type SetRecord } from '../state/record.js';
 import type { WebhookReport } from '../status/report.js';
-import { revisionOf } from './address.js';
-import { readSet } from './objects.js';
-import { type Entry, readRecord, type SetRecord } from './record.js';
 
 /** One webhook: as specified, as accepted, and as last reported. */
 export interface WebhookState {

@@ -5,7 +5,7 @@ import { hasCode } from '../../kube/transport.js';
 import { Outdated } from '../../runtime/queue.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { SetTarget } from '../context.js';
-import { isOurs } from './objects.js';
+import { isOurs } from './ownership.js';
 import { Problem } from './problem.js';
 
 /** Our labels and annotations, beside those that others have added. */
@@ -59,21 +59,3 @@ export const nameConflict = (what: string): Problem =>
     'NameConflict',
     `${what} exists and was not created for this webhook, so it is left alone. Delete it, or choose another name.`,
   );
-
-/**
- * A lagging cache must not undo what another replica has just done, and a precondition protects only
- * the object that is written. So what a destructive write rests on is read again first.
- */
-export async function confirmUnchanged(
-  client: Client,
-  resource: Resource,
-  seen: KubeObject | undefined,
-  by: 'resourceVersion' | 'generation' = 'resourceVersion',
-): Promise<void> {
-  if (!seen) return;
-  const { name, namespace, uid } = seen.metadata;
-  const live = await client.get(resource, name, namespace, { metadataOnly: true });
-  if (live?.metadata.uid !== uid || live?.metadata[by] !== seen.metadata[by]) {
-    throw new Outdated(`${describe(resource, seen.metadata)} has changed`);
-  }
-}

@@ -1,19 +1,20 @@
 import { type Finding, finding, isDone } from '../../api/reasons.js';
-import { isHosted, tlsSource, type Webhook } from '../../api/webhook.js';
-import { configMaps, type KubeObject, secrets, services } from '../../kube/resources.js';
+import { tlsSource, type Webhook } from '../../api/webhook.js';
+import { toBase64 } from '../../common/base64.js';
+import { configMaps, type KubeObject, secrets } from '../../kube/resources.js';
 import { type Certificate, printBundle } from '../../pki/certificate.js';
 import type { Run } from '../../runtime/reconciler.js';
+
 import { paramsReadiness } from '../backend/params.js';
-import { specOf } from '../backend/observe.js';
 import { backendReadiness } from '../backend/readiness.js';
+import { readAddress } from '../backend/service.js';
 import type { Context, WebhookTarget } from '../context.js';
-import { type Address, addressOf } from './address.js';
-import { toBase64 } from './base64.js';
+import { confirmUnchanged } from '../objects/confirm.js';
+import { attempt } from '../objects/problem.js';
+import type { Address } from '../state/address.js';
+import type { Registrations } from '../state/registrations.js';
+import { readCaSecret, readTlsSecret, trustOf } from '../state/trust.js';
 import { choose, type Option, withEarlierTrust } from './choice.js';
-import { attempt } from './problem.js';
-import type { Registrations } from './registrations.js';
-import { readCaSecret, readTlsSecret, trustOf } from './trust.js';
-import { confirmUnchanged } from './writer.js';
 
 export interface Situation {
   current: Webhook;
@@ -102,22 +103,4 @@ async function hasLeaf(
   webhook: Webhook,
 ): Promise<boolean> {
   return (await attempt(run, () => readTlsSecret(run, target, webhook, settings))).value !== undefined;
-}
-
-/** A hosted Service's port is taken from the Service, which another replica with other flags may keep. */
-export async function readAddress(
-  run: Run,
-  { settings }: Context,
-  set: string,
-  webhook: Webhook,
-): Promise<Address> {
-  const address = addressOf(set, webhook, settings);
-  if (!address.service || !isHosted(webhook)) return address;
-  const service = await run.get(
-    { resource: services, namespace: settings.namespace },
-    address.service.name,
-    specOf,
-  );
-  const port = service?.spec?.type === 'ExternalName' ? service.spec.ports?.[0]?.port : undefined;
-  return { service: { ...address.service, port: port ?? address.service.port } };
 }

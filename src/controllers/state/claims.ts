@@ -3,7 +3,7 @@ import { memoize } from '../../common/memo.js';
 import { type ConfigMap, configMaps } from '../../kube/resources.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Settings } from '../context.js';
-import { allSets, labelled, routes } from './objects.js';
+import { allSets, labelled, routes } from '../objects/ownership.js';
 import { decodeRecord } from './record.js';
 
 export interface Claim {

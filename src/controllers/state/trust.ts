@@ -2,6 +2,7 @@ import { parseDuration } from '../../api/duration.js';
 import { caSecretName } from '../../api/names.js';
 import { tlsSource, type Webhook } from '../../api/webhook.js';
 import type { CertificateSettings } from '../../api/webhookset.js';
+import { fromBase64, toBase64 } from '../../common/base64.js';
 import { digest } from '../../common/digest.js';
 import { memoize } from '../../common/memo.js';
 import { type Secret, secrets, single } from '../../kube/resources.js';
@@ -16,9 +17,8 @@ import { canSign } from '../../pki/issue.js';
 import { type Authority, bundleOf } from '../../pki/rotation.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Settings, SetTarget } from '../context.js';
+import { labelled, readOurs } from '../objects/ownership.js';
 import { type SecretRef, secretKey, secretOf } from './address.js';
-import { fromBase64, toBase64 } from './base64.js';
-import { labelled, readOurs } from './objects.js';
 
 /** What the CA Secret holds: everything that a set's caBundles are made from. */
 export interface TrustStore {

@@ -7,7 +7,7 @@ import { memoize } from '../../common/memo.js';
 import { type ConfigMap, configMaps } from '../../kube/resources.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Settings, SetTarget } from '../context.js';
-import { labelled, readOurs } from './objects.js';
+import { labelled, readOurs } from '../objects/ownership.js';
 
 /** One webhook name, in every version that still matters. */
 export interface Entry {

@@ -1,5 +1,6 @@
 import { isHosted, type Webhook, type WebhookType } from '../../api/webhook.js';
 import { SET_LABEL, WEBHOOK_LABEL } from '../../api/webhookset.js';
+import { fromBase64 } from '../../common/base64.js';
 import { groupBy } from '../../common/group.js';
 import { memoize, memoizeWeakly } from '../../common/memo.js';
 import {
@@ -17,10 +18,9 @@ import {
 import { type Certificate, includes, parseBundle } from '../../pki/certificate.js';
 import type { Run, Select } from '../../runtime/reconciler.js';
 import type { Settings, SetTarget } from '../context.js';
+import { allSets, isOurs, labelled, routes, webhookOf } from '../objects/ownership.js';
 import { type Address, addressOf, destinationOf, routeOf } from './address.js';
-import { fromBase64 } from './base64.js';
 import { readWinningClaim } from './claims.js';
-import { allSets, isOurs, labelled, routes, webhookOf } from './objects.js';
 import { isConversion } from './record.js';
 import { readCaSecret, trustOf } from './trust.js';
 

@@ -1,0 +1,21 @@
+import type { Client } from '../../kube/client.js';
+import { describe, type KubeObject, type Resource } from '../../kube/resources.js';
+import { Outdated } from '../../runtime/queue.js';
+
+/**
+ * A lagging cache must not undo what another replica has just done, and a precondition protects only
+ * the object that is written. So what a destructive write rests on is read again first.
+ */
+export async function confirmUnchanged(
+  client: Client,
+  resource: Resource,
+  seen: KubeObject | undefined,
+  by: 'resourceVersion' | 'generation' = 'resourceVersion',
+): Promise<void> {
+  if (!seen) return;
+  const { name, namespace, uid } = seen.metadata;
+  const live = await client.get(resource, name, namespace, { metadataOnly: true });
+  if (live?.metadata.uid !== uid || live?.metadata[by] !== seen.metadata[by]) {
+    throw new Outdated(`${describe(resource, seen.metadata)} has changed`);
+  }
+}

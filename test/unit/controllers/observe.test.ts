@@ -1,0 +1,28 @@
+import { expect } from 'chai';
+import { observeReload } from '../../../src/controllers/backend/observe.js';
+
+describe('evidence that the servers behind a balancer have reloaded', () => {
+  /** The handshakes that it takes to believe it, where `script` spells the first: o for an old certificate, n for a new, t for a timeout. */
+  async function handshakes(hosted, script) {
+    let count = 0;
+    const reasons = { o: 'CertificateUntrusted', t: 'TimedOut' };
+    const environment = {
+      handshakes: { run: async () => ({ reason: reasons[script[count++]] ?? 'Answering' }) },
+    };
+    let check;
+    const run = { poll: (_, given) => (check = given) };
+    observeReload(run, environment, { balanced: true }, { serverName: 'a', trust: [] }, hosted);
+    for (let result; result?.reason !== 'Answering';) result = await check.run(result);
+    return count - script.length;
+  }
+
+  for (const [title, hosted, script, expected] of [
+    ["is long for a user's backend", false, '', 128],
+    ['is short for our own replicas', true, '', 4],
+    ['stays short when they were merely late', true, 'ooo', 4],
+    ['stays short after a timeout', true, 'nt', 4],
+    ['is long once they have disagreed', true, 'no', 128],
+    ['stays long after that', true, 'nnooo', 128],
+  ])
+    it(title, async () => expect(await handshakes(hosted, script)).to.equal(expected));
+});
