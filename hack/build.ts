@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
-import { rmSync } from 'node:fs';
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { resolve } from 'node:path';
+
 import { build, type Plugin } from 'esbuild';
 
 // The library stays a tree of modules with declarations, and shares its dependencies with its user.
@@ -9,14 +9,13 @@ rmSync('dist/lib', { recursive: true, force: true });
 const tsc = createRequire(import.meta.url).resolve('typescript/bin/tsc');
 execFileSync(process.execPath, [tsc, '--project', 'tsconfig.build.json'], { stdio: 'inherit' });
 
-// KubeConfig imports the index of client-node's generated API, whose package does not say that it can be left out.
-const withoutGeneratedApi: Plugin = {
-  name: 'without-generated-api',
+// KubeConfig needs two names from the index of client-node's generated API, which would bring 700 models along.
+const withoutModels: Plugin = {
+  name: 'without-models',
   setup: (bundler) =>
-    bundler.onResolve({ filter: /^\./ }, ({ resolveDir, path }) => {
-      const file = resolve(resolveDir, path);
-      return /client-node.dist.gen./.test(file) ? { path: file, sideEffects: false } : undefined;
-    }),
+    bundler.onLoad({ filter: /client-node.dist.gen.index\.js$/ }, () => ({
+      contents: "export * from './configuration.js'; export * from './servers.js';",
+    })),
 };
 
 // The command is one file: it starts faster and holds less memory than the modules it is made of.
@@ -27,7 +26,7 @@ await build({
   platform: 'node',
   format: 'esm',
   target: 'node20',
-  // V8 keeps the source in memory, at two bytes a character if any comment is not ASCII. Names stay, for stack traces.
+  // V8 keeps the source in memory. Names stay, for stack traces.
   minifyWhitespace: true,
   minifySyntax: true,
   legalComments: 'linked',
@@ -43,6 +42,11 @@ await build({
   banner: {
     js: "import { createRequire as bundleRequire } from 'node:module'; const require = bundleRequire(import.meta.url);",
   },
-  plugins: [withoutGeneratedApi],
+  plugins: [withoutModels],
   logLevel: 'warning',
 });
+
+// One character outside ASCII doubles that memory, and esbuild leaves those of regular expressions as they are.
+const BUNDLE = 'dist/webhookset.js';
+const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+writeFileSync(BUNDLE, readFileSync(BUNDLE, 'utf8').replace(/[\u0080-\uffff]/g, escaped));

@@ -1,23 +1,39 @@
+import { subscribe } from 'node:diagnostics_channel';
+import type { IncomingMessage } from 'node:http';
 import { PerformanceObserver } from 'node:perf_hooks';
 import { getHeapSpaceStatistics, setFlagsFromString } from 'node:v8';
 
 const COLLECTIONS_UNTIL_BUSY = 400;
 const YOUNG_GENERATION_BYTES = 12e6;
+const OLD_GENERATION_STEP_PERCENT = 30;
+const LONG_LIST_BYTES = 1e6;
+const LONG_LIST_MEMORY = 60_000;
 
 const youngGenerationSize = (): number =>
   getHeapSpaceStatistics().find(({ space_name }) => space_name === 'new_space')?.space_size ?? 0;
 
 /**
- * V8 sizes its heap by the machine's memory, and an idle process gives little of it back. So the young
- * generation grows only once it has been collected often, and only so far, and the old one in small steps.
+ * V8 sizes its heap by the machine's memory, and an idle process gives little of it back. So the heap is kept
+ * small, and a little less so once the process is busy. While long lists are converted it is left to V8.
  */
 export function keepHeapSmall(): void {
-  setFlagsFromString('--heap-growing-percent=30');
-  setFlagsFromString('--semi-space-growth-factor=1');
   let collections = 0;
+  let freeUntil = 0;
+  const adjust = (): void => {
+    const free = performance.now() < freeUntil;
+    const cramped = collections >= COLLECTIONS_UNTIL_BUSY && youngGenerationSize() < YOUNG_GENERATION_BYTES;
+    setFlagsFromString(`--semi-space-growth-factor=${free || cramped ? 2 : 1}`);
+    setFlagsFromString(`--heap-growing-percent=${free ? 0 : OLD_GENERATION_STEP_PERCENT}`);
+  };
+  adjust();
   new PerformanceObserver((list) => {
     collections += list.getEntries().length;
-    const grow = collections >= COLLECTIONS_UNTIL_BUSY && youngGenerationSize() < YOUNG_GENERATION_BYTES;
-    setFlagsFromString(`--semi-space-growth-factor=${grow ? 2 : 1}`);
+    adjust();
   }).observe({ entryTypes: ['gc'] });
+  subscribe('http.server.request.start', (message) => {
+    const { headers } = (message as { request: IncomingMessage }).request;
+    if (!(Number(headers['content-length']) > LONG_LIST_BYTES)) return;
+    freeUntil = performance.now() + LONG_LIST_MEMORY;
+    adjust();
+  });
 }

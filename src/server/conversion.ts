@@ -29,10 +29,10 @@ export async function convert(review: unknown, { handler, schemas }: Route): Pro
     response: { uid, ...response },
   });
   const toVersion = split(desiredAPIVersion).version;
-  const convertedObjects: JsonObject[] = [];
+
   // The objects of a list are nearly always of one version, and then share a call.
   let last: { apiVersion: string; kind: string; call: ConversionCall } | undefined;
-  for (const object of objects) {
+  for (const [index, object] of objects.entries()) {
     const { apiVersion, kind, metadata = {} } = object;
     if (last?.apiVersion !== apiVersion || last.kind !== kind)
       last = { apiVersion, kind, call: { ...callOn({ ...split(apiVersion), kind }, schemas), toVersion } };
@@ -40,13 +40,13 @@ export async function convert(review: unknown, { handler, schemas }: Route): Pro
       const result = apiVersion === desiredAPIVersion ? object : handler.convert?.(object, last.call);
       const converted: unknown = isPending(result) ? await result : result;
       if (!isObject(converted)) throw new Error('convert must return the object');
-      // Leaving metadata out would delete the labels and annotations.
-      convertedObjects.push({
+      // In place, so that the original can be collected. Leaving metadata out would delete the labels and annotations.
+      objects[index] = {
         ...converted,
         apiVersion: desiredAPIVersion,
         kind,
         metadata: converted.metadata ?? metadata,
-      });
+      };
     } catch (error) {
       const message = `cannot convert ${kind} ${nameOf(metadata)} to ${toVersion}: ${messageOf(error)}`;
       return {
@@ -56,7 +56,10 @@ export async function convert(review: unknown, { handler, schemas }: Route): Pro
       };
     }
   }
-  return { outcome: 'converted', review: reply({ result: { status: 'Success' }, convertedObjects }) };
+  return {
+    outcome: 'converted',
+    review: reply({ result: { status: 'Success' }, convertedObjects: objects }),
+  };
 }
 
 function split(apiVersion: string): { group: string; version: string } {
