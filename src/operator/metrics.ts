@@ -1,7 +1,6 @@
 import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
 import type { WebhookStatus } from '../api/status.js';
 import type { WebhookSet } from '../api/webhookset.js';
-
 import { conditionOf } from '../controllers/status/summary.js';
 import type { QueueObserver } from '../runtime/queue.js';
 

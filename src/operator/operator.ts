@@ -18,16 +18,14 @@ import { Discovery } from '../kube/discovery.js';
 import { namespaces } from '../kube/resources.js';
 import { ApiError, hasCode, Transport } from '../kube/transport.js';
 import type { PluginEnvironment } from '../plugins/load.js';
-import { Lanes } from '../runtime/lanes.js';
 import { Elector } from '../runtime/leases/elector.js';
 import { HEARTBEAT_TIMING, type HeartbeatTiming } from '../runtime/leases/membership.js';
-import { Pacer } from '../runtime/pacer.js';
 import type { Poll } from '../runtime/poll.js';
-import { Throttle } from '../runtime/throttle.js';
 import { WebhookServer } from '../server/server.js';
 import { CallMetrics } from './call-metrics.js';
 import { type ListenAddress, serveHealth } from './health.js';
 import { Metrics } from './metrics.js';
+import { pacingFor } from './pacing.js';
 import { Supervisor, type SupervisorOptions } from './supervisor.js';
 
 export interface OperatorOptions extends Installation, Pick<PluginEnvironment, 'plugins' | 'flags'> {
@@ -51,11 +49,6 @@ export interface Operator {
   stop(drainTime?: number): Promise<void>;
 }
 
-const CRYPTO_PATIENCE = 20;
-const HANDSHAKES_PER_ENDPOINT = 4;
-const RECHECK_GAP = 2000;
-const INTERIM_STATUS_GAP = 2000;
-
 /** Starts one replica. Everything that it uses is in `options`, so several can run in one process. */
 export async function startOperator(options: OperatorOptions): Promise<Operator> {
   const { clock, logger, identity, namespace, controllers, registry } = options;
@@ -63,6 +56,7 @@ export async function startOperator(options: OperatorOptions): Promise<Operator>
   const caches = new Caches({ client, clock, logger, watchSeconds: options.watchSeconds });
   const discovery = new Discovery({ client, caches, clock, logger });
   const server = new WebhookServer({ logger, clock });
+
   const events = new Events({ client, clock, logger, identity });
   const sets = caches.borrow(allSets);
 
@@ -89,6 +83,7 @@ export async function startOperator(options: OperatorOptions): Promise<Operator>
 
   try {
     await checkInstallation(client, sets.value, namespace);
+    const { pacer, interimTurns, ...pacing } = pacingFor(clock, server);
     const { port: webhookPort } = await server.listen(options.webhookAddress);
     const environment: Environment = {
       settings: {
@@ -109,11 +104,9 @@ export async function startOperator(options: OperatorOptions): Promise<Operator>
         clock,
         schemas: discovery,
       },
-      crypto: new Pacer(clock, CRYPTO_PATIENCE),
-      handshakes: new Lanes(HANDSHAKES_PER_ENDPOINT),
-      rechecks: new Throttle(clock, RECHECK_GAP),
+      ...pacing,
     };
-    const runtime = { clock, logger, caches, pacer: new Pacer(clock), polls: new Shared<Poll>() };
+    const runtime = { clock, logger, caches, pacer, polls: new Shared<Poll>() };
     const roles = controllers.map(({ name }) => name);
     const metrics = new Metrics(registry, {
       controllers: roles,
@@ -142,7 +135,7 @@ export async function startOperator(options: OperatorOptions): Promise<Operator>
       timing: options.heartbeat ?? HEARTBEAT_TIMING,
     });
     beforeDrain.push(() => elector.stop());
-    const interimTurns = new Throttle(clock, INTERIM_STATUS_GAP);
+
     beforeDrain.push(
       superviseSets(sets.value, {
         environment,

@@ -1,6 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import type { Clock } from '../common/clock.js';
+import type { Headroom } from './headroom.js';
 
 /**
  * Starts tasks one per turn of the event loop, which also answers admission calls: a thousand
@@ -12,18 +13,20 @@ export class Pacer {
 
   constructor(
     private readonly clock: Clock,
-    private readonly patience = 0,
+    private readonly options: { patience?: number; headroom?: Headroom } = {},
   ) {}
 
   run<T>(task: () => Promise<T>): Promise<T> {
+    const { patience, headroom } = this.options;
     return new Promise((resolve) => {
       void this.line(async () => {
+        await headroom?.leave();
         await nextTurn();
         const result = task();
         resolve(result);
-        if (this.patience === 0) return;
+        if (!patience) return;
         await new Promise<void>((proceed) => {
-          const cancel = this.clock.after(this.patience, proceed);
+          const cancel = this.clock.after(patience, proceed);
           void Promise.allSettled([result]).then(() => {
             cancel();
             proceed();

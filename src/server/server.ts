@@ -30,6 +30,8 @@ const NO_RESUMPTION = { secureOptions: constants.SSL_OP_NO_TICKET };
 
 /** Serves any number of webhooks on one port: a certificate by the name asked for, a handler by the path. */
 export class WebhookServer {
+  /** How many calls have reached a webhook. */
+  callCount = 0;
   private readonly host: Host;
   private readonly server: Server;
   private readonly routes = new Map<string, Route>();
@@ -143,6 +145,7 @@ export class WebhookServer {
     if (method !== 'POST') return this.send(response.setHeader('Allow', 'POST'), 405, 'a webhook takes POST');
     if (!JSON_TYPE.test(request.headers['content-type'] ?? ''))
       return this.send(response, 415, 'the content type must be application/json');
+    this.callCount++;
     new Exchange(this.host, route, request, response).receive();
   }
 

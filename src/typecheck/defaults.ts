@@ -1,12 +1,10 @@
 import type { DefaultRule } from '../api/backends.js';
-
 import { isObject, type Json, printJson } from '../common/json.js';
 import { EVERY, parsePointer, printPointer, selectsItems } from '../common/pointer.js';
 import type { Schema } from '../schema/schema.js';
 import { declaredField, isOpen, suggestField, valuesOf } from './fields.js';
 import { type Observation, observe, type Remark, type Source } from './observation.js';
 import { reviewRequest } from './shapes.js';
-
 import { didYouMean, nearest, quote, shorten, some } from './suggest.js';
 
 /** Checks that each rule's path is in the schema, and that its value fits there. */

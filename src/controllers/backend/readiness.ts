@@ -1,6 +1,5 @@
 import { type Finding, finding } from '../../api/reasons.js';
 import { isHosted, type Webhook } from '../../api/webhook.js';
-
 import type { Certificate } from '../../pki/certificate.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Environment } from '../context.js';

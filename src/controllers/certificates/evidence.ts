@@ -5,7 +5,6 @@ import { nameOf } from '../backend/endpoints.js';
 import { observeReload, readEndpoints } from '../backend/observe.js';
 import { readAddress } from '../backend/service.js';
 import type { Context } from '../context.js';
-
 import { serverNameOf } from '../state/address.js';
 
 /** Why an old CA cannot be dropped yet. */

@@ -4,7 +4,6 @@ import { toBase64 } from '../../common/base64.js';
 import { configMaps, type KubeObject, secrets } from '../../kube/resources.js';
 import { type Certificate, printBundle } from '../../pki/certificate.js';
 import type { Run } from '../../runtime/reconciler.js';
-
 import { paramsReadiness } from '../backend/params.js';
 import { backendReadiness } from '../backend/readiness.js';
 import { readAddress } from '../backend/service.js';

@@ -6,7 +6,6 @@ import type { Cache } from '../../kube/cache.js';
 import type { Client } from '../../kube/client.js';
 import { type Lease, leases } from '../../kube/resources.js';
 import { hasCode } from '../../kube/transport.js';
-
 import { Pacer } from '../pacer.js';
 import { Queue } from '../queue.js';
 import type { Replica } from './placement.js';

@@ -58,7 +58,7 @@ describe('a queue', () => {
 describe('a pacer', () => {
   it('waits for a task that hangs only as long as its patience', async () => {
     const clock = manualClock();
-    const pacer = new Pacer(clock, 20);
+    const pacer = new Pacer(clock, { patience: 20 });
     const started = [];
     for (const name of ['hangs', 'next']) void pacer.run(() => new Promise(() => started.push(name)));
     await settle();
