@@ -5,6 +5,8 @@ KUBECTL ?= kubectl
 UNDEPLOY_SECONDS ?= 300
 # The end-to-end tests mostly wait, so they run on more control planes than a small machine has cores.
 JOBS ?= 4
+# Those control planes are short-lived, and spend less time collecting garbage this way.
+GOGC ?= 300
 export IMG CONFIG
 
 BIN := node_modules/.bin
@@ -52,7 +54,7 @@ test-unit: build ## Run the tests that need no API server
 	$(BIN)/mocha 'test/unit/**/*.test.ts'
 
 test-e2e: build binaries ## Run the tests on a throwaway control plane
-	$(BIN)/mocha --require test/support/hooks.ts --parallel --jobs $(JOBS) 'test/e2e/**/*.test.ts'
+	GOGC=$(GOGC) $(BIN)/mocha --require test/support/hooks.ts --parallel --jobs $(JOBS) 'test/e2e/**/*.test.ts'
 
 test-package: binaries ## Install the package elsewhere, from a tarball and from git, and run it
 	$(BIN)/mocha --require test/support/hooks.ts 'test/package/*.test.ts'

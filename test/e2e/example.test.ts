@@ -4,6 +4,7 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect } from 'chai';
+import { build } from 'esbuild';
 import { parse, parseAllDocuments } from 'yaml';
 import { freePort, ROOT } from '../../hack/control-plane/index.js';
 import { webhookSets } from '../../src/controllers/objects/ownership.js';
@@ -19,6 +20,24 @@ const EXAMPLE = join(ROOT, 'examples/widget-operator');
 const NAMESPACE = 'widget-system';
 const widgets = (version) => resource(`example.com/${version}`, 'Widget', 'widgets');
 const read = (file) => readFileSync(join(EXAMPLE, file), 'utf8');
+
+/** As its Dockerfile builds it. */
+async function bundleInto(directory) {
+  const outfile = join(directory, 'main.mjs');
+  await build({
+    entryPoints: [join(EXAMPLE, 'src/main.ts')],
+    outfile,
+    bundle: true,
+    platform: 'node',
+    format: 'esm',
+    tsconfig: join(EXAMPLE, 'tsconfig.json'),
+    alias: { 'whatwg-url': 'node:url' },
+    banner: {
+      js: "import { createRequire } from 'node:module'; const require = createRequire(import.meta.url);",
+    },
+  });
+  return outfile;
+}
 
 describe('the Widget example', () => {
   const t = useOperator();
@@ -61,11 +80,8 @@ describe('the Widget example', () => {
       `--secret-directory=${directory}`,
       '--drain-seconds=0',
     ];
-    const env = {
-      KUBECONFIG: await cluster.plane.kubeconfigFor(NAMESPACE, 'widget-operator'),
-      TSX_TSCONFIG_PATH: join(EXAMPLE, 'tsconfig.json'),
-    };
-    const child = spawn(process.execPath, ['--import=tsx', join(EXAMPLE, 'src/main.ts'), ...flags], {
+    const env = { KUBECONFIG: await cluster.plane.kubeconfigFor(NAMESPACE, 'widget-operator') };
+    const child = spawn(process.execPath, [await bundleInto(directory), ...flags], {
       cwd: ROOT,
       env,
       stdio: ['ignore', 'ignore', 'inherit'],
@@ -118,6 +134,24 @@ describe('the Widget example', () => {
 describe('the operator base class', () => {
   const t = useCluster();
 
+  async function construct(Type, logger) {
+    const secretDirectory = mkdtempSync(join(tmpdir(), 'keeper-'));
+    t.defer(() => rmSync(secretDirectory, { recursive: true }));
+    for (const [file, data] of Object.entries((await foreignCertificate(['localhost'])).data))
+      writeFileSync(join(secretDirectory, file), decoded(data));
+    // The base class finds its cluster in the environment, and nowhere else.
+    const { env } = process;
+    process.env = { ...env, KUBECONFIG: t.cluster.plane.kubeconfig };
+    const operator = new Type({
+      secretDirectory,
+      logger,
+      address: { host: '127.0.0.1', port: 0 },
+      drainMs: 0,
+    });
+    process.env = env;
+    return operator;
+  }
+
   it('delivers events past one that throws, and writes finalizers and status', async () => {
     const { cluster } = t;
     const namespace = await cluster.namespace();
@@ -144,21 +178,7 @@ describe('the operator base class', () => {
       }
     }
 
-    const secretDirectory = mkdtempSync(join(tmpdir(), 'keeper-'));
-    t.defer(() => rmSync(secretDirectory, { recursive: true }));
-    for (const [file, data] of Object.entries((await foreignCertificate(['localhost'])).data))
-      writeFileSync(join(secretDirectory, file), decoded(data));
-    // The base class finds its cluster in the environment, and nowhere else.
-    const { env } = process;
-    process.env = { ...env, KUBECONFIG: cluster.plane.kubeconfig };
-    const keeper = new Keeper({
-      secretDirectory,
-      logger,
-      address: { host: '127.0.0.1', port: 0 },
-      drainMs: 0,
-    });
-    process.env = env;
-
+    const keeper = await construct(Keeper, logger);
     await cluster.client.create(quotas, { metadata: { name: 'bad', namespace } });
     await keeper.start();
     t.defer(() => keeper.stop());
@@ -179,5 +199,28 @@ describe('the operator base class', () => {
     expect(logger.lines.filter(({ error }) => error).map(({ name, error }) => `${name}: ${error}`)).to.eql([
       'bad: broken',
     ]);
+  });
+
+  it('starts no watch when it is stopped while it starts', async () => {
+    let looking, lookedUp;
+    const reached = new Promise((resolve) => (looking = resolve));
+    class Late extends WebhookOperator {
+      webhooks = () => ({});
+      init() {
+        const send = this.api.send.bind(this.api);
+        this.api.send = (request) =>
+          send(request).then(
+            (answer) => new Promise((resolve) => looking((lookedUp = () => resolve(answer)))),
+          );
+        return this.watchResource('', 'v1', 'resourcequotas', async () => {});
+      }
+    }
+    const late = await construct(Late, recordingLogger());
+    const started = late.start();
+    await reached;
+    await late.stop();
+    lookedUp();
+    await started;
+    expect(late.watches).to.be.empty;
   });
 });
