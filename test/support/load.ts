@@ -11,7 +11,7 @@ export async function guardedLoad(t, ...labels) {
     if (!labels.some((label) => label in admitted)) throw new Error(`unmutated: ${JSON.stringify(admitted)}`);
   };
   await eventually(write);
-  const load = constantly(write);
+  const load = constantly(write, 1);
   t.defer(load.stop);
   return {
     pass: load.pass,
