@@ -6,15 +6,16 @@ import { getHeapSpaceStatistics, setFlagsFromString } from 'node:v8';
 const COLLECTIONS_UNTIL_BUSY = 400;
 const YOUNG_GENERATION_BYTES = 12e6;
 const OLD_GENERATION_STEP_PERCENT = 30;
-const LONG_LIST_BYTES = 1e6;
-const LONG_LIST_MEMORY = 60_000;
+const LARGE_REQUEST_BYTES = 1e6;
+const FREE_FOR = 60_000;
 
 const youngGenerationSize = (): number =>
   getHeapSpaceStatistics().find(({ space_name }) => space_name === 'new_space')?.space_size ?? 0;
 
 /**
  * V8 sizes its heap by the machine's memory, and an idle process gives little of it back. So the heap is kept
- * small, and a little less so once the process is busy. While long lists are converted it is left to V8.
+ * small, and a little less so once the process is busy. After a large request, such as a long list to convert,
+ * it is left to V8.
  */
 export function keepHeapSmall(): void {
   let collections = 0;
@@ -32,8 +33,8 @@ export function keepHeapSmall(): void {
   }).observe({ entryTypes: ['gc'] });
   subscribe('http.server.request.start', (message) => {
     const { headers } = (message as { request: IncomingMessage }).request;
-    if (!(Number(headers['content-length']) > LONG_LIST_BYTES)) return;
-    freeUntil = performance.now() + LONG_LIST_MEMORY;
+    if (!(Number(headers['content-length']) > LARGE_REQUEST_BYTES)) return;
+    freeUntil = performance.now() + FREE_FOR;
     adjust();
   });
 }

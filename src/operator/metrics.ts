@@ -11,7 +11,6 @@ export interface MetricSources {
 }
 
 const WEBHOOK = ['set', 'webhook'] as const;
-
 const RECONCILER = ['controller', ...WEBHOOK] as const;
 
 type Labels<Names extends readonly string[]> = Record<Names[number], string>;

@@ -56,7 +56,6 @@ export async function startOperator(options: OperatorOptions): Promise<Operator>
   const caches = new Caches({ client, clock, logger, watchSeconds: options.watchSeconds });
   const discovery = new Discovery({ client, caches, clock, logger });
   const server = new WebhookServer({ logger, clock });
-
   const events = new Events({ client, clock, logger, identity });
   const sets = caches.borrow(allSets);
 
@@ -83,7 +82,7 @@ export async function startOperator(options: OperatorOptions): Promise<Operator>
 
   try {
     await checkInstallation(client, sets.value, namespace);
-    const { pacer, interimTurns, ...pacing } = pacingFor(clock, server);
+    const { pacer, leasePacer, interimTurns, ...pacing } = pacingFor(clock, server);
     const { port: webhookPort } = await server.listen(options.webhookAddress);
     const environment: Environment = {
       settings: {
@@ -129,13 +128,13 @@ export async function startOperator(options: OperatorOptions): Promise<Operator>
 
     elector = await Elector.start({
       ...runtime,
+      pacer: leasePacer,
       identity,
       namespace,
       roles,
       timing: options.heartbeat ?? HEARTBEAT_TIMING,
     });
     beforeDrain.push(() => elector.stop());
-
     beforeDrain.push(
       superviseSets(sets.value, {
         environment,

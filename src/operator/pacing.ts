@@ -9,6 +9,8 @@ import type { WebhookServer } from '../server/server.js';
 export interface Pacing extends Pick<Environment, 'crypto' | 'handshakes' | 'rechecks'> {
   /** Starts every reconciler's runs. */
   pacer: Pacer;
+  /** Leaves no headroom: a takeover comes just when the survivor gets all the calls. */
+  leasePacer: Pacer;
   /** For statuses that only tell of progress. */
   interimTurns: Throttle;
 }
@@ -27,6 +29,7 @@ export function pacingFor(clock: Clock, server: WebhookServer): Pacing {
   });
   return {
     pacer: new Pacer(clock, { headroom }),
+    leasePacer: new Pacer(clock),
     crypto: new Pacer(clock, { headroom, patience: CRYPTO_PATIENCE }),
     handshakes: new Lanes(HANDSHAKES_PER_ENDPOINT),
     rechecks: new Throttle(clock, RECHECK_GAP),

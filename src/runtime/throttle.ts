@@ -11,12 +11,19 @@ export class Throttle {
     private readonly gap: number,
   ) {}
 
-  /** Resolves when it is this caller's turn. One that has aborted by then takes no turn. */
-  wait(signal: AbortSignal): Promise<void> {
-    return this.line(async () => {
+  /** Resolves when it is this caller's turn. One that aborts or runs out of `patience` goes at once, and takes no turn. */
+  async wait(signal: AbortSignal, patience = Infinity): Promise<void> {
+    const gone = new AbortController();
+    const turn = this.line(async () => {
       const left = this.opensAt - this.clock.monotonic();
-      if (left > 0) await sleep(this.clock, left, signal);
-      if (!signal.aborted) this.opensAt = this.clock.monotonic() + this.gap;
+      if (left > 0) await sleep(this.clock, left, gone.signal);
+      if (!gone.signal.aborted) this.opensAt = this.clock.monotonic() + this.gap;
     });
+    const impatience = sleep(this.clock, patience, gone.signal);
+    const leave = (): void => gone.abort();
+    if (signal.aborted) leave();
+    signal.addEventListener('abort', leave, { signal: gone.signal });
+    await Promise.race([turn, impatience]);
+    leave();
   }
 }

@@ -113,7 +113,7 @@ export async function preview(
       );
       const denial = denialIn(verdict, webhook.type);
       if (denial !== undefined) throw new Error(`denied: ${denial}`);
-      if (webhook.type !== 'Mutating') return;
+      if (webhook.type !== 'Mutating' || effect.failure) return;
       const mutated = cloneJson(draft);
       effect.changes = changesBetween(object, mutated);
       object = mutated;

@@ -1,6 +1,7 @@
 import { guardFor } from '../../api/guard.js';
 import { configurationName } from '../../api/names.js';
 import { type Finding, finding } from '../../api/reasons.js';
+import { MAX_MESSAGE } from '../../api/status.js';
 import type { Webhook } from '../../api/webhook.js';
 import { describe, type KubeObject } from '../../kube/resources.js';
 import type { Run } from '../../runtime/reconciler.js';
@@ -89,7 +90,8 @@ export class AdmissionReconciler {
         revision: revisionOf(current),
         route: memory.route,
         exemptions: exemptions.length > 0 ? exemptions : undefined,
-        selectorAdditions: tolerated.length > 0 ? tolerated.map((term) => term.slice(0, 1024)) : undefined,
+        selectorAdditions:
+          tolerated.length > 0 ? tolerated.map((term) => term.slice(0, MAX_MESSAGE)) : undefined,
       },
       conditions: {
         BackendReady:

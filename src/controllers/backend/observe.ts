@@ -28,24 +28,29 @@ export async function readEndpoints(run: Run, address: Address): Promise<Endpoin
 type Expectation = Omit<Probe, 'host' | 'port' | 'timeout'>;
 
 interface Observation extends ProbeResult {
-  /** Handshakes in a row have disagreed, so there are several servers and one of them lags. */
+  /** Handshakes in a row have disagreed, so one of several servers may lag. */
   mixed?: boolean;
 }
 
 const RECHECK = 10_000;
 // Our own pods tell of trouble through their readiness, and there may be a thousand of these.
 const RECHECK_HOSTED = 120_000;
+const LONGEST_TURN = 600_000;
+// An endpoint that swallows connections is not busy, and more probes do it no harm.
+const LANE_PATIENCE = 500;
 
 // Behind a balancer, one handshake says nothing of the next. A failed try ends a streak, so a long one
 // is paid for only once; and it has to be long where tries go on for days and one lucky streak drops a CA.
 const SHORT_STREAK = 3;
 const LONG_STREAK = 128;
+// About five seconds of retries.
+const TRIES_UNTIL_LATE = 8;
 
 interface Purpose {
   name: string;
   hosted: boolean;
   /** How many handshakes in a row must succeed behind a balancer. */
-  streak: (previous: Observation | undefined) => number;
+  streak: (previous: Observation | undefined, repeats: number) => number;
   /** Whether one failure after a success gets a second try. */
   forgiving: boolean;
 }
@@ -60,25 +65,32 @@ function observe(
   expectation: Expectation,
   { name, hosted, streak, forgiving }: Purpose,
 ): ProbeResult | undefined {
+  const handshake = async (signal: AbortSignal): Promise<ProbeResult> => {
+    const leave = await handshakes.enter(`${host} ${port}`);
+    const attempt = async (): Promise<ProbeResult> => {
+      if (signal.aborted) return { reason: 'TimedOut' };
+      const cancel = clock.after(LANE_PATIENCE, leave);
+      return probe({ host, port, timeout, ...expectation }, clock).finally(cancel);
+    };
+    return crypto.run(attempt).finally(leave);
+  };
   const check: Check<Observation> = {
-    async run(previous, signal) {
-      const attempt = (): Promise<ProbeResult> =>
-        signal.aborted
-          ? Promise.resolve({ reason: 'TimedOut' })
-          : probe({ host, port, timeout, ...expectation }, clock);
-      const once = (): Promise<ProbeResult> => handshakes.run(`${host} ${port}`, () => crypto.run(attempt));
+    async run(previous, signal, repeats) {
       if (answers(previous)) {
-        if (hosted) await rechecks.wait(signal);
-        const result = await once();
-        return !answers(result) && forgiving ? once() : result;
+        let result = await handshake(signal);
+        if (!answers(result) && forgiving) result = await handshake(signal);
+        return answers(result) ? result : { ...result, mixed: true };
       }
       for (let passed = 0; ;) {
-        const result = await once();
-        const lags = passed > 0 && result.reason === 'CertificateUntrusted';
-        if (!answers(result)) return { ...result, mixed: lags || previous?.mixed };
-        if (!balanced || ++passed >= streak(previous)) return result;
+        const result = await handshake(signal);
+        if (!answers(result)) return { ...result, mixed: passed > 0 || previous?.mixed };
+        if (!balanced || ++passed >= streak(previous, repeats)) return result;
       }
     },
+    turn: (previous, signal) =>
+      hosted && answers(previous)
+        ? rechecks.wait(signal, Math.min(LONGEST_TURN, Date.parse(previous.expiry ?? '') - clock.now()))
+        : undefined,
     delay: (result, repeats) =>
       answers(result)
         ? (hosted ? RECHECK_HOSTED : RECHECK) * (0.5 + Math.random() / 2)
@@ -104,7 +116,10 @@ export const observeHealth = (
     forgiving: true,
   });
 
-/** Whether an endpoint has left an old CA. Our own replicas follow their Secrets at once, so they are doubted only once they disagree. */
+/**
+ * Whether an endpoint has left an old CA. Our own replicas follow their Secrets within moments, so they
+ * are doubted only once they disagree or are late.
+ */
 export const observeReload = (
   run: Run,
   environment: Environment,
@@ -115,6 +130,7 @@ export const observeReload = (
   observe(run, environment, endpoint, expectation, {
     name: 'reload',
     hosted,
-    streak: (previous) => (hosted && !previous?.mixed ? SHORT_STREAK + 1 : LONG_STREAK),
+    streak: (previous, repeats) =>
+      hosted && !previous?.mixed && repeats < TRIES_UNTIL_LATE ? SHORT_STREAK + 1 : LONG_STREAK,
     forgiving: false,
   });

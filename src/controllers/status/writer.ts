@@ -54,6 +54,9 @@ export class StatusWriter {
   private readonly reconciler: Reconciler;
   private size = 1;
   private interimWrites = 0;
+  private writes = 0;
+  /** An edit starts a new hold, which must not cost it its place. */
+  private inLine = false;
 
   constructor(
     private readonly target: SetTarget,
@@ -90,12 +93,16 @@ export class StatusWriter {
     const trouble = this.newTrouble(set.status);
     const interim = trouble.length === 0 && reports.some((report) => isInterim(report, set));
     const count = set.status?.observedGeneration === set.metadata.generation ? this.interimWrites : 0;
-    if (interim && !run.lasted(`held ${count}`, backoff(count + 1, FIRST_HOLD, LONGEST_HOLD))) return;
+    const hold = backoff(count + 1, FIRST_HOLD, LONGEST_HOLD);
+    if (interim && !this.inLine && !run.lasted(`held ${count}`, hold)) return;
 
     const status = asStored(summarize(set, reports, timestamp(clock.now())));
-    if (isDeepStrictEqual(status, set.status)) return;
-    if (interim && !this.hasTurn(run, count)) return;
+    const changed = !isDeepStrictEqual(status, set.status);
+    this.inLine = changed && interim;
+    if (!changed || (interim && !this.hasTurn(run))) return;
     await client.patch(webhookSets, set, [{ op: 'add', path: '/status', value: status }], 'status');
+    this.writes++;
+    this.inLine = false;
     this.interimWrites = interim ? count + 1 : 0;
     for (const { controller, webhook, reason, message } of trouble) {
       logger.warn(message, { controller, webhook, reason });
@@ -109,8 +116,8 @@ export class StatusWriter {
   }
 
   /** A status is the dearest thing that we write. With many sets under way, telling of progress would slow it. */
-  private hasTurn(run: Run, count: number): boolean {
-    const turn = run.poll(`status turn ${this.target.uid} ${count}`, {
+  private hasTurn(run: Run): boolean {
+    const turn = run.poll(`status turn ${this.target.uid} ${this.writes}`, {
       run: (_, signal) => this.options.interimTurns.wait(signal).then(() => true),
       delay: () => undefined,
     });

@@ -1,5 +1,8 @@
 import { expect } from 'chai';
 import { observeReload } from '../../../src/controllers/backend/observe.js';
+import { Lanes } from '../../../src/runtime/lanes.js';
+import { Poll } from '../../../src/runtime/poll.js';
+import { manualClock } from '../../support/clock.js';
 
 describe('evidence that the servers behind a balancer have reloaded', () => {
   /** The handshakes that it takes to believe it, where `script` spells the first: o for an old certificate, n for a new, t for a timeout. */
@@ -7,12 +10,18 @@ describe('evidence that the servers behind a balancer have reloaded', () => {
     let count = 0;
     const reasons = { o: 'CertificateUntrusted', t: 'TimedOut' };
     const environment = {
-      handshakes: { run: async () => ({ reason: reasons[script[count++]] ?? 'Answering' }) },
+      handshakes: new Lanes(1),
+      crypto: { run: async () => ({ reason: reasons[script[count++]] ?? 'Answering' }) },
     };
     let check;
     const run = { poll: (_, given) => (check = given) };
     observeReload(run, environment, { balanced: true }, { serverName: 'a', trust: [] }, hosted);
-    for (let result; result?.reason !== 'Answering';) result = await check.run(result);
+    const clock = manualClock();
+    const poll = new Poll({ ...check, turn: undefined }, { clock });
+    await poll.first;
+    while (poll.value.reason !== 'Answering' || count < script.length) {
+      await clock.next();
+    }
     return count - script.length;
   }
 
@@ -20,7 +29,9 @@ describe('evidence that the servers behind a balancer have reloaded', () => {
     ["is long for a user's backend", false, '', 128],
     ['is short for our own replicas', true, '', 4],
     ['stays short when they were merely late', true, 'ooo', 4],
-    ['stays short after a timeout', true, 'nt', 4],
+    ['is long once they have been late for seconds', true, 'oooooooo', 128],
+    ['is long after a timeout between good answers', true, 'nt', 128],
+    ['is long once a later check disagrees', true, 'nnnno', 128],
     ['is long once they have disagreed', true, 'no', 128],
     ['stays long after that', true, 'nnooo', 128],
   ])

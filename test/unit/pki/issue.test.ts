@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { expect } from 'chai';
 import { parseBundle, parseKeyPair } from '../../../src/pki/certificate.js';
 import { canSign, issueCa, issueLeaf } from '../../../src/pki/issue.js';
@@ -20,6 +21,13 @@ describe('issuing', () => {
       false,
     ]);
     expect([ca, leaf].map(canSign)).to.eql([true, false]);
+  });
+
+  it('issues with a stored CA that another library encoded', async () => {
+    const pem = readFileSync(new URL('stored-ca.pem', import.meta.url), 'utf8');
+    const stored = parseKeyPair(pem, pem);
+    const { certificate } = await issueLeaf(stored, ['a'], { now, lifetime: 60_000 });
+    expect([canSign(stored), certificate.isSignedBy(stored.certificate)]).to.eql([true, true]);
   });
 
   it('covers its names and addresses, and not its common name', () => {

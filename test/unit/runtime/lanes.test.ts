@@ -7,7 +7,7 @@ describe('lanes', () => {
     const lanes = new Lanes(2);
     const finishes = new Map();
     for (const name of ['a1', 'a2', 'a3', 'b1'])
-      lanes.run(name[0], () => new Promise((resolve) => finishes.set(name, resolve)));
+      lanes.enter(name[0]).then((leave) => finishes.set(name, leave));
     await settle();
     expect([...finishes.keys()]).to.eql(['a1', 'a2', 'b1']);
     finishes.get('a2')();

@@ -15,4 +15,16 @@ describe('a throttle', () => {
     while (clock.pending() > 0) await clock.next();
     expect(times).to.eql([0, 0, 100, 200]);
   });
+
+  it('lets a caller go when its patience ends, and the next takes its turn', async () => {
+    const clock = manualClock();
+    const throttle = new Throttle(clock, 100);
+    const times = [];
+    [undefined, undefined, 30, undefined].forEach((patience, index) =>
+      throttle.wait(new AbortController().signal, patience).then(() => (times[index] = clock.time)),
+    );
+    await settle();
+    while (clock.pending() > 0) await clock.next();
+    expect(times).to.eql([0, 100, 30, 200]);
+  });
 });
