@@ -93,6 +93,9 @@ undeploy: ## Delete every WebhookSet, wait, then delete the operator and the CRD
 		left=$$($(KUBECTL) get $(OWNED) --all-namespaces --selector webhookset.dev/set --no-headers --ignore-not-found) || exit; \
 		[ -n "$$left" ] || exit 0; sleep 1; \
 	done; printf 'The sets are gone, but these remain:\n%s\n' "$$left" >&2; exit 1
+	@# The pods go before their RBAC, so that they can hand in their Leases.
+	$(KUBECTL) delete --kustomize "$$CONFIG" --selector app.kubernetes.io/component=manager --cascade=foreground \
+		--ignore-not-found --timeout $(UNDEPLOY_SECONDS)s
 	$(KUBECTL) delete --kustomize "$$CONFIG" --ignore-not-found --timeout $(UNDEPLOY_SECONDS)s
 
 $(MODULES): package-lock.json

@@ -3,6 +3,8 @@ kind: Deployment
 metadata:
   name: webhookset
   namespace: webhookset-system
+  labels:
+    app.kubernetes.io/component: manager
 spec:
   replicas: 2
   strategy:
@@ -71,7 +73,7 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 6
           resources:
-            # Enough for about 200 hosted webhooks.
+            # Enough for about 1,000 hosted webhooks.
             requests: {cpu: 100m, memory: 256Mi}
           securityContext:
             allowPrivilegeEscalation: false
