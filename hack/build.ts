@@ -1,7 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-
 import { build, type Plugin } from 'esbuild';
 
 // The library stays a tree of modules with declarations, and shares its dependencies with its user.

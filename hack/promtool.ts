@@ -1,11 +1,12 @@
 import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
-import { mkdir, readdir, rename, rm, writeFile } from 'node:fs/promises';
+import { mkdir, readdir, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { type BinariesOptions, createAtomically, findOnPath, ROOT } from './control-plane/binaries.js';
-import { get, getVerified } from './control-plane/download.js';
+import type { BinariesOptions } from './control-plane/binaries.js';
+import { unpackVerified } from './control-plane/download.js';
 import { run } from './control-plane/process.js';
+import { createAtomically, findOnPath, ROOT } from './files.js';
 
 const VERSION = '2.42.0';
 const RELEASES = 'https://github.com/prometheus/prometheus/releases/download';
@@ -45,12 +46,6 @@ async function unpackWithApt(bin: string): Promise<void> {
 
 async function download(bin: string, release: string): Promise<void> {
   const folder = `prometheus-${VERSION}.${process.platform}-${process.arch.replace('x64', 'amd64')}`;
-  const name = `${folder}.tar.gz`;
-  const listed = (await get(`${release}/sha256sums.txt`)).toString().split('\n');
-  const [checksum] = listed.find((line) => line.endsWith(` ${name}`))?.split(' ') ?? [];
-  if (!checksum) throw new Error(`${release}/sha256sums.txt does not list ${name}`);
   await mkdir(bin, { recursive: true });
-  await writeFile(join(bin, name), await getVerified(`${release}/${name}`, checksum));
-  await run('tar', ['-xzf', join(bin, name), '-C', bin, '--strip-components=1', `${folder}/promtool`]);
-  await rm(join(bin, name));
+  await unpackVerified(bin, { release, sums: 'sha256sums.txt', folder, program: 'promtool' });
 }

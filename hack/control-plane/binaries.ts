@@ -1,11 +1,9 @@
 import { existsSync } from 'node:fs';
-import { mkdir, mkdtemp, rename, rm } from 'node:fs/promises';
-import { delimiter, join, resolve } from 'node:path';
-import { fileURLToPath } from 'node:url';
+import { mkdir } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
+import { createAtomically, findOnPath, ROOT } from '../files.js';
 import { downloadReleases, KUBERNETES_PROGRAMS, OFFICIAL_SITES, type ReleaseSites } from './download.js';
 import { run } from './process.js';
-
-export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 
 const DEFAULT_VERSION = '1.34';
 const PINNED = new Map([
@@ -68,11 +66,6 @@ async function checkAssets(folder: string, wanted: string | undefined): Promise<
   return folder;
 }
 
-export const findOnPath = (program: string, env: NodeJS.ProcessEnv): string | undefined =>
-  env.PATH?.split(delimiter)
-    .map((folder) => resolve(folder, program))
-    .find(existsSync);
-
 async function installFromConda(micromamba: string, prefix: string, version: string): Promise<void> {
   await run(micromamba, [
     ...['create', '--yes', '--quiet', '--prefix', prefix, '--override-channels', '--channel', 'conda-forge'],
@@ -80,21 +73,4 @@ async function installFromConda(micromamba: string, prefix: string, version: str
     `kubernetes-client=${version}`,
     `etcd=${CONDA_ETCD_VERSION}`,
   ]);
-}
-
-/** `folder` appears whole or not at all. Of several callers at once, the first to finish wins. */
-export async function createAtomically(
-  folder: string,
-  fill: (staging: string) => Promise<void>,
-): Promise<void> {
-  await mkdir(join(folder, '..'), { recursive: true });
-  const scratch = await mkdtemp(`${folder}.partial-`);
-  try {
-    await fill(join(scratch, 'prefix'));
-    await rename(join(scratch, 'prefix'), folder);
-  } catch (error) {
-    if (!existsSync(folder)) throw error;
-  } finally {
-    await rm(scratch, { recursive: true, force: true });
-  }
 }

@@ -27,26 +27,38 @@ export async function downloadReleases(bin: string, version: string, sites: Rele
     await writeFile(join(bin, program), await getVerified(url, checksum), { mode: 0o755 });
   }
 
-  const release = `${sites.etcd}/${ETCD_VERSION}`;
   const folder = `etcd-${ETCD_VERSION}-linux-${arch}`;
+  await unpackVerified(bin, {
+    release: `${sites.etcd}/${ETCD_VERSION}`,
+    sums: 'SHA256SUMS',
+    folder,
+    program: 'etcd',
+  });
+}
+
+/** Puts one program from a release's `FOLDER.tar.gz` into `bin`. `sums` names the release's list of checksums. */
+export async function unpackVerified(
+  bin: string,
+  { release, sums, folder, program }: Record<'release' | 'sums' | 'folder' | 'program', string>,
+): Promise<void> {
   const name = `${folder}.tar.gz`;
-  const checksums = (await get(`${release}/SHA256SUMS`)).toString().split('\n');
+  const checksums = (await get(`${release}/${sums}`)).toString().split('\n');
   const checksum = checksums.find((line) => line.endsWith(` ${name}`))?.split(' ')[0];
-  if (!checksum) throw new Error(`${release}/SHA256SUMS does not list ${name}`);
+  if (!checksum) throw new Error(`${release}/${sums} does not list ${name}`);
   const archive = join(bin, name);
   await writeFile(archive, await getVerified(`${release}/${name}`, checksum));
-  await run('tar', ['-xzf', archive, '-C', bin, '--strip-components=1', `${folder}/etcd`]);
+  await run('tar', ['-xzf', archive, '-C', bin, '--strip-components=1', `${folder}/${program}`]);
   await rm(archive);
 }
 
-export async function getVerified(url: string, expected: string): Promise<Buffer> {
+async function getVerified(url: string, expected: string): Promise<Buffer> {
   const content = await get(url);
   const actual = createHash('sha256').update(content).digest('hex');
   if (actual !== expected) throw new Error(`${url} has the SHA-256 ${actual}, not the published ${expected}`);
   return content;
 }
 
-export async function get(url: string): Promise<Buffer> {
+async function get(url: string): Promise<Buffer> {
   try {
     const response = await fetch(url, { signal: AbortSignal.timeout(TIMEOUT) });
     if (!response.ok) throw new Error(`HTTP ${response.status}`);

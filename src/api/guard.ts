@@ -1,4 +1,3 @@
-import type { MatchRule } from './matching.js';
 import {
   all,
   any,
@@ -10,10 +9,9 @@ import {
   isUser,
   literal,
   namedRequests,
-  reaches,
-  seesDeletions,
-  type Target,
-} from './request-tests.js';
+} from './cel.js';
+import type { MatchRule } from './matching.js';
+import { reaches, seesDeletions, type Target } from './reach.js';
 import type { Webhook } from './webhook.js';
 import { CRD_NAME, GROUP, PLURAL } from './webhookset.js';
 

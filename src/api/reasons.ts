@@ -2,7 +2,7 @@
  * What a reason means for a webhook. `progressing` passes by itself, `waiting` passes when something
  * outside the set changes, and `stalled` needs an edit.
  */
-export type Outlook = 'done' | 'progressing' | 'waiting' | 'stalled' | 'unknown';
+type Outlook = 'done' | 'progressing' | 'waiting' | 'stalled' | 'unknown';
 
 export const REASONS = {
   // Any condition

@@ -104,7 +104,7 @@ const fields = z.strictObject({
 
 export type Webhook = z.infer<typeof fields>;
 export type WebhookType = Webhook['type'];
-export type TlsSource = NonNullable<NonNullable<Webhook['tls']>['source']>;
+type TlsSource = NonNullable<NonNullable<Webhook['tls']>['source']>;
 
 const BACKENDS = ['service', 'url', 'defaults', 'conversion', 'plugin', 'policy'] as const;
 export type Backend = (typeof BACKENDS)[number];

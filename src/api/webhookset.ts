@@ -34,7 +34,7 @@ export const spec = z.strictObject({
   certificates: certificates.prefault({}).describe('Lifetimes. Renewal starts at two thirds of each.'),
   webhooks: namedList(webhook, MAX_WEBHOOKS, 1).describe('The webhooks, each with exactly one backend.'),
 });
-export type Spec = z.infer<typeof spec>;
+type Spec = z.infer<typeof spec>;
 
 /** A WebhookSet as a person writes it. */
 export const manifest = z.strictObject({

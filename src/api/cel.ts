@@ -1,8 +1,7 @@
 import type { MatchRule } from './matching.js';
+import { parentOf, rulesOn, type Target } from './reach.js';
 
-// Builds CEL tests on an admission request, and works out which resources a rule can reach.
-
-export type Target = [group: string, resource: string];
+// Builds CEL expressions on an admission request.
 
 // A JSON string is a CEL string, so no name can break out of one.
 export const literal = (value: string | string[]): string => JSON.stringify(value);
@@ -19,16 +18,6 @@ export const inGroup = (...names: string[]): string =>
   all('has(request.userInfo.groups)', `request.userInfo.groups.exists(g, g in ${literal(names)})`);
 
 export const DELETING = 'request.operation == "DELETE"';
-export const seesDeletions = ({ operations }: MatchRule): boolean =>
-  operations.includes('DELETE') || operations.includes('*');
-
-const rulesOn = (rules: MatchRule[], [name]: Target): MatchRule[] =>
-  rules.filter(({ apiGroups }) => apiGroups.includes('*') || apiGroups.includes(name));
-const parentOf = (entry: string): string | undefined => entry.split('/')[0];
-export const reaches = (rules: MatchRule[], target: Target, by = ['*', target[1]]): boolean =>
-  rulesOn(rules, target).some(({ resources }) =>
-    resources.some((entry) => by.includes(parentOf(entry) ?? '')),
-  );
 
 /** One test for each way in which a rule names the target itself. */
 export const namedRequests = (rules: MatchRule[], target: Target): string[] =>
