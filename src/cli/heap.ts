@@ -4,7 +4,7 @@ import { PerformanceObserver } from 'node:perf_hooks';
 import { getHeapSpaceStatistics, setFlagsFromString } from 'node:v8';
 
 const COLLECTIONS_UNTIL_BUSY = 400;
-const YOUNG_GENERATION_BYTES = 12e6;
+const YOUNG_GENERATION_BYTES = 6e6;
 const OLD_GENERATION_STEP_PERCENT = 30;
 const LARGE_REQUEST_BYTES = 1e6;
 const FREE_FOR = 60_000;

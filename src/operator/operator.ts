@@ -82,7 +82,7 @@ export async function startOperator(options: OperatorOptions): Promise<Operator>
 
   try {
     await checkInstallation(client, sets.value, namespace);
-    const { pacer, leasePacer, interimTurns, ...pacing } = pacingFor(clock, server);
+    const { pacer, urgentPacer, interimTurns, ...pacing } = pacingFor(clock, server);
     const { port: webhookPort } = await server.listen(options.webhookAddress);
     const environment: Environment = {
       settings: {
@@ -117,6 +117,7 @@ export async function startOperator(options: OperatorOptions): Promise<Operator>
     const hosting = new Hosting({
       ...environment,
       ...runtime,
+      pacer: urgentPacer,
       server,
       meter: (set, webhook) => calls.meter(set, webhook),
     });
@@ -128,7 +129,7 @@ export async function startOperator(options: OperatorOptions): Promise<Operator>
 
     elector = await Elector.start({
       ...runtime,
-      pacer: leasePacer,
+      pacer: urgentPacer,
       identity,
       namespace,
       roles,

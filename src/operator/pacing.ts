@@ -7,16 +7,16 @@ import { Throttle } from '../runtime/throttle.js';
 import type { WebhookServer } from '../server/server.js';
 
 export interface Pacing extends Pick<Environment, 'crypto' | 'handshakes' | 'rechecks'> {
-  /** Starts every reconciler's runs. */
+  /** Starts the controllers' runs. */
   pacer: Pacer;
-  /** Leaves no headroom: a takeover comes just when the survivor gets all the calls. */
-  leasePacer: Pacer;
+  /** For Leases and for what the server presents. Other replicas wait on both, so these leave no headroom. */
+  urgentPacer: Pacer;
   /** For statuses that only tell of progress. */
   interimTurns: Throttle;
 }
 
 const CRYPTO_PATIENCE = 20;
-const HANDSHAKES_PER_ENDPOINT = 4;
+const HANDSHAKES_PER_ENDPOINT = 6;
 const RECHECK_GAP = 2000;
 const INTERIM_STATUS_GAP = 2000;
 
@@ -29,7 +29,7 @@ export function pacingFor(clock: Clock, server: WebhookServer): Pacing {
   });
   return {
     pacer: new Pacer(clock, { headroom }),
-    leasePacer: new Pacer(clock),
+    urgentPacer: new Pacer(clock),
     crypto: new Pacer(clock, { headroom, patience: CRYPTO_PATIENCE }),
     handshakes: new Lanes(HANDSHAKES_PER_ENDPOINT),
     rechecks: new Throttle(clock, RECHECK_GAP),

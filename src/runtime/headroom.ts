@@ -10,10 +10,10 @@ export interface HeadroomOptions {
 
 const BUSY_SHARE = 0.4;
 const CALLS_EXPECTED_FOR = 1000;
-// Idle time that may be saved up, so that an everyday edit never pauses.
-const CREDIT = 500;
+// Idle time that may be saved up, so that a small edit hardly pauses.
+const CREDIT = 100;
 // However many calls there are, reconciling goes on.
-const LONGEST_PAUSE = 25;
+const LONGEST_PAUSE = 50;
 
 /** While calls come in, makes lasting background work pause, so that they find the event loop free. */
 export class Headroom {

@@ -26,9 +26,9 @@ describe('headroom', () => {
 
   for (const [title, work, last] of [
     ['takes no pause while nobody calls', { count: 1000, ms: 4, calls: 0 }, 0],
-    ['takes none for a short burst of work', { count: 50, ms: 4, calls: 1 }, 0],
+    ['takes none for a short burst of work', { count: 15, ms: 4, calls: 1 }, 0],
     ['leaves calls three fifths of the time during lasting work', { count: 1000, ms: 4, calls: 1 }, 6],
-    ['lets work go on however busy the process is', { count: 10, ms: 1000, calls: 1 }, 25],
+    ['lets work go on however busy the process is', { count: 10, ms: 1000, calls: 1 }, 50],
   ])
     it(title, async () => expect(Math.max(...(await pauses(work)))).to.be.closeTo(last, 0.001));
 });
