@@ -21,9 +21,9 @@ describe('discovery', () => {
   const t = useCluster();
 
   /** Under the operator's RBAC, behind a proxy that counts. */
-  async function start() {
+  async function start(deadlines = systemClock) {
     const proxy = await ApiProxy.start(t);
-    const client = connect(requireKubeConfig(proxy.kubeconfig, {}), systemClock);
+    const client = connect(requireKubeConfig(proxy.kubeconfig, {}), deadlines);
     const options = { client, clock: systemClock, logger: { debug() {}, warn() {} } };
     const discovery = new Discovery({ ...options, caches: new Caches(options) });
     t.defer(() => {
@@ -99,15 +99,31 @@ describe('discovery', () => {
 
   it('answers for other kinds while an aggregated API hangs', async () => {
     const api = await AggregatedApi.start(t);
-    const { discovery } = await start();
+    // No request times out until the other kind has been answered, however slow the machine is.
+    let allowTimeouts;
+    const allowed = new Promise((resolve) => (allowTimeouts = resolve));
+    const after = (ms, expire) => {
+      let cancelled = false;
+      const cancel = systemClock.after(ms, () => allowed.then(() => cancelled || expire()));
+      return () => {
+        cancelled = true;
+        cancel();
+      };
+    };
+    const { discovery } = await start({ ...systemClock, after });
     await eventually(async () => expect(await discovery.resourceOf(`${api.group}/v1`, 'Kite')).to.exist);
     api.hanging = true;
     let settled = false;
     const stuck = eventually(() => rejection(discovery.schemaOf(api.kind))).finally(() => (settled = true));
     await eventually(() => expect(api.hung).to.be.above(0));
-    expect(fieldsOf(await discovery.schemaOf(POD))).to.include('containers');
+    // A custom kind: the API server locks all its OpenAPI documents while it passes on a request for one.
+    const duck = { group: 'pond.example.com', version: 'v1', kind: 'Duck' };
+    await install(crd(duck.kind, duck.group, { v1: integers('a') }));
+    expect(fieldsOf(await discovery.schemaOf(duck))).to.eql(['a']);
     expect(settled).to.equal(false);
+    allowTimeouts();
     expect((await stuck).message).to.include('got no answer');
+    expect(fieldsOf(await discovery.schemaOf(POD))).to.include('containers');
 
     api.hanging = false;
     await eventually(async () => expect(fieldsOf(await discovery.schemaOf(api.kind))).to.eql(['height']));
