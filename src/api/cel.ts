@@ -1,5 +1,5 @@
 import type { MatchRule } from './matching.js';
-import { parentOf, rulesOn, type Target } from './reach.js';
+import { pluralOf, rulesOn, type Target } from './reach.js';
 
 // Builds CEL expressions on an admission request.
 
@@ -23,7 +23,7 @@ export const DELETING = 'request.operation == "DELETE"';
 export const namedRequests = (rules: MatchRule[], target: Target): string[] =>
   rulesOn(rules, target).flatMap(({ resources, operations }) =>
     resources
-      .filter((entry) => parentOf(entry) === target[1])
+      .filter((entry) => pluralOf(entry) === target[1])
       .map((entry) => {
         const subresource = entry.split('/')[1] ?? '';
         return all(

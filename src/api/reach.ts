@@ -4,13 +4,15 @@ import type { MatchRule } from './matching.js';
 
 export type Target = [group: string, resource: string];
 
-export const seesDeletions = ({ operations }: MatchRule): boolean =>
-  operations.includes('DELETE') || operations.includes('*');
+/** Whether one of a rule's lists takes this value, by name or by `*`. */
+export const allows = (patterns: readonly string[], value: string): boolean =>
+  patterns.includes('*') || patterns.includes(value);
+
+export const seesDeletions = ({ operations }: MatchRule): boolean => allows(operations, 'DELETE');
 
 export const rulesOn = (rules: MatchRule[], [name]: Target): MatchRule[] =>
-  rules.filter(({ apiGroups }) => apiGroups.includes('*') || apiGroups.includes(name));
-export const parentOf = (entry: string): string | undefined => entry.split('/')[0];
+  rules.filter(({ apiGroups }) => allows(apiGroups, name));
+/** The resource in an entry such as `pods/exec`. */
+export const pluralOf = (entry: string): string => entry.split('/')[0] ?? '';
 export const reaches = (rules: MatchRule[], target: Target, by = ['*', target[1]]): boolean =>
-  rulesOn(rules, target).some(({ resources }) =>
-    resources.some((entry) => by.includes(parentOf(entry) ?? '')),
-  );
+  rulesOn(rules, target).some(({ resources }) => resources.some((entry) => by.includes(pluralOf(entry))));

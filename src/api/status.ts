@@ -73,7 +73,7 @@ export const status = z.strictObject({
   lastHandledRotateCA: text(262_144)
     .optional()
     .describe('The webhookset.dev/rotate-ca annotation, once the rotation that it asked for is complete.'),
-  // Atomic, or the API server would track a manager for each field, which nearly doubles what it stores and sends.
+  // Atomic, or the API server would track a manager for each field, and store and send all of that.
   webhooks: z
     .array(webhookStatus)
     .max(1000)

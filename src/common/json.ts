@@ -25,12 +25,12 @@ export function setOwn(object: object, key: string, value: Json): void {
   else Object.defineProperty(object, key, { value, writable: true, enumerable: true, configurable: true });
 }
 
+/** A value as the API server returns it, with no undefined members, so that the two compare equal. */
+export const asStored = <T>(value: T): T => parseJson(printJson(value)) as T;
+
 /** A deep copy. Unlike structuredClone it also reads a draft. */
 export const cloneJson = <T extends Json>(value: T): T =>
-  typeof value === 'object' ? (parseJson(printJson(value)) as T) : value;
-
-/** A value as the API server returns it, with no undefined members, so that the two compare equal. */
-export const asStored = <T extends object>(value: T): T => parseJson(printJson(value)) as T;
+  typeof value === 'object' ? asStored(value) : value;
 
 // Spelled out, V8 skips through the text several characters at a time; with \d{16} it stops at each.
 const SIXTEEN_DIGITS = new RegExp('\\d'.repeat(16));

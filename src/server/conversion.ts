@@ -29,7 +29,6 @@ export async function convert(review: unknown, { handler, schemas }: Route): Pro
     response: { uid, ...response },
   });
   const toVersion = split(desiredAPIVersion).version;
-
   // The objects of a list are nearly always of one version, and then share a call.
   let last: { apiVersion: string; kind: string; call: ConversionCall } | undefined;
   for (const [index, object] of objects.entries()) {

@@ -1,5 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { takesDefaults } from '../api/defaulting.js';
+import { allows } from '../api/reach.js';
 import type { Webhook } from '../api/webhook.js';
 import { memoize } from '../common/memo.js';
 import { type Catalog, kindName, parseApiVersion } from '../schema/catalog.js';
@@ -12,7 +13,7 @@ import { Expressions } from './expressions.js';
 import { limit, type Observation } from './observation.js';
 import { type Report, type Unchecked, Verdicts } from './report.js';
 import { ANY_RESOURCE } from './shapes.js';
-import { allows, matchEndpoints, schemaFor, type Subject } from './subjects.js';
+import { matchEndpoints, schemaFor, type Subject } from './subjects.js';
 
 // Loaded on first use: an operator with no CEL to check never pays for the parser.
 const languageOf = memoize(async (signatures: string[]) => ({

@@ -1,5 +1,6 @@
 // From a webhook's rules to the kinds that it is sent.
 import type { MatchRule } from '../api/matching.js';
+import { allows, pluralOf } from '../api/reach.js';
 import { messageOf } from '../common/errors.js';
 import {
   apiVersionOf,
@@ -24,9 +25,6 @@ export interface Subject {
 /** A wildcard over a large cluster would otherwise hold every CRD's schema in memory. */
 const MOST_RESOURCES = 128;
 
-export const allows = (patterns: readonly string[], value: string): boolean =>
-  patterns.includes('*') || patterns.includes(value);
-const pluralOf = (pattern: string): string => pattern.split('/')[0] ?? '';
 const isBroad = (rule: MatchRule, pattern: string): boolean =>
   pluralOf(pattern) === '*' || rule.apiGroups.includes('*');
 

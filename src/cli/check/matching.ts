@@ -1,8 +1,8 @@
 import { guardFor, type Installation } from '../../api/guard.js';
 import type { MatchRule, Selector } from '../../api/matching.js';
+import { allows } from '../../api/reach.js';
 import type { Webhook } from '../../api/webhook.js';
 import type { Endpoint } from '../../schema/catalog.js';
-import { allows } from '../../typecheck/index.js';
 
 type Labels = Record<string, string>;
 
