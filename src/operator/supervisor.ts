@@ -1,6 +1,7 @@
 import type { WebhookSet } from '../api/webhookset.js';
 import type { Cancel } from '../common/clock.js';
 import type { Context, Controller, Environment, SetTarget } from '../controllers/context.js';
+import { confirmSet } from '../controllers/objects/confirm.js';
 import { nameConflict } from '../controllers/objects/creator.js';
 import { isOurs, metadataFor, readSet } from '../controllers/objects/ownership.js';
 import { explain, Problem } from '../controllers/objects/problem.js';
@@ -65,14 +66,11 @@ export class Supervisor {
     const { environment, controllers, elector } = this.options;
     const stored = await readRecord(run, this.target, environment.settings);
     const set = await readSet(run, this.target);
-    const assignments = set ? assignmentsFor(set, stored?.record, controllers) : [];
-    elector.assign(
-      this.target.uid,
-      assignments.map((assignment) => this.jobFor(assignment)),
-    );
+    const jobs = set && assignmentsFor(set, stored?.record, controllers).map((one) => this.jobFor(set, one));
+    elector.assign(this.target.uid, jobs ?? []);
   }
 
-  private jobFor(assignment: Assignment): Job {
+  private jobFor(set: WebhookSet, assignment: Assignment): Job {
     const { lease: name, webhook, roles, controllers } = assignment;
     const lease = metadataFor(this.target, {
       name,
@@ -84,6 +82,7 @@ export class Supervisor {
       roles,
       revision: roles.join(),
       owns: (found) => isOurs(found, this.target),
+      confirm: () => confirmSet(this.runtime.caches.client, set),
       start: (fence) => {
         const running = controllers.map((controller) => this.start(controller, webhook, fence));
         return () => running.forEach((stop) => stop());

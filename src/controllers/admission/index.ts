@@ -130,6 +130,7 @@ export class AdmissionReconciler {
       if (found) obsolete.delete(found);
       const stored = found?.object ?? (await this.inherited(run, manifest, accepted?.record));
       const obstacle = await registrar.apply(run, manifest, stored, {
+        set,
         suspended,
         known: Boolean(live),
         confirm,

@@ -1,9 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Finding, finding } from '../../api/reasons.js';
+import type { WebhookSet } from '../../api/webhookset.js';
 import { describe, type Resource } from '../../kube/resources.js';
 import { Outdated } from '../../runtime/queue.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Context, WebhookTarget } from '../context.js';
+import { confirmSet } from '../objects/confirm.js';
 import { Creator, withMarks } from '../objects/creator.js';
 import { Keeper } from '../registration/keeper.js';
 import type { Registration } from '../state/registrations.js';
@@ -11,6 +13,7 @@ import { Additions } from './additions.js';
 import { type AdmissionObject, type Manifest, selectingPart } from './manifests.js';
 
 export interface Conditions {
+  set: WebhookSet;
   /** Repair nothing; only keep the caBundle current, which renewal needs. */
   suspended: boolean;
   /** Whether the webhook was registered before, so that a missing object was deleted by someone. */
@@ -63,6 +66,8 @@ export class Registrar {
     this.keepers.set(resource, keeper);
     const write = async (): Promise<AdmissionObject> => {
       if (existing || conditions.known) await conditions.confirm();
+      if (existing ? !existing.metadata.ownerReferences : conditions.known)
+        await confirmSet(client, conditions.set);
       const written = await (metadata
         ? client.replace(resource, { ...existing, ...bodyOf(ours), metadata })
         : this.creator.create(run, resource, desired));

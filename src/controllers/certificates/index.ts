@@ -6,6 +6,7 @@ import { renewalTime, type Validity } from '../../pki/certificate.js';
 import { bundleOf } from '../../pki/rotation.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Context, SetTarget } from '../context.js';
+import { confirmSet } from '../objects/confirm.js';
 import { Creator, hasMarks, withMarks } from '../objects/creator.js';
 import { metadataFor } from '../objects/ownership.js';
 import { hasConversion } from '../state/record.js';
@@ -53,7 +54,7 @@ export class CertificateReconciler {
 
   private async store(
     run: Run,
-    { record }: View,
+    { set, record, registrations }: View,
     trust: TrustStore,
     existing: Secret | undefined,
   ): Promise<Secret> {
@@ -65,7 +66,10 @@ export class CertificateReconciler {
       owned: !hasConversion(record),
     });
     const data = encodeTrust(trust);
-    if (!existing) return this.creator.create(run, secrets, { metadata, type: 'Opaque', data });
+    if (!existing) {
+      if (registrations.all.length > 0) await confirmSet(client, set);
+      return this.creator.create(run, secrets, { metadata, type: 'Opaque', data });
+    }
     if (isDeepStrictEqual(data, existing.data) && hasMarks(existing.metadata, metadata)) return existing;
     return client.replace(secrets, { ...existing, metadata: withMarks(existing.metadata, metadata), data });
   }

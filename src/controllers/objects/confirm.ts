@@ -1,6 +1,8 @@
+import type { WebhookSet } from '../../api/webhookset.js';
 import type { Client } from '../../kube/client.js';
 import { describe, type KubeObject, type Resource } from '../../kube/resources.js';
 import { Outdated } from '../../runtime/queue.js';
+import { webhookSets } from './ownership.js';
 
 /**
  * A lagging cache must not undo what another replica has just done, and a precondition protects only
@@ -19,3 +21,10 @@ export async function confirmUnchanged(
     throw new Outdated(`${describe(resource, seen.metadata)} has changed`);
   }
 }
+
+/**
+ * Throws if the set has been edited or deleted since. The garbage collector may be ahead of our cache,
+ * so this also comes before whatever could undo its work: restoring an object, or changing its owners.
+ */
+export const confirmSet = (client: Client, set: WebhookSet): Promise<void> =>
+  confirmUnchanged(client, webhookSets, set, 'generation');

@@ -17,9 +17,9 @@ import {
 } from '../../kube/resources.js';
 import type { Run, Select } from '../../runtime/reconciler.js';
 import type { Context, SetTarget } from '../context.js';
-import { confirmUnchanged } from '../objects/confirm.js';
+import { confirmSet, confirmUnchanged } from '../objects/confirm.js';
 import { Creator, hasMarks, withMarks } from '../objects/creator.js';
-import { isOurs, labelled, listOurs, ownerReference, webhookOf, webhookSets } from '../objects/ownership.js';
+import { isOurs, labelled, listOurs, ownerReference, webhookOf } from '../objects/ownership.js';
 import { attempt } from '../objects/problem.js';
 import { secretKey, secretOf } from '../state/address.js';
 import { allVersions, hasConversion, isConversion, type SetRecord } from '../state/record.js';
@@ -166,9 +166,10 @@ export class Housekeeper {
   ): Promise<void> {
     // During a deletion the garbage collector takes owners away, and we must not put them back.
     if (hasOwners(object, owners) || (set.metadata.deletionTimestamp && owners.length > 0)) return;
-    await this.context.client.patch(resource, object, [
-      { op: 'add', path: '/metadata/ownerReferences', value: owners },
-    ]);
+    const { client } = this.context;
+    // The collector's own patch is unconditional: if each of us took one owner off, the object would stay for good.
+    if (!hasOwners(object, [ownerReference(this.target)])) await confirmSet(client, set);
+    await client.patch(resource, object, [{ op: 'add', path: '/metadata/ownerReferences', value: owners }]);
   }
 
   private unwantedRegistrations(inventory: Inventory): Doomed[] {
@@ -213,10 +214,7 @@ export class Housekeeper {
     const { client, logger, announce } = this.context;
     const present = doomed.filter(([, { metadata }]) => !metadata.deletionTimestamp);
     if (present.length === 0) return;
-    await Promise.all([
-      confirmUnchanged(client, webhookSets, set, 'generation'),
-      confirmUnchanged(client, configMaps, recordObject),
-    ]);
+    await Promise.all([confirmSet(client, set), confirmUnchanged(client, configMaps, recordObject)]);
     const pruned: string[] = [];
     for (const [resource, object] of present) {
       const { failure } = await attempt(run, () => client.delete(resource, object));

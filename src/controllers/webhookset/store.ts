@@ -6,9 +6,9 @@ import { groupBy } from '../../common/group.js';
 import { type ConfigMap, configMaps } from '../../kube/resources.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Context, SetTarget } from '../context.js';
-import { confirmUnchanged } from '../objects/confirm.js';
+import { confirmSet } from '../objects/confirm.js';
 import { Creator, hasMarks, withMarks } from '../objects/creator.js';
-import { metadataFor, webhookSets } from '../objects/ownership.js';
+import { metadataFor } from '../objects/ownership.js';
 import {
   allVersions,
   decodeRecord,
@@ -77,9 +77,11 @@ export class RecordStore {
 
     // Our copy of the set may be behind: another replica saw a later edit, or the garbage collector a deletion.
     const doubtful = found
-      ? found.uid !== record.uid || found.generation > record.generation
+      ? found.uid !== record.uid ||
+        found.generation > record.generation ||
+        !hasOwners(stored, ownerReferences)
       : this.last !== undefined;
-    if (doubtful) await confirmUnchanged(client, webhookSets, set, 'generation');
+    if (doubtful) await confirmSet(client, set);
     this.last = record;
     if (inSync) return stored;
     const binaryData = encodeRecord(record);

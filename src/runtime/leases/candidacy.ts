@@ -17,6 +17,8 @@ export interface Job {
   start(fence: () => void): Cancel;
   /** Whether a Lease of this name is one that we made. */
   owns(lease: Lease): boolean;
+  /** Throws unless the work is still wanted. Asked before a Lease that someone else changed or deleted is restored. */
+  confirm(): Promise<void>;
   /** Runs instead of the work while someone else's Lease has our name. */
   startBlocked(): Cancel;
 }
@@ -86,14 +88,13 @@ export class Candidacy {
     const preferred = preferredHolder(this.job.lease.name, candidatesFor(this.job.roles, replicas));
     if (lease && !this.job.owns(lease)) return this.run(preferred === identity ? 'blocked' : 'nothing');
 
+    const tampered = this.written && this.written.resourceVersion !== lease?.metadata.resourceVersion;
     const move = nextMove({
       identity,
       preferred,
       liveHolder: replicas.find((replica) => replica.identity === lease?.spec?.holderIdentity)?.identity,
       fresh:
-        this.written?.incarnation === incarnation &&
-        this.written.resourceVersion === lease?.metadata.resourceVersion &&
-        clock.monotonic() < this.written.renewAt,
+        this.written?.incarnation === incarnation && !tampered && clock.monotonic() < this.written.renewAt,
     });
     if (move === 'wait' || move === 'release') {
       this.written = undefined;
@@ -104,6 +105,7 @@ export class Candidacy {
       return;
     }
     if (move === 'write') {
+      if (tampered) await this.job.confirm();
       const { metadata } = await client[lease ? 'replace' : 'create'](leases, this.claim(lease));
       // Jitter keeps Leases that were taken together from being renewed together.
       const renewAt = clock.monotonic() + RENEW_EVERY * (0.5 + Math.random());

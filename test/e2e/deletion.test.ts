@@ -1,0 +1,86 @@
+import { expect } from 'chai';
+import { webhookSets } from '../../src/controllers/objects/ownership.js';
+import { configMaps, leases, mutatingConfigurations, secrets, services } from '../../src/kube/resources.js';
+import { ApiProxy } from '../support/proxy.js';
+import { useCluster } from '../support/suite.js';
+import { eventually } from '../support/wait.js';
+import { labelling } from '../support/webhooks.js';
+
+const KINDS = [mutatingConfigurations, secrets, services, leases, configMaps];
+
+describe('a deletion that the operator has not heard of', () => {
+  const t = useCluster();
+
+  /** A set that is Ready, with all its owners in place, and an operator that gets no more news of sets. */
+  async function unheard(name) {
+    const { cluster } = t;
+    const proxy = await ApiProxy.start(t);
+    await t.replica({ kubeconfig: proxy.kubeconfig });
+    const set = await cluster.live(name, [labelling('hosted')]);
+    await eventually(async () => {
+      for (const kind of [secrets, services])
+        expect((await cluster.owned(kind, name, 'hosted'))[0].metadata.ownerReferences).to.have.length(2);
+    });
+    const onSets = ({ path }) => path.endsWith('/webhooksets');
+    proxy.intercept = (request, response) => onSets(request) && response.writeHead(503).end();
+    for (const watch of [...proxy.watches].filter(onSets)) watch.response.destroy();
+    const from = proxy.requests.length;
+    const requests = () => proxy.requests.slice(from);
+    return {
+      set,
+      /** The operator has asked for the set so often that it is past its first retries. */
+      doubted: () =>
+        eventually(() =>
+          expect(
+            requests().filter(
+              ({ method, path }) => method === 'GET' && path.endsWith(`/webhooksets/${name}`),
+            ),
+          ).to.have.length.of.at.least(6),
+        ),
+      writesTo: (plurals) =>
+        requests()
+          .filter(({ method, path }) => method !== 'GET' && plurals.test(path) && !path.includes('/replica-'))
+          .map(({ method, path }) => `${method} ${path}`),
+    };
+  }
+
+  for (const propagationPolicy of ['Background', 'Foreground']) {
+    it(`is not undone: ${propagationPolicy}`, async () => {
+      const name = propagationPolicy.toLowerCase();
+      const { set, doubted, writesTo } = await unheard(name);
+      await t.cluster.delete(webhookSets, set, { propagationPolicy });
+      await doubted();
+      await eventually(async () => expect(await t.cluster.everythingOf(name)).to.be.empty);
+      expect(writesTo(/leases|mutatingwebhookconfigurations/)).to.eql([]);
+    });
+  }
+
+  it('is not undone: Orphan', async () => {
+    const { cluster } = t;
+    const { set, doubted, writesTo } = await unheard('orphaned');
+    const before = await cluster.everythingOf('orphaned');
+    t.defer(async () => {
+      for (const kind of KINDS)
+        for (const object of await cluster.owned(kind, 'orphaned'))
+          await cluster.delete(kind, object).catch(() => {});
+    });
+    await cluster.delete(webhookSets, set, { propagationPolicy: 'Orphan' });
+    await eventually(async () => expect(await cluster.getSet('orphaned')).to.equal(undefined));
+    await doubted();
+    expect(writesTo(new RegExp(KINDS.map(({ plural }) => plural).join('|')))).to.eql([]);
+    expect(await cluster.everythingOf('orphaned')).to.eql(before);
+  });
+
+  // The collector may be about to take the set off the same list, which would leave a key that nobody owns.
+  it('does not have the configuration taken off the owners of its Secret and Service', async () => {
+    const { cluster } = t;
+    const { set, doubted, writesTo } = await unheard('midway');
+    // The state in the middle of a deletion: the set is going, its configuration is gone, and the rest waits.
+    await cluster.patch(webhookSets, set, { metadata: { finalizers: ['example.com/hold'] } });
+    t.defer(() => cluster.patch(webhookSets, set, { metadata: { finalizers: null } }));
+    await cluster.delete(webhookSets, set);
+    await cluster.delete(mutatingConfigurations, (await cluster.owned(mutatingConfigurations, 'midway'))[0]);
+    await doubted();
+    expect(writesTo(/secrets|services|mutatingwebhookconfigurations/)).to.eql([]);
+  });
+});
