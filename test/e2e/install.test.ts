@@ -165,4 +165,13 @@ describe('the install', () => {
     await expectAccess('yes', needs, 'platform');
     await expectAccess('no', needs, HOME);
   });
+
+  it('leaves the pods their RBAC until they are gone', async () => {
+    const config = `CONFIG=${await overlay({ namespace: 'platform' })}`;
+    await make('deploy', config);
+    const held = ['--type=merge', '-p', '{"metadata":{"finalizers":["a.b/c"]}}'];
+    await plane.kubectl(['patch', 'deployment/webhookset', '-n', 'platform', ...held]);
+    expect(await failure(make('undeploy', config, 'UNDEPLOY_SECONDS=1'))).to.match(/timed out.*deployments/);
+    expect((await get('rolebindings', '-n', 'platform')).items).not.to.be.empty;
+  });
 });

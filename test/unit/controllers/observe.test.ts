@@ -1,5 +1,7 @@
+import { once } from 'node:events';
+import { createServer } from 'node:net';
 import { expect } from 'chai';
-import { observeReload } from '../../../src/controllers/backend/observe.js';
+import { observeHealth, observeReload } from '../../../src/controllers/backend/observe.js';
 import { Lanes } from '../../../src/runtime/lanes.js';
 import { Poll } from '../../../src/runtime/poll.js';
 import { manualClock } from '../../support/clock.js';
@@ -36,4 +38,22 @@ describe('evidence that the servers behind a balancer have reloaded', () => {
     ['stays long after that', true, 'nnooo', 128],
   ])
     it(title, async () => expect(await handshakes(hosted, script)).to.equal(expected));
+});
+
+describe('probes of an endpoint that swallows connections', () => {
+  it('do not wait for each other to time out', async () => {
+    const server = createServer().listen(0, '127.0.0.1').unref();
+    await once(server, 'listening');
+    const clock = manualClock();
+    const environment = { clock, handshakes: new Lanes(1), crypto: { run: (task) => task() } };
+    const run = { poll: (_, check) => new Poll(check, { clock }) };
+    const endpoint = { host: '127.0.0.1', port: server.address().port, timeout: 3000 };
+    for (const serverName of ['a', 'b']) observeHealth(run, environment, endpoint, { serverName, trust: [] });
+
+    const [first] = await once(server, 'connection');
+    const [[second]] = await Promise.all([once(server, 'connection'), clock.next()]);
+    for (const socket of [first, second]) socket.destroy();
+    server.close();
+    expect(clock.time).to.equal(500);
+  });
 });
