@@ -7,6 +7,8 @@ RUN npm run build
 
 FROM node:24-slim
 ENV NODE_ENV=production
+# Otherwise glibc keeps free memory for each of V8's threads.
+ENV MALLOC_ARENA_MAX=2
 # No package.json stands beside it, so the extension marks the bundle as an ES module.
 COPY --from=build /src/dist/webhookset.js /app/webhookset.mjs
 # Numeric, so that the kubelet can verify runAsNonRoot.

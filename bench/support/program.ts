@@ -6,6 +6,9 @@ import { NAMESPACE } from '../../test/support/cluster.js';
 import { BIN } from '../../test/support/replica.js';
 import { eventually } from '../../test/support/wait.js';
 
+// As in the Dockerfile, and for the floor and the peers too.
+const IMAGE_ENV = { MALLOC_ARENA_MAX: '2' };
+
 export const programPath = (name) => join(ROOT, 'bench/programs', name);
 
 /** A Node process that answers the questions of programs/probe.js, and ends with this one at the latest. */
@@ -14,7 +17,7 @@ export class Program {
 
   constructor(path, { args = [], env = {} } = {}) {
     const execArgv = ['--expose-gc', '--import', programPath('probe.js')];
-    this.child = fork(path, args, { execArgv, env, silent: true });
+    this.child = fork(path, args, { execArgv, env: { ...IMAGE_ENV, ...env }, silent: true });
     for (const stream of [this.child.stdout, this.child.stderr])
       stream.on('data', (text) => (this.log = (this.log + text).slice(-4000)));
     this.exited = once(this.child, 'close');

@@ -4,8 +4,10 @@ import { PerformanceObserver } from 'node:perf_hooks';
 import { getHeapSpaceStatistics, setFlagsFromString } from 'node:v8';
 
 const COLLECTIONS_UNTIL_BUSY = 400;
+// What an idle process collects, as for a scrape, must never add up to being busy.
+const COLLECTION_FORGOTTEN_AFTER = 100;
 const YOUNG_GENERATION_BYTES = 6e6;
-const OLD_GENERATION_STEP_PERCENT = 30;
+const OLD_GENERATION_STEP_PERCENT = 20;
 const LARGE_REQUEST_BYTES = 1e6;
 const FREE_FOR = 60_000;
 
@@ -14,11 +16,12 @@ const youngGenerationSize = (): number =>
 
 /**
  * V8 sizes its heap by the machine's memory, and an idle process gives little of it back. So the heap is kept
- * small, and a little less so once the process is busy. After a large request, such as a long list to convert,
+ * small, and a little less so while the process is busy. After a large request, such as a long list to convert,
  * it is left to V8.
  */
 export function keepHeapSmall(): void {
   let collections = 0;
+  let lastCollection = 0;
   let freeUntil = 0;
   const adjust = (): void => {
     const free = performance.now() < freeUntil;
@@ -28,7 +31,10 @@ export function keepHeapSmall(): void {
   };
   adjust();
   new PerformanceObserver((list) => {
-    collections += list.getEntries().length;
+    const now = performance.now();
+    const remembered = Math.max(collections - (now - lastCollection) / COLLECTION_FORGOTTEN_AFTER, 0);
+    collections = Math.min(remembered + list.getEntries().length, COLLECTIONS_UNTIL_BUSY);
+    lastCollection = now;
     adjust();
   }).observe({ entryTypes: ['gc'] });
   subscribe('http.server.request.start', (message) => {

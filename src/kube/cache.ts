@@ -155,7 +155,7 @@ export class Cache<T extends KubeObject = KubeObject> {
     if (!current && !previous) return;
     if (current) {
       // Neither is read, and each can be as large as the object itself.
-      delete current.metadata.managedFields;
+      current.metadata.managedFields = undefined;
       if (this.collection.metadataOnly) delete current.metadata.annotations?.[LAST_APPLIED];
       if (previous) shareUnchanged(current, previous);
       this.objects.set(key, current);

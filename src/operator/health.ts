@@ -1,10 +1,21 @@
 import { once } from 'node:events';
 import { createServer, type Server } from 'node:http';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Registry } from 'prom-client';
 
 export interface ListenAddress {
   host?: string;
   port: number;
+}
+
+/** One metric per turn of the event loop: all those of a thousand webhooks at once would hold up their calls. */
+async function scrape(registry: Registry): Promise<string> {
+  let text = '';
+  for (const { name } of registry.getMetricsAsArray()) {
+    text += `${await registry.getSingleMetricAsString(name)}\n`;
+    await nextTurn();
+  }
+  return text;
 }
 
 /** Serves `/healthz`, `/readyz` and `/metrics`. Neither check depends on the API server: webhooks answer without it. */
@@ -23,7 +34,7 @@ export async function serveHealth(
       case '/readyz':
         return isReady() ? answer(200, 'ok\n') : answer(503, 'not ready\n');
       case '/metrics':
-        return void registry.metrics().then(
+        return void scrape(registry).then(
           (metrics) => answer(200, metrics, registry.contentType),
           () => answer(500, 'could not collect metrics\n'),
         );

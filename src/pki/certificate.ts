@@ -12,34 +12,47 @@ export interface Validity {
 }
 
 export class Certificate implements Validity {
+  readonly pem: string;
   readonly fingerprint: string;
   readonly notBefore: number;
   readonly notAfter: number;
-  private text?: string;
-  private readonly issuers = new Map<string, boolean>();
+  private parsed: WeakRef<X509Certificate>;
+  private readonly answers = new Map<string, boolean>();
 
-  constructor(readonly x509: X509Certificate) {
+  constructor(x509: X509Certificate) {
+    this.pem = x509.toString();
     this.fingerprint = x509.fingerprint256;
     this.notBefore = Date.parse(x509.validFrom);
     this.notAfter = Date.parse(x509.validTo);
+    this.parsed = new WeakRef(x509);
   }
 
-  get pem(): string {
-    return (this.text ??= this.x509.toString());
+  /** Held weakly: OpenSSL's form is ten times the size of the text, and seldom needed twice. */
+  get x509(): X509Certificate {
+    const x509 = this.parsed.deref() ?? new X509Certificate(this.pem);
+    this.parsed = new WeakRef(x509);
+    return x509;
   }
 
-  isSignedBy({ fingerprint, x509 }: Certificate): boolean {
-    const signed =
-      this.issuers.get(fingerprint) ?? (this.x509.checkIssued(x509) && this.x509.verify(x509.publicKey));
-    this.issuers.set(fingerprint, signed);
-    return signed;
+  isSignedBy(issuer: Certificate): boolean {
+    return this.ask(
+      `signed by ${issuer.fingerprint}`,
+      (x509) => x509.checkIssued(issuer.x509) && x509.verify(issuer.x509.publicKey),
+    );
   }
 
   /** As the API server judges it: by the alternative names alone. */
   covers(name: string): boolean {
-    return (
-      (isIP(name) ? this.x509.checkIP(name) : this.x509.checkHost(name, { subject: 'never' })) !== undefined
+    return this.ask(
+      name,
+      (x509) => (isIP(name) ? x509.checkIP(name) : x509.checkHost(name, { subject: 'never' })) !== undefined,
     );
+  }
+
+  private ask(question: string, judge: (x509: X509Certificate) => boolean): boolean {
+    const answer = this.answers.get(question) ?? judge(this.x509);
+    this.answers.set(question, answer);
+    return answer;
   }
 }
 

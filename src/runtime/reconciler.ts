@@ -45,17 +45,17 @@ interface Dependency {
 /** A function that converges something, its own queue, and the subscriptions that feed that queue. */
 export class Reconciler implements Run {
   private readonly queue: Queue;
-  private readonly dependencies = new Map<string, Dependency>();
+  private readonly dependencies = new Map<string, Dependency & { lastRun: number }>();
   private readonly selectIds = new WeakMap<object, number>();
   private nextSelectId = 0;
-  private used = new Set<string>();
+    private runs = 0;
 
   constructor(
     reconcile: Reconcile,
     private readonly options: ReconcilerOptions,
   ) {
     this.queue = new Queue(async () => {
-      this.used = new Set();
+      this.runs++;
       await reconcile(this);
       // A run that failed may have stopped short of what it depends on, so only a whole one lets go.
       this.releaseUnused();
@@ -69,7 +69,7 @@ export class Reconciler implements Run {
 
   stop(): void {
     this.queue.stop();
-    this.used.clear();
+    this.runs++;
     this.releaseUnused();
   }
 
@@ -151,15 +151,15 @@ export class Reconciler implements Run {
 
   private depend(key: string, start: () => Dependency): unknown {
     if (this.queue.stopped) throw new Outdated('the reconciler has stopped');
-    const dependency = this.dependencies.get(key) ?? start();
+    const dependency = this.dependencies.get(key) ?? { lastRun: 0, ...start() };
     this.dependencies.set(key, dependency);
-    this.used.add(key);
+    dependency.lastRun = this.runs;
     return dependency.value;
   }
 
   private releaseUnused(): void {
-    for (const [key, { release }] of this.dependencies) {
-      if (this.used.has(key)) continue;
+    for (const [key, { lastRun, release }] of this.dependencies) {
+      if (lastRun === this.runs) continue;
       this.dependencies.delete(key);
       release();
     }
