@@ -1,6 +1,6 @@
 import type { Installation } from '../api/guard.js';
 import type { ConditionType } from '../api/reasons.js';
-import type { WebhookType } from '../api/webhook.js';
+import type { Webhook, WebhookType } from '../api/webhook.js';
 import type { Clock } from '../common/clock.js';
 import type { Logger } from '../common/logger.js';
 import type { Client } from '../kube/client.js';
@@ -74,6 +74,8 @@ export interface WebhookController extends Described {
   types: readonly WebhookType[];
   /** Does not make a replica a candidate for the Lease by itself. */
   auxiliary?: boolean;
+  /** Whether a webhook that is specified so must not wait for other background work. */
+  urgent?: (specified: Webhook) => boolean;
   create(context: Context, target: WebhookTarget): Reconcile;
 }
 

@@ -1,3 +1,4 @@
+import type { Webhook } from '../api/webhook.js';
 import type { Reconcile, Run } from '../runtime/reconciler.js';
 import { AdmissionReconciler } from './admission/index.js';
 import { CertificateReconciler } from './certificates/index.js';
@@ -12,6 +13,8 @@ const creating =
     const reconciler = new Type(context, target);
     return (run) => reconciler.reconcile(run);
   };
+
+const isDisabled = ({ disabled }: Webhook): boolean => Boolean(disabled);
 
 export const controllers: readonly Controller[] = [
   {
@@ -37,6 +40,7 @@ export const controllers: readonly Controller[] = [
     condition: 'Registered',
     scope: 'webhook',
     types: ['Mutating'],
+    urgent: isDisabled,
     create: creating(AdmissionReconciler),
   },
   {
@@ -46,6 +50,7 @@ export const controllers: readonly Controller[] = [
     condition: 'Registered',
     scope: 'webhook',
     types: ['Validating'],
+    urgent: isDisabled,
     create: creating(AdmissionReconciler),
   },
   {

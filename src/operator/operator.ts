@@ -137,7 +137,8 @@ export async function startOperator(options: OperatorOptions): Promise<Operator>
     });
     beforeDrain.push(() => elector.stop());
     beforeDrain.push(
-      superviseSets(sets.value, {
+      superviseSets({
+        sets: sets.value,
         environment,
         runtime,
         controllers,
@@ -171,7 +172,8 @@ async function checkInstallation(client: Client, sets: Cache<WebhookSet>, namesp
 }
 
 /** Keeps a Supervisor for every set, until the returned function is called. */
-function superviseSets(sets: Cache<WebhookSet>, options: SupervisorOptions): () => void {
+function superviseSets(options: SupervisorOptions): () => void {
+  const { sets } = options;
   const supervisors = new Map<string, Supervisor>();
   const update = (current: WebhookSet | undefined, previous?: WebhookSet): void => {
     if (previous && previous.metadata.uid !== current?.metadata.uid) {

@@ -9,6 +9,7 @@ import { readRecord } from '../controllers/state/record.js';
 import type { Events } from '../controllers/status/events.js';
 import type { Report } from '../controllers/status/report.js';
 import { StatusWriter } from '../controllers/status/writer.js';
+import type { Cache } from '../kube/cache.js';
 import { describe, leases } from '../kube/resources.js';
 import { ApiError } from '../kube/transport.js';
 import type { Job } from '../runtime/leases/candidacy.js';
@@ -20,6 +21,7 @@ import { type Assignment, assignmentsFor } from './jobs.js';
 import type { Metrics } from './metrics.js';
 
 export interface SupervisorOptions {
+  sets: Cache<WebhookSet>;
   environment: Environment;
   runtime: ReconcilerOptions;
   controllers: readonly Controller[];
@@ -127,7 +129,13 @@ export class Supervisor {
           if (set) context.report(failureReport(set, controller, webhook, error));
           if (!(error instanceof Problem)) throw error;
         }),
-      { ...this.runtime, logger, observer, rest: webhook ? undefined : () => SET_REST },
+      {
+        ...this.runtime,
+        logger,
+        observer,
+        rest: webhook ? undefined : () => SET_REST,
+        urgent: () => this.isUrgent(controller, webhook),
+      },
     );
     return () => {
       stopped = true;
@@ -135,6 +143,14 @@ export class Supervisor {
       observer.stop();
       this.status.withdraw(reporter);
     };
+  }
+
+  private isUrgent(controller: Controller, webhook: string | undefined): boolean {
+    if (controller.scope === 'set' || !controller.urgent) return false;
+    const specified = this.options.sets
+      .get(this.target.set)
+      ?.spec.webhooks.find(({ name }) => name === webhook);
+    return specified !== undefined && controller.urgent(specified);
   }
 }
 

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { backoff, type Cancel, type Clock } from '../common/clock.js';
 import { messageOf } from '../common/errors.js';
 import type { Logger } from '../common/logger.js';
@@ -16,6 +17,8 @@ export interface QueueOptions {
   observer?: QueueObserver;
   /** The least time between two runs, so that a burst of changes costs one. */
   rest?: () => number;
+  /** Asked at each trigger: whether the run may skip the pacer's line. */
+  urgent?: () => boolean;
 }
 
 /** The cache was behind. Nothing is wrong, and another run will mend it. */
@@ -28,7 +31,7 @@ const LONGEST_RETRY = 15_000;
 
 /** The work queue of one reconciler: one run at a time, triggers merged, failures retried with backoff. */
 export class Queue {
-  private state: 'idle' | 'busy' | 'stopped' = 'idle';
+  private state: 'idle' | 'waiting' | 'busy' | 'stopped' = 'idle';
   private wanted = false;
   private failures = 0;
   private timer?: { due: number; cancel: Cancel };
@@ -47,8 +50,9 @@ export class Queue {
     if (this.stopped) return;
     this.setWanted(true);
     if (this.state === 'busy') return;
-    this.state = 'busy';
-    void this.options.pacer.run(() => this.runOnce());
+    if (this.options.urgent?.()) void nextTurn().then(() => this.runOnce());
+    else if (this.state === 'idle') void this.options.pacer.run(() => this.runOnce());
+    this.state = 'waiting';
   }
 
   /** The earliest request wins. A run forgets the requests made before it. */
@@ -67,7 +71,8 @@ export class Queue {
 
   private async runOnce(): Promise<void> {
     const { clock, logger, observer, rest } = this.options;
-    if (this.stopped) return;
+    if (this.state !== 'waiting') return;
+    this.state = 'busy';
     this.setWanted(false);
     this.timer?.cancel();
     this.timer = undefined;

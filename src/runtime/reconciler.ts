@@ -48,7 +48,7 @@ export class Reconciler implements Run {
   private readonly dependencies = new Map<string, Dependency & { lastRun: number }>();
   private readonly selectIds = new WeakMap<object, number>();
   private nextSelectId = 0;
-    private runs = 0;
+  private runs = 0;
 
   constructor(
     reconcile: Reconcile,

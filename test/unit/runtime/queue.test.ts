@@ -42,6 +42,23 @@ describe('a queue', () => {
     expect(times.at(-1) - times.at(-2)).to.equal(20);
   });
 
+  it("leaves the pacer's line once it is urgent, and runs only once", async () => {
+    const line = [];
+    let [runs, urgent] = [0, false];
+    const pacer = { run: (task) => line.push(task) };
+    const queue = new Queue(async () => void runs++, { clock: manualClock(), pacer, urgent: () => urgent });
+    queue.trigger();
+    await settle();
+    expect(runs).to.equal(0);
+    urgent = true;
+    queue.trigger();
+    queue.trigger();
+    await settle();
+    expect(runs).to.equal(1);
+    await Promise.all(line.map((task) => task()));
+    expect([runs, line.length]).to.eql([1, 1]);
+  });
+
   it('keeps the earliest request, and none after it stops', async () => {
     const times = [];
     const { queue, clock } = queueOf(async () => void times.push(clock.time));
