@@ -141,6 +141,7 @@ export async function startOperator(options: OperatorOptions): Promise<Operator>
         sets: sets.value,
         environment,
         runtime,
+        urgentPacer,
         controllers,
         elector,
         events,

@@ -14,6 +14,7 @@ import { describe, leases } from '../kube/resources.js';
 import { ApiError } from '../kube/transport.js';
 import type { Job } from '../runtime/leases/candidacy.js';
 import type { Elector } from '../runtime/leases/elector.js';
+import type { Pacer } from '../runtime/pacer.js';
 import { isOutdated, Outdated } from '../runtime/queue.js';
 import { type Reconcile, Reconciler, type ReconcilerOptions, type Run } from '../runtime/reconciler.js';
 import type { Throttle } from '../runtime/throttle.js';
@@ -24,6 +25,8 @@ export interface SupervisorOptions {
   sets: Cache<WebhookSet>;
   environment: Environment;
   runtime: ReconcilerOptions;
+  /** For offering Leases, which everything else waits on. */
+  urgentPacer: Pacer;
   controllers: readonly Controller[];
   elector: Elector;
   events: Events;
@@ -44,7 +47,7 @@ export class Supervisor {
     readonly target: SetTarget,
     private readonly options: SupervisorOptions,
   ) {
-    const { runtime, elector, events, interimTurns } = options;
+    const { runtime, urgentPacer, elector, events, interimTurns } = options;
     this.runtime = { ...runtime, logger: runtime.logger.child({ set: target.set }) };
     const fence = (): void => {
       if (!elector.membership.incarnation) throw new Outdated('the heartbeat has lapsed');
@@ -55,7 +58,7 @@ export class Supervisor {
       interimTurns,
       client: runtime.caches.client.with({ fence }),
     });
-    this.reconciler = new Reconciler((run) => this.assign(run), this.runtime);
+    this.reconciler = new Reconciler((run) => this.assign(run), { ...this.runtime, pacer: urgentPacer });
   }
 
   stop(): void {

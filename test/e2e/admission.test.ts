@@ -25,8 +25,8 @@ describe('admission webhooks', () => {
     });
     const set = await cluster.live('shop', [labelling('team'), labelling('tier'), denying]);
 
-    expect(await cluster.admittedLabels()).to.eql({ team: 'yes', tier: 'yes' });
-    const denial = await rejection(cluster.admittedLabels('default', { bad: 'yes' }));
+    await labelsAre({ team: 'yes', tier: 'yes' });
+    const denial = await eventually(() => rejection(cluster.admittedLabels('default', { bad: 'yes' })));
     expect(denial.message).to.include('"deny.shop.webhookset.dev" denied the request: denied by the backend');
 
     const cas = new Set();

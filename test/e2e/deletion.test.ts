@@ -11,23 +11,31 @@ const KINDS = [mutatingConfigurations, secrets, services, leases, configMaps];
 describe('a deletion that the operator has not heard of', () => {
   const t = useCluster();
 
+  async function proxied() {
+    const proxy = await ApiProxy.start(t);
+    await t.replica({ kubeconfig: proxy.kubeconfig });
+    return proxy;
+  }
+
   /** A set that is Ready, with all its owners in place, and an operator that gets no more news of sets. */
   async function unheard(name) {
     const { cluster } = t;
-    const proxy = await ApiProxy.start(t);
-    await t.replica({ kubeconfig: proxy.kubeconfig });
+    const proxy = await proxied();
     const set = await cluster.live(name, [labelling('hosted')]);
     await eventually(async () => {
       for (const kind of [secrets, services])
         expect((await cluster.owned(kind, name, 'hosted'))[0].metadata.ownerReferences).to.have.length(2);
     });
+    return { set, ...withholdSets(proxy, name) };
+  }
+
+  function withholdSets(proxy, name) {
     const onSets = ({ path }) => path.endsWith('/webhooksets');
     proxy.intercept = (request, response) => onSets(request) && response.writeHead(503).end();
     for (const watch of [...proxy.watches].filter(onSets)) watch.response.destroy();
     const from = proxy.requests.length;
     const requests = () => proxy.requests.slice(from);
     return {
-      set,
       /** The operator has asked for the set so often that it is past its first retries. */
       doubted: () =>
         eventually(() =>
@@ -82,5 +90,26 @@ describe('a deletion that the operator has not heard of', () => {
     await cluster.delete(mutatingConfigurations, (await cluster.owned(mutatingConfigurations, 'midway'))[0]);
     await doubted();
     expect(writesTo(/secrets|services|mutatingwebhookconfigurations/)).to.eql([]);
+  });
+
+  // A conversion's record has no owner, so nothing would ever remove it.
+  it('gets no record from a replica that only starts on the set afterwards', async () => {
+    const proxy = await proxied();
+    const isClaim = ({ method, path }) => method === 'POST' && path.endsWith('/leases');
+    await eventually(
+      () =>
+        expect(
+          proxy.requests.some(({ method }) => method === 'PUT'),
+          'a renewed heartbeat',
+        ).to.be.true,
+    );
+    proxy.intercept = (request, response) => isClaim(request) && response.writeHead(503).end();
+    const set = await t.cluster.applySet('late', [labelling('hosted')]);
+    await eventually(() => expect(proxy.requests.filter(isClaim)).to.have.length.above(2));
+    for (const watch of proxy.watches) watch.swallowed = watch.path.endsWith('/webhooksets');
+    await t.cluster.delete(webhookSets, set);
+    const { doubted, writesTo } = withholdSets(proxy, 'late');
+    await doubted();
+    expect(writesTo(/configmaps|secrets|services/)).to.eql([]);
   });
 });

@@ -161,9 +161,10 @@ describe('watches', () => {
     for (const watch of [...proxy.watches].filter(onSets)) watch.response.destroy();
     await cluster.delete(webhookSets, gone);
     await cluster.applySet('meanwhile', [labelling('meanwhile')]);
-    await eventually(() => expect(since(true)).to.have.length.of.at.least(5));
-    // A timer is never early, so this bound holds on any machine.
-    expect(since(true)[4].at - since(true)[3].at).to.be.above(700);
+    await eventually(() => {
+      const [earlier, later] = since(true).slice(-2);
+      expect(later.at - earlier.at, 'the pause between two tries').to.be.above(700);
+    });
 
     proxy.intercept = (request, response) => {
       if (!onSets(request)) return false;

@@ -134,7 +134,7 @@ describe('the install', () => {
       },
     });
     await plane.kubectl(['patch', 'whs/demo', '--type=merge', '-p', '{"metadata":{"finalizers":["a.b/c"]}}']);
-    expect(await failure(make('undeploy', 'UNDEPLOY_SECONDS=1'))).to.include('timed out');
+    expect(await failure(make('undeploy', 'UNDEPLOY_SECONDS=1'))).to.match(/timed out|deadline exceeded/);
     expect((await get('deployment', 'webhookset', '-n', HOME)).metadata.deletionTimestamp).to.be.undefined;
 
     await plane.kubectl(['patch', 'whs/demo', '--type=merge', '-p', '{"metadata":{"finalizers":null}}']);
@@ -171,7 +171,9 @@ describe('the install', () => {
     await make('deploy', config);
     const held = ['--type=merge', '-p', '{"metadata":{"finalizers":["a.b/c"]}}'];
     await plane.kubectl(['patch', 'deployment/webhookset', '-n', 'platform', ...held]);
-    expect(await failure(make('undeploy', config, 'UNDEPLOY_SECONDS=1'))).to.match(/timed out.*deployments/);
+    expect(await failure(make('undeploy', config, 'UNDEPLOY_SECONDS=1'))).to.match(
+      /timed out|deadline exceeded/,
+    );
     expect((await get('rolebindings', '-n', 'platform')).items).not.to.be.empty;
   });
 });

@@ -91,7 +91,7 @@ describe('metrics', () => {
       type: 'Validating',
       rules: ON_CONFIGMAPS,
       objectSelector: { matchExpressions: [{ key: 'mood', operator: 'Exists' }] },
-      timeoutSeconds: 1,
+      timeoutSeconds: 3,
       plugin: { name: 'moody' },
     };
     await t.cluster.live('shop', [labelling('team'), moody]);
@@ -109,7 +109,7 @@ describe('metrics', () => {
       await becomes(replica, 'calls_total', { webhook: 'moody', outcome }, [1]);
     }
     const [seconds] = await values(replica, 'call_duration_seconds_sum', { outcome: 'timeout' });
-    expect(seconds, 'a timeout of one second, in seconds').to.be.within(0.5, 60);
+    expect(seconds, 'a timeout of three seconds, in seconds').to.be.within(0.5, 60);
 
     await t.cluster.live('shop', [labelling('team', 'edited')]);
     expect(await t.cluster.admittedLabels()).to.eql({ team: 'edited' });

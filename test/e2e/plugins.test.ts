@@ -219,9 +219,11 @@ describe('hosted handlers', () => {
       expect((await eventually(() => rejection(act('throw')))).message).to.match(
         /failed calling webhook.*out of order/,
       );
-      const hung = rejection(act('hang'));
-      await act('behave');
-      expect((await hung).message).to.include('did not answer within 2700 ms');
+      // On a busy machine the API server's own timeout, 300 ms later, can win.
+      await eventually(async () => {
+        const [hung] = await Promise.all([rejection(act('hang')), act('behave')]);
+        expect(hung.message).to.include('did not answer within 2700 ms');
+      });
 
       await cluster.live('unruly', unruly('Ignore'));
       await eventually(() => act('throw'));

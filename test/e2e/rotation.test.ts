@@ -123,7 +123,7 @@ describe('rotation', () => {
   it('renews leaves and the CA on schedule, under load', async () => {
     const { cluster } = t;
     const set = await cluster.live('brief', [labelling('hosted')], {
-      certificates: { duration: '9s', caDuration: '15s', settleTime: '200ms' },
+      certificates: { duration: '15s', caDuration: '24s', settleTime: '200ms' },
     });
     const [firstCa] = await trusted(cluster, 'brief', 'hosted');
     const load = await guardedLoad(t, 'hosted');

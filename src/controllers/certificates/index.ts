@@ -54,7 +54,7 @@ export class CertificateReconciler {
 
   private async store(
     run: Run,
-    { set, record, registrations }: View,
+    { set, record }: View,
     trust: TrustStore,
     existing: Secret | undefined,
   ): Promise<Secret> {
@@ -67,7 +67,7 @@ export class CertificateReconciler {
     });
     const data = encodeTrust(trust);
     if (!existing) {
-      if (registrations.all.length > 0) await confirmSet(client, set);
+      await confirmSet(client, set);
       return this.creator.create(run, secrets, { metadata, type: 'Opaque', data });
     }
     if (isDeepStrictEqual(data, existing.data) && hasMarks(existing.metadata, metadata)) return existing;

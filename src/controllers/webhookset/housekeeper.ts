@@ -4,6 +4,7 @@ import type { Finding } from '../../api/reasons.js';
 import { tlsSource, type Webhook } from '../../api/webhook.js';
 import type { WebhookSet } from '../../api/webhookset.js';
 import { groupBy } from '../../common/group.js';
+import { memoize } from '../../common/memo.js';
 import {
   configMaps,
   describe,
@@ -43,6 +44,8 @@ const nothing: Select<KubeObject> = () => undefined;
 /** Keeps a set's hosted Services and its objects' owners, and prunes what the record has no use for. */
 export class Housekeeper {
   private readonly creator: Creator;
+  /** One read for a run, however many objects rest on it. */
+  private readonly confirm = memoize(({ set }: Inventory) => confirmSet(this.context.client, set));
 
   constructor(
     private readonly context: Context,
@@ -159,17 +162,19 @@ export class Housekeeper {
   }
 
   private async keepOwners(
-    { set }: Inventory,
+    inventory: Inventory,
     resource: Resource,
     object: KubeObject,
     owners: OwnerReference[],
   ): Promise<void> {
+    const { deletionTimestamp } = inventory.set.metadata;
     // During a deletion the garbage collector takes owners away, and we must not put them back.
-    if (hasOwners(object, owners) || (set.metadata.deletionTimestamp && owners.length > 0)) return;
-    const { client } = this.context;
+    if (hasOwners(object, owners) || (deletionTimestamp && owners.length > 0)) return;
     // The collector's own patch is unconditional: if each of us took one owner off, the object would stay for good.
-    if (!hasOwners(object, [ownerReference(this.target)])) await confirmSet(client, set);
-    await client.patch(resource, object, [{ op: 'add', path: '/metadata/ownerReferences', value: owners }]);
+    if (!hasOwners(object, [ownerReference(this.target)])) await this.confirm(inventory);
+    await this.context.client.patch(resource, object, [
+      { op: 'add', path: '/metadata/ownerReferences', value: owners },
+    ]);
   }
 
   private unwantedRegistrations(inventory: Inventory): Doomed[] {

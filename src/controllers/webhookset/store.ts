@@ -76,11 +76,11 @@ export class RecordStore {
       hasMarks(stored.metadata, metadata);
 
     // Our copy of the set may be behind: another replica saw a later edit, or the garbage collector a deletion.
-    const doubtful = found
-      ? found.uid !== record.uid ||
-        found.generation > record.generation ||
-        !hasOwners(stored, ownerReferences)
-      : this.last !== undefined;
+    const doubtful =
+      !stored ||
+      found?.uid !== record.uid ||
+      found.generation > record.generation ||
+      !hasOwners(stored, ownerReferences);
     if (doubtful) await confirmSet(client, set);
     this.last = record;
     if (inSync) return stored;

@@ -106,6 +106,7 @@ export class Candidacy {
     }
     if (move === 'write') {
       if (tampered) await this.job.confirm();
+      if (this.queue.stopped) return;
       const { metadata } = await client[lease ? 'replace' : 'create'](leases, this.claim(lease));
       // Jitter keeps Leases that were taken together from being renewed together.
       const renewAt = clock.monotonic() + RENEW_EVERY * (0.5 + Math.random());
