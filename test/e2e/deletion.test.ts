@@ -52,6 +52,13 @@ describe('a deletion that the operator has not heard of', () => {
     };
   }
 
+  /** Someone else's finalizer keeps the set, and so the garbage collector away, until the test ends. */
+  async function deleteSlowly(set) {
+    await t.cluster.patch(webhookSets, set, { metadata: { finalizers: ['example.com/hold'] } });
+    t.defer(() => t.cluster.patch(webhookSets, set, { metadata: { finalizers: null } }));
+    await t.cluster.delete(webhookSets, set);
+  }
+
   for (const propagationPolicy of ['Background', 'Foreground']) {
     it(`is not undone: ${propagationPolicy}`, async () => {
       const name = propagationPolicy.toLowerCase();
@@ -84,9 +91,7 @@ describe('a deletion that the operator has not heard of', () => {
     const { cluster } = t;
     const { set, doubted, writesTo } = await unheard('midway');
     // The state in the middle of a deletion: the set is going, its configuration is gone, and the rest waits.
-    await cluster.patch(webhookSets, set, { metadata: { finalizers: ['example.com/hold'] } });
-    t.defer(() => cluster.patch(webhookSets, set, { metadata: { finalizers: null } }));
-    await cluster.delete(webhookSets, set);
+    await deleteSlowly(set);
     await cluster.delete(mutatingConfigurations, (await cluster.owned(mutatingConfigurations, 'midway'))[0]);
     await doubted();
     expect(writesTo(/secrets|services|mutatingwebhookconfigurations/)).to.eql([]);
@@ -107,7 +112,7 @@ describe('a deletion that the operator has not heard of', () => {
     const set = await t.cluster.applySet('late', [labelling('hosted')]);
     await eventually(() => expect(proxy.requests.filter(isClaim)).to.have.length.above(2));
     for (const watch of proxy.watches) watch.swallowed = watch.path.endsWith('/webhooksets');
-    await t.cluster.delete(webhookSets, set);
+    await deleteSlowly(set);
     const { doubted, writesTo } = withholdSets(proxy, 'late');
     await doubted();
     expect(writesTo(/configmaps|secrets|services/)).to.eql([]);
