@@ -3,6 +3,7 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { request } from 'node:https';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { API_VERSION, CRD_NAME, KIND } from '../../src/api/webhookset.js';
 import { ROOT } from '../files.js';
 import { binaries } from './binaries.js';
@@ -17,6 +18,8 @@ export interface ControlPlaneOptions {
   /** Run beside the garbage collector and the namespace and service account controllers. */
   extraControllers?: string[];
 }
+
+const TOKEN_SECONDS = 7 * 24 * 3600;
 
 interface Setup {
   bin: string;
@@ -90,9 +93,11 @@ export class ControlPlane {
     serviceAccount: string,
     { server = this.server }: { server?: string } = {},
   ): Promise<string> {
-    const token = await this.kubectl(['create', 'token', serviceAccount, '-n', namespace, '--duration=168h']);
+    const tokens = `/api/v1/namespaces/${namespace}/serviceaccounts/${serviceAccount}/token`;
+    const answer = await this.expect(201, tokens, { spec: { expirationSeconds: TOKEN_SECONDS } });
+    const { token } = (JSON.parse(answer) as { status: { token: string } }).status;
     const path = join(this.dir, `${randomUUID()}.kubeconfig`);
-    return writeKubeconfig(path, { ...this.access(token.trim()), server });
+    return writeKubeconfig(path, { ...this.access(token), server });
   }
 
   /** Kills the API server, as a crash would. */
@@ -146,8 +151,8 @@ export class ControlPlane {
     return { server: this.server, ca: this.setup.credentials.ca, token };
   }
 
-  /** A GET, or with a body a POST. Polling with kubectl would take the CPU from the server it waits for. */
-  private expect(status: number, path: string, body?: object): Promise<void> {
+  /** A GET, or with a body a POST. Starting kubectl for each would take the CPU from the servers. */
+  private expect(status: number, path: string, body?: object): Promise<string> {
     const { ca, adminToken } = this.setup.credentials;
     const options = {
       ca,
@@ -158,9 +163,9 @@ export class ControlPlane {
     };
     return new Promise((resolve, reject) => {
       request(this.server + path, options, (response) => {
+        if (response.statusCode === status) return resolve(text(response));
         response.resume();
-        if (response.statusCode === status) resolve();
-        else reject(new Error(`${path} answered ${response.statusCode}, not ${status}`));
+        reject(new Error(`${path} answered ${response.statusCode}, not ${status}`));
       })
         .on('error', reject)
         .end(JSON.stringify(body));

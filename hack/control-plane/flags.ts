@@ -8,9 +8,8 @@ export const etcdFlags = (dir: string, client: string, peer: string): string[] =
   `--initial-advertise-peer-urls=${peer}`,
   `--initial-cluster=default=${peer}`,
   '--unsafe-no-fsync',
-  // A lone member sits out one election before it serves.
-  '--heartbeat-interval=20',
-  '--election-timeout=100',
+  // The least that the default heartbeat allows: a lone member sits out one election before it serves.
+  '--election-timeout=500',
 ];
 
 export const apiServerFlags = (etcd: string, port: number): string[] => [

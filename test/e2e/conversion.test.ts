@@ -6,7 +6,7 @@ import { fingerprints, startRotation, trusted } from '../support/certificates.js
 import { gadgets } from '../support/crds.js';
 import { conditionOf, entryOf } from '../support/status.js';
 import { useOperator } from '../support/suite.js';
-import { constantly, eventually } from '../support/wait.js';
+import { constantly, eventually, steadily } from '../support/wait.js';
 import { labelling, QUICK } from '../support/webhooks.js';
 
 describe('conversion webhooks', () => {
@@ -20,7 +20,7 @@ describe('conversion webhooks', () => {
     ...more,
   });
   const readsUnderLoad = (crd) => {
-    const load = constantly(() => t.cluster.client.get(crd.at('v1'), 'one'), 1);
+    const load = steadily(() => t.cluster.client.get(crd.at('v1'), 'one'));
     t.defer(load.stop);
     return async () => {
       await load.pass();

@@ -11,7 +11,7 @@ import { Backend, decoded, foreignCertificate } from '../support/backend.js';
 import { gadgets } from '../support/crds.js';
 import { importAndApply, registered } from '../support/imports.js';
 import { useOperator } from '../support/suite.js';
-import { constantly, eventually, rejection } from '../support/wait.js';
+import { eventually, rejection, steadily } from '../support/wait.js';
 import { ON_CONFIGMAPS, QUICK } from '../support/webhooks.js';
 
 describe('migrating running webhooks', () => {
@@ -63,7 +63,7 @@ describe('migrating running webhooks', () => {
     };
     await eventually(() => cluster.apply(crd.at('v2'), { metadata: { name: 'one' } }));
     await eventually(guarded);
-    const load = constantly(guarded, 1);
+    const load = steadily(guarded);
     t.defer(load.stop);
     const live = await cluster.kubectl([
       'get',

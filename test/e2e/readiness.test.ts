@@ -7,7 +7,7 @@ import { Backend, foreignCertificate } from '../support/backend.js';
 import { trusted } from '../support/certificates.js';
 import { guardedLoad } from '../support/load.js';
 import { useOperator } from '../support/suite.js';
-import { constantly, eventually, rejection } from '../support/wait.js';
+import { eventually, rejection, steadily } from '../support/wait.js';
 import { labelling, ON_CONFIGMAPS, QUICK, served } from '../support/webhooks.js';
 
 describe('registration', () => {
@@ -208,7 +208,7 @@ describe('registration', () => {
         'denied',
       );
     await eventually(denied);
-    const load = constantly(denied);
+    const load = steadily(denied);
     t.defer(load.stop);
     await cluster.live(
       'kind',
@@ -222,7 +222,7 @@ describe('registration', () => {
   for (const propagationPolicy of ['Background', 'Foreground']) {
     it(`fails no request while a set is created and deleted (${propagationPolicy})`, async () => {
       const { cluster } = t;
-      const load = constantly(() => cluster.admittedLabels());
+      const load = steadily(() => cluster.admittedLabels());
       t.defer(load.stop);
       const set = await cluster.live(
         'doomed',

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { constantly, eventually } from './wait.js';
+import { eventually, steadily } from './wait.js';
 
 /**
  * Sends ConfigMaps through admission until `finish`, which asserts that none failed and that each
@@ -11,7 +11,7 @@ export async function guardedLoad(t, ...labels) {
     if (!labels.some((label) => label in admitted)) throw new Error(`unmutated: ${JSON.stringify(admitted)}`);
   };
   await eventually(write);
-  const load = constantly(write, 1);
+  const load = steadily(write);
   t.defer(load.stop);
   return {
     pass: load.pass,

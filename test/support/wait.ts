@@ -21,14 +21,14 @@ export const rejection = (promise) =>
   );
 
 /** Calls `request` over and over until `stop`, which resolves to the number of calls and the failures. */
-export function constantly(request, workers = 2) {
+export function constantly(request, workers, pause = 5) {
   const load = { calls: 0, failures: [], running: true };
   const deadline = performance.now() + 900_000;
   const loops = Array.from({ length: workers }, async () => {
     while (load.running && performance.now() < deadline) {
       await request().catch((error) => load.failures.push(error.message));
       load.calls++;
-      await sleep(5);
+      await sleep(pause);
     }
   });
   /** Resolves after some more calls, so that a state is known to have been under load. */
@@ -45,3 +45,6 @@ export function constantly(request, workers = 2) {
   };
   return { pass, stop, failures: load.failures };
 }
+
+/** For a load that lasts through a test. At full speed it would take a core from the tests that run beside it. */
+export const steadily = (request) => constantly(request, 1, 40);
