@@ -219,21 +219,39 @@ describe('registration', () => {
     expect((await load.stop()).failures).to.eql([]);
   });
 
+  it('goes on answering for a deleted set for as long as its configuration exists', async () => {
+    const { cluster } = t;
+    const set = await cluster.live('doomed', [labelling('held')]);
+    const ownersOfService = async () =>
+      (await cluster.owned(services, 'doomed'))[0].metadata.ownerReferences.map(({ kind }) => kind);
+    await eventually(async () => expect(await ownersOfService()).to.have.length(2));
+    const [configuration] = await cluster.owned(mutatingConfigurations, 'doomed');
+    const hold = (finalizers) =>
+      cluster.patch(mutatingConfigurations, configuration, { metadata: { finalizers } });
+    await hold(['example.com/hold']);
+    t.defer(() => hold(null).catch(() => {}));
+    const load = await guardedLoad(t, 'held');
+
+    await cluster.delete(webhookSets, set);
+    await eventually(async () => expect(await ownersOfService()).to.eql([mutatingConfigurations.kind]));
+    await load.finish();
+    await hold(null);
+    await eventually(async () => expect(await cluster.everythingOf('doomed')).to.be.empty);
+  });
+
   for (const propagationPolicy of ['Background', 'Foreground']) {
-    it(`fails no request while a set is created and deleted (${propagationPolicy})`, async () => {
+    it(`fails no request while a set is created, disabled and deleted (${propagationPolicy})`, async () => {
       const { cluster } = t;
       const load = steadily(() => cluster.admittedLabels());
       t.defer(load.stop);
-      const set = await cluster.live(
-        'doomed',
-        ['a', 'b', 'c'].map((name) => labelling(name)),
-      );
-      await eventually(async () => {
-        for (const { metadata } of await cluster.owned(services, 'doomed'))
-          expect(metadata.ownerReferences).to.have.length(2);
-      });
+      const webhooks = (fields) => ['a', 'b', 'c'].map((name) => labelling(name, 'yes', fields));
+      const set = await cluster.live('brief', webhooks());
+      await load.pass();
+      await cluster.applySet('brief', webhooks({ disabled: true }));
+      await eventually(async () => expect(await cluster.admittedLabels()).to.be.empty);
+      await load.pass();
       await cluster.delete(webhookSets, set, { propagationPolicy });
-      await eventually(async () => expect(await cluster.everythingOf('doomed')).to.be.empty);
+      await eventually(async () => expect(await cluster.everythingOf('brief')).to.be.empty);
       await load.pass();
       expect((await load.stop()).failures).to.eql([]);
     });
