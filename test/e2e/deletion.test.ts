@@ -101,13 +101,7 @@ describe('a deletion that the operator has not heard of', () => {
   it('gets no record from a replica that only starts on the set afterwards', async () => {
     const proxy = await proxied();
     const isClaim = ({ method, path }) => method === 'POST' && path.endsWith('/leases');
-    await eventually(
-      () =>
-        expect(
-          proxy.requests.some(({ method }) => method === 'PUT'),
-          'a renewed heartbeat',
-        ).to.be.true,
-    );
+    await proxy.heartbeats();
     proxy.intercept = (request, response) => isClaim(request) && response.writeHead(503).end();
     const set = await t.cluster.applySet('late', [labelling('hosted')]);
     await eventually(() => expect(proxy.requests.filter(isClaim)).to.have.length.above(2));

@@ -125,18 +125,10 @@ describe('drift', () => {
 describe('write requests', () => {
   const t = useCluster();
 
-  /** Resolves after the operator has renewed its heartbeat twice more. */
-  const heartbeats = (proxy) => {
-    const count = () =>
-      proxy.requests.filter(({ method, path }) => method === 'PUT' && path.includes('/leases/replica-'))
-        .length;
-    const target = count() + 2;
-    return eventually(() => expect(count()).to.be.at.least(target));
-  };
   const quiet = (proxy) =>
     eventually(async () => {
       const from = proxy.requests.length;
-      await heartbeats(proxy);
+      await proxy.heartbeats();
       expect(proxy.writes(from)).to.eql([]);
     });
 
@@ -170,8 +162,8 @@ describe('write requests', () => {
     const from = proxy.requests.length;
     await replica.stop();
     await replica.start();
-    await heartbeats(proxy);
-    await heartbeats(proxy);
+    await proxy.heartbeats();
+    await proxy.heartbeats();
     expect(proxy.writes(from)).to.eql([]);
   });
 
@@ -204,7 +196,7 @@ describe('write requests', () => {
     );
     await replica.stop();
     await replica.start();
-    await heartbeats(proxy);
+    await proxy.heartbeats();
     expect(writes()).to.have.length(1);
     expect(await terms()).to.eql([own, added]);
 

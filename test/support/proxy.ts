@@ -2,9 +2,11 @@ import { once } from 'node:events';
 import { writeFile } from 'node:fs/promises';
 import https from 'node:https';
 import { join } from 'node:path';
+import { expect } from 'chai';
 import { requireKubeConfig } from '../../src/cli/kubeconfig.js';
 import { foreignCertificate } from './backend.js';
 import { NAMESPACE } from './cluster.js';
+import { eventually } from './wait.js';
 
 /**
  * Stands between an operator and the real API server, and passes everything on. It records each
@@ -74,6 +76,15 @@ export class ApiProxy {
       .slice(from)
       .filter(({ method, path }) => method !== 'GET' && !path.includes('/leases'))
       .map(({ method, path }) => `${method} ${path}`);
+  }
+
+  /** Resolves after two more renewals of a heartbeat. */
+  heartbeats() {
+    const count = () =>
+      this.requests.filter(({ method, path }) => method === 'PUT' && path.includes('/leases/replica-'))
+        .length;
+    const target = count() + 2;
+    return eventually(() => expect(count()).to.be.at.least(target));
   }
 
   /** Drops every connection, and each new request until `reset`. */
