@@ -174,6 +174,7 @@ describe('the install', () => {
     expect(await failure(make('undeploy', config, 'UNDEPLOY_SECONDS=1'))).to.match(
       /timed out|deadline exceeded/,
     );
+    expect((await get('deployment', 'webhookset', '-n', 'platform')).metadata.deletionTimestamp).to.exist;
     expect((await get('rolebindings', '-n', 'platform')).items).not.to.be.empty;
   });
 });
