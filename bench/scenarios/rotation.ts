@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { webhookSets } from '../../src/controllers/objects/ownership.js';
 import { mutatingConfigurations } from '../../src/kube/resources.js';
-import { eventually } from '../../test/support/wait.js';
+import { constantly, eventually } from '../../test/support/wait.js';
 import { withFleet } from '../support/fleet.js';
 import { median, percentile, short, timed } from '../support/numbers.js';
 import { startFloor } from '../support/peers.js';
-import { applyReady, endpointOf, hosted } from '../support/sets.js';
+import { applyReady, clientConfigOf, endpointOf, hosted } from '../support/sets.js';
 
 const INTERVAL = 10;
 const BYSTANDERS = hosted(5);
@@ -45,6 +45,9 @@ async function measure(bench, { cluster, replicas, names, webhooks }) {
     await bench.caller(await endpointOf(cluster, replicas[0], names[0], webhooks[0])),
     await bench.caller(await startFloor(bench)),
   ];
+  const follow = async () =>
+    callers[0].moveTo((await clientConfigOf(cluster, names[0], webhooks[0])).service.path);
+  const following = constantly(follow, 1, 2000);
   await applyReady(cluster, ['edited', 'switched'], BYSTANDERS);
   const switched = await cluster.getSet('switched');
   // Warms both up, and opens the connections that outlast the CA they were verified by.
@@ -65,6 +68,7 @@ async function measure(bench, { cluster, replicas, names, webhooks }) {
       ...callers.map(async (caller) => percentile(await caller.latenciesDuring(work, INTERVAL), 0.99)),
     ]);
   });
+  await following.stop();
   for (const name of ['edited', 'switched']) await cluster.delete(webhookSets, { metadata: { name } });
   const size = (names.length * webhooks.length).toLocaleString('en-US');
   return [

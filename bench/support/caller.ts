@@ -12,8 +12,13 @@ export class Caller {
   constructor({ program, port, path, servername, ca }, { body, check }) {
     this.agent = new Agent({ keepAlive: true, maxSockets: CONNECTIONS, scheduling: 'fifo', ca, servername });
     const headers = { 'content-type': 'application/json', 'content-length': body.length };
-    const target = { host: '127.0.0.1', port, path: `${path}?timeout=10s`, method: 'POST', headers };
+    const target = { host: '127.0.0.1', port, method: 'POST', headers };
     Object.assign(this, { program, body, check, options: { ...target, agent: this.agent, timeout: 30_000 } });
+    this.moveTo(path);
+  }
+
+  moveTo(path) {
+    this.options.path = `${path}?timeout=10s`;
   }
 
   async call() {

@@ -1,10 +1,9 @@
-import { hostedPath } from '../../src/api/names.js';
 import { webhookSets } from '../../src/controllers/objects/ownership.js';
-import { secrets } from '../../src/kube/resources.js';
+import { crds, mutatingConfigurations, validatingConfigurations } from '../../src/kube/resources.js';
 import { decoded } from '../../test/support/backend.js';
 import { NAMESPACE } from '../../test/support/cluster.js';
 import { samplesOf } from '../../test/support/metrics.js';
-import { conditionOf, entryOf } from '../../test/support/status.js';
+import { conditionOf } from '../../test/support/status.js';
 import { rule } from '../../test/support/webhooks.js';
 import { range } from './numbers.js';
 
@@ -62,16 +61,22 @@ export async function applyReady(cluster, names, webhooks, { rotation = undefine
   );
 }
 
-/** Where a Caller reaches a hosted webhook, with the name and CA that the API server would use. */
+/** How the API server calls a webhook now. Its path changes with each rotation. */
+export async function clientConfigOf(cluster, set, { type, name, crd }) {
+  if (crd) return (await cluster.client.get(crds, crd)).spec.conversion.webhook.clientConfig;
+  const kind = type === 'Mutating' ? mutatingConfigurations : validatingConfigurations;
+  return (await cluster.owned(kind, set, name))[0].webhooks[0].clientConfig;
+}
+
+/** Where a Caller reaches a hosted webhook, with the name, path and CA that the API server would use. */
 export async function endpointOf(cluster, operator, set, webhook) {
-  const { serviceName, secretName } = entryOf(await cluster.getSet(set), webhook.name);
-  const { data } = await cluster.client.get(secrets, secretName, NAMESPACE);
+  const { service, caBundle } = await clientConfigOf(cluster, set, webhook);
   return {
     program: operator,
     port: operator.port,
-    path: hostedPath(set, webhook),
-    servername: `${serviceName}.${NAMESPACE}.svc`,
-    ca: decoded(data['ca.crt']),
+    path: service.path,
+    servername: `${service.name}.${NAMESPACE}.svc`,
+    ca: decoded(caBundle),
   };
 }
 
