@@ -2,6 +2,7 @@ import { expect } from 'chai';
 import { toBase64 } from '../../src/common/base64.js';
 import { webhookSets } from '../../src/controllers/objects/ownership.js';
 import { apiServices, crds, secrets } from '../../src/kube/resources.js';
+import { issueCa } from '../../src/pki/issue.js';
 import { AggregatedApi } from '../support/aggregated.js';
 import { decoded, foreignCertificate } from '../support/backend.js';
 import { caSecret, fingerprints, startRotation, trusted } from '../support/certificates.js';
@@ -224,6 +225,29 @@ describe('injection', () => {
     await discover();
     await cluster.apply(crd.at('v2'), { metadata: { name: 'one' } });
     expect(await cluster.client.get(crd.at('v1'), 'one')).to.have.property('kind', 'Gadget');
+  });
+
+  it("does not adopt a Secret in which its server keeps a CA's key", async () => {
+    const { cluster } = t;
+    const chart = await Chart.install(t);
+    const configuration = await chart.configuration();
+    const { certificate, key: pem } = await issueCa('theirs', { now: Date.now(), lifetime: 86_400_000 });
+    const [ca, key] = [certificate.pem, pem].map(toBase64);
+    const { namespace } = chart.backend.reference;
+    for (const [name, data, keys] of [
+      ['standard', { 'ca.crt': ca, 'tls.crt': ca, 'tls.key': key }],
+      ['named', { cert: ca, key }, KEYS],
+      ['apart', { 'ca.crt': ca, 'ca.key': key }],
+      ['beside-a-leaf', { ...(await chart.backend.secret()).data, 'tls.crt': ca, 'tls.key': key }, KEYS],
+    ]) {
+      await cluster.client.create(secrets, { metadata: { name, namespace }, data });
+      const before = await cluster.client.get(secrets, name, namespace);
+      await cluster.applySet('signer', [chart.webhook({ secretName: name, keys })], QUICK);
+      const { message } = await cluster.reason('signer', 'chart', 'CertificateReady', 'NameConflict');
+      expect(message).to.include(`${name} holds a CA and its private key`);
+      expect(await cluster.client.get(secrets, name, namespace)).to.eql(before);
+      expect(await chart.configuration()).to.eql(configuration);
+    }
   });
 
   it('adopts the Secret of a conversion, whose CRD holds the only copy of the old CA', async () => {

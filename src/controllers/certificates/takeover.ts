@@ -1,14 +1,16 @@
 import { caSecretName } from '../../api/names.js';
 import { type Finding, finding } from '../../api/reasons.js';
+import { secretKeys, STANDARD_KEYS } from '../../api/tls.js';
 import type { Webhook } from '../../api/webhook.js';
+import { fromBase64 } from '../../common/base64.js';
 import { describe, type Secret, secrets, single } from '../../kube/resources.js';
-import { includes } from '../../pki/certificate.js';
+import { includes, parseBundle, parseKeyPair } from '../../pki/certificate.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Context, SetTarget } from '../context.js';
 import { allSets, creatorOf, intent, isOurs } from '../objects/ownership.js';
 import { Problem } from '../objects/problem.js';
 import { kindOf } from '../registration/kinds/index.js';
-import { type SecretRef, secretKey, secretOf } from '../state/address.js';
+import { addressOf, type SecretRef, secretKey, secretOf, serverNameOf } from '../state/address.js';
 import { inheritedKey, type TrustStore } from '../state/trust.js';
 import type { Leaf } from './leaves.js';
 import type { View } from './view.js';
@@ -42,11 +44,37 @@ export async function readAdoptable(
       `${what} is issued by set ${creator}, so it is left alone. Remove either webhook, or choose another name.`,
     );
   }
-  if (adopt) return secret;
+  if (adopt) {
+    const names = users.map((user) => serverNameOf(addressOf(target.set, user, settings)));
+    if (!wouldLoseCa(secret, users, names)) return secret;
+    throw new Problem(
+      'NameConflict',
+      `${what} holds a CA and its private key, which adopting it would overwrite, so it is left alone. If its server signs its own certificates, follow it with tls.source Secret. Otherwise choose another tls.secretName.`,
+    );
+  }
   throw new Problem(
     'NameConflict',
     `${what} exists and was not created for this webhook, so it is left alone. Set tls.adopt to take it over, or tls.source to Secret to follow it.`,
   );
+}
+
+/** Whether issuing into a Secret would overwrite a CA's key, or the CA of a Secret that holds no serving certificate. */
+function wouldLoseCa({ data = {} }: Secret, users: Webhook[], names: string[]): boolean {
+  const keys = [STANDARD_KEYS, ...users.map(({ tls }) => secretKeys(tls))];
+  const overwritten = new Set(keys.flatMap(({ cert, key, ca }) => [cert, key, ca]));
+  const texts = Object.entries(data).map(([key, value]) => ({ key, text: fromBase64(value) }));
+  const certificates = texts.flatMap(({ key, text }) => parseBundle(text).map((found) => ({ key, found })));
+  // A self-signed serving certificate often calls itself a CA.
+  const serving = certificates.filter(({ found }) => names.some((name) => found.covers(name)));
+  return certificates
+    .filter((one) => one.found.x509.ca && !serving.includes(one))
+    .some((ca) =>
+      texts.some(
+        ({ key, text }) =>
+          (overwritten.has(key) || (serving.length === 0 && overwritten.has(ca.key))) &&
+          parseKeyPair(ca.found.pem, text),
+      ),
+    );
 }
 
 // Without a Secret a pod cannot start, so its wait is short and depends on nothing.
