@@ -187,6 +187,28 @@ describe('registration', () => {
     expect(await cluster.admittedLabels()).to.eql({ after: 'yes' });
   });
 
+  it('keeps a renamed webhook until its replacement is registered', async () => {
+    const { cluster } = t;
+    const backend = await Backend.start(t);
+    // One takes over its predecessor's configuration, and one has its own.
+    const place = { configurationName: 'handed-over' };
+    const apart = { rules: [{ ...ON_CONFIGMAPS[0], scope: 'Namespaced' }] };
+    await cluster.live('slow', [labelling('one', 'yes', place), labelling('two', 'yes', apart)], QUICK);
+    const loads = [await guardedLoad(t, 'one', 'uno'), await guardedLoad(t, 'two', 'dos')];
+    const renamed = [served('uno', backend, place), served('dos', backend, apart)];
+    await cluster.applySet('slow', renamed, QUICK);
+    await cluster.reason('slow', 'dos', 'Registered', 'WaitingForBackend');
+    for (const spec of [{ suspend: true }, {}]) {
+      await cluster.applySet('slow', renamed, { ...QUICK, ...spec });
+      expect((await cluster.reason('slow', 'two', 'Accepted', 'Deleting')).message).to.include('webhook dos');
+    }
+    backend.follow();
+    await cluster.ready('slow');
+    for (const load of loads) await load.finish();
+    await eventually(async () => expect(await cluster.admittedLabels()).to.eql({ uno: 'yes', dos: 'yes' }));
+    expect((await cluster.events('slow')).map(({ reason }) => reason)).not.to.include('NameConflict');
+  });
+
   it('reports an endpoint with an impossible port, and goes on running', async () => {
     const backend = await Backend.start(t, { endpoints: 1 });
     await t.cluster.patch(

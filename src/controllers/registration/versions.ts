@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Finding } from '../../api/reasons.js';
+import { isNeverEnforced } from '../../api/shadow.js';
 import type { Webhook } from '../../api/webhook.js';
 import type { WebhookSet } from '../../api/webhookset.js';
 import { groupBy } from '../../common/group.js';
@@ -23,6 +24,8 @@ export interface Edit {
   /** The names whose specified version passed every check. */
   accepted: Set<string>;
   suspended: boolean;
+  /** The successors of renamed webhooks that no longer need them. See `succeeded`. */
+  succeeded?: Set<string>;
 }
 
 function advanceEntry(
@@ -32,7 +35,10 @@ function advanceEntry(
   { accepted, suspended }: Edit,
 ): Entry {
   const { current: before } = entry;
-  const takesEdit = !suspended && (specified ? accepted.has(entry.name) : !successor);
+  // A rename that was under way ends also in a suspended set.
+  const takesEdit = specified
+    ? !suspended && accepted.has(entry.name)
+    : !successor && (!suspended || entry.successor !== undefined);
   let current = takesEdit ? specified : before;
   if (before && current && revisionOf(before) === revisionOf(current)) current = before;
   if (
@@ -54,17 +60,34 @@ function advanceEntry(
   };
 }
 
-/** A webhook that goes in the edit that brings another of its type and rules was renamed, and the new name has to be valid first. */
+/** A webhook that goes in the edit that brings another of its type and rules was renamed, and the new name has to act first. */
 function successorOf(
   { current, successor }: Entry,
-  refused: Webhook[],
-  refusedBefore: string[],
+  { webhooks, suspended, succeeded }: Edit,
+  isNew: (name: string) => boolean,
 ): string | undefined {
-  if (!current?.rules) return undefined;
+  if (!current?.rules || (successor && succeeded?.has(successor))) return undefined;
+  if (suspended) return webhooks.find(({ name }) => name === successor)?.disabled ? undefined : successor;
   const isSuccessor = ({ name, type, rules }: Webhook): boolean =>
-    name === successor ||
-    (!refusedBefore.includes(name) && type === current.type && isDeepStrictEqual(rules, current.rules));
-  return refused.find((webhook) => !webhook.disabled && isSuccessor(webhook))?.name;
+    name === successor || (isNew(name) && type === current.type && isDeepStrictEqual(rules, current.rules));
+  return webhooks.find((webhook) => !webhook.disabled && isSuccessor(webhook))?.name;
+}
+
+/** The accepted versions that renamed webhooks are waiting for. */
+export const successorsIn = (entries: Entry[]): Webhook[] =>
+  entries.flatMap(({ successor }) =>
+    successor ? (entries.find(({ name }) => name === successor)?.current ?? []) : [],
+  );
+
+/** The names of those that the API server acts on, or that have no enforcement to take over. */
+export function succeeded(
+  run: Pick<Run, 'elapsed'>,
+  successors: Webhook[],
+  registrations: Registrations,
+): Set<string> {
+  const acts = (webhook: Webhook): boolean =>
+    registrations.of(webhook).length > 0 && run.elapsed(`acts ${webhook.name}`, kindOf(webhook).pickupTime);
+  return new Set(successors.filter((one) => isNeverEnforced(one) || acts(one)).map(({ name }) => name));
 }
 
 /** The entries after an edit. A version that the edit displaces retires; it is not forgotten. */
@@ -80,8 +103,9 @@ export function advance(
   const refused = edit.suspended
     ? []
     : edit.webhooks.filter(({ name }) => !edit.accepted.has(name) && !known.get(name)?.current);
+  const isNew = (name: string): boolean => !known.get(name)?.current && !before.unaccepted.includes(name);
   const entries = [...before.entries, ...added].map((entry) => {
-    const successor = specified.has(entry.name) ? undefined : successorOf(entry, refused, before.unaccepted);
+    const successor = specified.has(entry.name) ? undefined : successorOf(entry, edit, isNew);
     return advanceEntry(entry, specified.get(entry.name), successor, edit);
   });
   return {
@@ -183,7 +207,7 @@ export function withoutRetired(
     .filter((entry) => versionsOf(entry).length > 0);
 }
 
-/** A rename is a removal and an addition in one edit. The old webhook waits, briefly, for the new one. */
+/** An edit that removes one webhook and adds another may be a rename with other rules, so the old one waits briefly. */
 export function awaitsReplacements(
   run: Pick<Run, 'elapsed'>,
   record: SetRecord,

@@ -11,6 +11,8 @@ import {
   advance,
   advanceUnsupported,
   awaitsReplacements,
+  succeeded,
+  successorsIn,
   uneditedUnsupported,
   withoutRetired,
 } from '../registration/versions.js';
@@ -82,7 +84,7 @@ export class SetReconciler {
     );
     const accepted = new Set(applicable.map(({ name }) => name).filter((name) => isDone(verdicts.get(name))));
 
-    const edit = { generation, webhooks, accepted, suspended };
+    const edit = { generation, webhooks, accepted, suspended, succeeded: await this.succeeded(run, before) };
     for (const name of overflowing(before, edit)) {
       accepted.delete(name);
       verdicts.set(name, RECORD_FULL);
@@ -125,6 +127,12 @@ export class SetReconciler {
     if (!needsFinalizer(record) && hasFinalizer(set)) await finalize(run, context, target, inventory);
   }
 
+  private async succeeded(run: Run, { entries }: SetRecord): Promise<Set<string> | undefined> {
+    const successors = successorsIn(entries);
+    if (successors.length === 0) return undefined;
+    return succeeded(run, successors, await Registrations.read(run, this.context, this.target, successors));
+  }
+
   /** A namespace stays listed until it has been seen empty, because nothing else would lead back to it. */
   private secretNamespaces(before: SetRecord, entries: Entry[]): string[] {
     const needed = [...before.entries, ...entries]
@@ -145,7 +153,7 @@ function setReport(
   const webhooks: Record<string, WebhookReport> = {};
   for (const { name, current, retiring, successor } of entries) {
     const kept = successor
-      ? finding('Deleting', `It stays until webhook ${successor}, which replaces it, is accepted.`)
+      ? finding('Deleting', `It stays until webhook ${successor}, which replaces it, is registered.`)
       : SUSPENDED;
     const unattended = !current && !retiring.some(outlivesSet);
     webhooks[name] = unattended

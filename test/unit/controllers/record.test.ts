@@ -66,6 +66,35 @@ describe('a webhook that goes while an invalid one comes', () => {
     expect(after(renamed, ['renamed'])).to.eql([entry(undefined, old)]));
 });
 
+describe('a renamed webhook whose successor is accepted', () => {
+  const old = { ...a, rules: ['pods'] };
+  const renamed = { ...old, name: 'renamed' };
+  const entries = [
+    { ...entry(old), successor: 'renamed' },
+    { ...entry(renamed), name: 'renamed' },
+  ];
+  for (const [what, more, successor] of [
+    ['stays while that is not registered', {}, 'renamed'],
+    ['goes once that is registered', { succeeded: new Set(['renamed']) }],
+    ['goes if that is disabled', { webhooks: [{ ...renamed, disabled: true }] }],
+  ]) {
+    for (const suspended of [false, true]) {
+      it(suspended ? `${what}, also in a suspended set` : what, () => {
+        const edit = {
+          generation: 3,
+          webhooks: [renamed],
+          accepted: new Set(['renamed']),
+          suspended,
+          ...more,
+        };
+        expect(advance({ entries, unaccepted: [] }, edit).entries[0]).to.eql(
+          successor ? entries[0] : entry(undefined, old),
+        );
+      });
+    }
+  }
+});
+
 describe('the stored record', () => {
   it('keeps an int64 digit for digit', () => {
     const record = {

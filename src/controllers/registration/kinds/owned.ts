@@ -10,12 +10,14 @@ import { asStored } from '../../../common/json.js';
 import { memoize } from '../../../common/memo.js';
 import type { KubeObject, Resource } from '../../../kube/resources.js';
 import { hasCode } from '../../../kube/transport.js';
+import { Outdated } from '../../../runtime/queue.js';
 import type { Run } from '../../../runtime/reconciler.js';
 import type { SetTarget } from '../../context.js';
 import { confirmSet } from '../../objects/confirm.js';
 import { mergeMetadata } from '../../objects/creator.js';
 import { isOriginal, labelled, metadataFor, readOurs, webhookOf } from '../../objects/ownership.js';
 import { destinationOf } from '../../state/address.js';
+import type { Entry } from '../../state/record.js';
 import { decodeCaBundle } from '../../state/trust.js';
 import {
   type AdmissionObject,
@@ -120,8 +122,12 @@ async function readExisting(
   const own = observed.find((one) => one.resource === resource && one.object.metadata.name === metadata.name);
   if (own) return own.object;
   const found = await readOurs(run, target, labelled(resource), metadata.name);
-  const removed = record?.entries.some(({ name, current }) => found && !current && name === webhookOf(found));
-  return removed ? found : undefined;
+  const entryOf = (webhook: string | undefined): Entry | undefined =>
+    record?.entries.find(({ name }) => name === webhook);
+  const holder = found && entryOf(webhookOf(found));
+  if (!holder) return undefined;
+  if (holder.name === entryOf(target.webhook)?.successor) throw new Outdated('its successor has taken over');
+  return !holder.current || holder.successor === target.webhook ? found : undefined;
 }
 
 export async function desireOwned(scope: Scope, manifest: Manifest): Promise<DesiredObject> {
