@@ -5,6 +5,7 @@ import { confirmSet } from '../controllers/objects/confirm.js';
 import { nameConflict } from '../controllers/objects/creator.js';
 import { isOurs, metadataFor, readSet } from '../controllers/objects/ownership.js';
 import { explain, Problem } from '../controllers/objects/problem.js';
+import { RecordCopy } from '../controllers/state/record-copy.js';
 import { readRecord } from '../controllers/state/record.js';
 import type { Events } from '../controllers/status/events.js';
 import type { Report } from '../controllers/status/report.js';
@@ -38,6 +39,7 @@ export class Supervisor {
   private readonly runtime: ReconcilerOptions;
   private readonly client: Client;
   private readonly status: StatusWriter;
+  private readonly recordCopy: RecordCopy;
   private readonly reconciler: Reconciler;
 
   constructor(
@@ -54,12 +56,9 @@ export class Supervisor {
     const fence = (): void => {
       if (!elector.membership.incarnation) throw new Outdated('the heartbeat has lapsed');
     };
-    this.status = new StatusWriter(target, {
-      ...this.runtime,
-      events,
-      sets: options.sets,
-      client: this.client.with({ fence }),
-    });
+    const client = this.client.with({ fence });
+    this.status = new StatusWriter(target, { ...this.runtime, events, sets: options.sets, client });
+    this.recordCopy = new RecordCopy(client, target, environment.settings);
     this.reconciler = new Reconciler((run) => this.assign(run), this.runtime);
   }
 
@@ -75,6 +74,7 @@ export class Supervisor {
     const set = await readSet(run, this.target);
     const jobs = set && assignmentsFor(set, stored?.record, controllers).map((one) => this.jobFor(set, one));
     elector.assign(this.target.uid, jobs ?? []);
+    if (set) await this.recordCopy.reconcile(run, set);
   }
 
   private jobFor(set: WebhookSet, assignment: Assignment): Job {

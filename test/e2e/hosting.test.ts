@@ -30,9 +30,33 @@ describe('a replica that hosts webhooks', () => {
     expect(await call('first-list')).to.include({ allowed: true });
   });
 
-  it('keeps what is still called when the record of a suspended set is lost', async () => {
+  it('writes back a record that is deleted or damaged while no replica holds the set', async () => {
     const { cluster } = t;
     const host = await t.replica({ args: ['--controllers=typecheck'] });
+    const controller = await t.replica({ externalPort: host.webhookPort });
+    await cluster.live('back', [labelling('hosted', 'good')]);
+    await controller.stop();
+    await cluster.applySet('back', [labelling('hosted', 'edited')], { suspend: true });
+    const read = async () => (await cluster.owned(configMaps, 'back'))[0];
+    const { binaryData } = await read();
+    for (const harm of [
+      (record) => cluster.delete(configMaps, record),
+      (record) => cluster.patch(configMaps, record, { binaryData: null }),
+    ]) {
+      await harm(await read());
+      await eventually(async () => expect((await read())?.binaryData).to.eql(binaryData), 20_000);
+    }
+    await host.stop();
+    await Promise.all([host.start(), controller.start()]);
+    await eventually(async () => expect(await cluster.admittedLabels()).to.eql({ hosted: 'good' }));
+  });
+
+  it('keeps what is still called when the record of a suspended set is lost for good', async () => {
+    const { cluster } = t;
+    const proxy = await ApiProxy.start(t);
+    proxy.intercept = ({ method, path }, response) =>
+      method === 'POST' && path.endsWith('/configmaps') && response.writeHead(500).end();
+    const host = await t.replica({ args: ['--controllers=typecheck'], kubeconfig: proxy.kubeconfig });
     const controller = await t.replica({ externalPort: host.webhookPort });
     const crd = await gadgets(t);
     const webhooks = [labelling('hosted'), crd.webhook('convert')];

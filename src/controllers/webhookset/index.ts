@@ -57,7 +57,9 @@ export class SetReconciler {
     let set = await readSet(run, target, intentAndRoutes);
     if (!set || (set.metadata.deletionTimestamp && !hasFinalizer(set))) return;
     const { generation, deletionTimestamp } = set.metadata;
-    const { record: before, stored } = await this.store.read(run, set);
+    const found = await this.store.read(run, set);
+    if (!found) return;
+    const { record: before, stored } = found;
 
     const webhooks = deletionTimestamp ? [] : set.spec.webhooks;
     const suspended = Boolean(set.spec.suspend) && !deletionTimestamp;

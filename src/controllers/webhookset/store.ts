@@ -19,6 +19,9 @@ import {
 } from '../state/record.js';
 import { hasOwners } from './owners.js';
 
+// How long the other replicas get to write back their `RecordCopy`.
+const WRITE_BACK_TIME = 2000;
+
 /** Reads and writes one set's record, and restores it from memory if someone deletes it. */
 export class RecordStore {
   private readonly creator: Creator;
@@ -31,10 +34,17 @@ export class RecordStore {
     this.creator = new Creator(context.client, target);
   }
 
-  async read(run: Run, set: WebhookSet): Promise<{ record: SetRecord; stored: ConfigMap | undefined }> {
+  /** Undefined while another replica may still write a lost record back. */
+  async read(
+    run: Run,
+    set: WebhookSet,
+  ): Promise<{ record: SetRecord; stored: ConfigMap | undefined } | undefined> {
     const stored = await readRecordObject(run, this.target, this.context.settings);
     const found = (stored && decodeRecord(stored)) ?? this.last;
     if (found?.uid === this.target.uid) return { record: found, stored };
+    const lost =
+      !found && !set.metadata.deletionTimestamp && set.status?.webhooks?.some(({ route }) => route);
+    if (lost && !run.elapsed('record lost', WRITE_BACK_TIME)) return undefined;
     // What an earlier set of this name left, or a deleted one may still convert, is only there to be retired.
     const outliving = set.metadata.deletionTimestamp ? set.spec.webhooks.filter(outlivesSet) : [];
     const leftOver: Webhook[] = found ? allVersions(found) : outliving;
