@@ -156,11 +156,14 @@ export class RegistrationReconciler {
     const { candidate, confirm } = plan;
     if (!candidate) return undefined;
     const kind = kindOf(candidate.webhook);
-    const desired = await kind.desired(pass, {
-      ...candidate,
-      webhook: withoutExpired(candidate.webhook, pass.now),
-    });
     const suspended = Boolean(pass.set.spec.suspend) && live === candidate.webhook;
+    const desired = await kind.desired(
+      { ...pass, suspended },
+      {
+        ...candidate,
+        webhook: withoutExpired(candidate.webhook, pass.now),
+      },
+    );
     let skipped: Finding | undefined;
     for (const object of desired) {
       const step = (): Promise<Finding | undefined> =>
@@ -185,11 +188,12 @@ export class RegistrationReconciler {
     const replaced = pass.observed.filter(
       (one) => one.kind.onRemoval === 'prune' && !desired.some(({ existing }) => existing === one.object),
     );
-    if (replaced.length === 0 || suspended) return undefined;
+    // Also in a suspended set, or an edit that was under way would leave its earlier registration in force.
+    if (replaced.length === 0) return undefined;
     // The new one is there before the old one goes, so no request slips between them.
     const seamless =
       kind.pickupTime === 0 && replaced.every(({ resource }) => resource === desired[0]?.resource);
-    if (!seamless && !pass.run.elapsed('overlap', RESOURCE_OVERLAP))
+    if (!seamless && !pass.run.elapsed(`overlap ${desired.map(({ name }) => name).join()}`, RESOURCE_OVERLAP))
       return finding('Progressing', 'Its earlier registration overlaps with the new one for a moment.');
     await confirm();
     await this.release(pass, replaced);

@@ -99,6 +99,8 @@ export interface Scope {
   observed: Registration[];
   creator: Creator;
   platformTerms: PlatformTerms;
+  /** The desired objects will only be renewed: none is created or repaired. */
+  suspended?: boolean;
   /** Throws if the record has changed since this run read it. */
   confirmRecord: () => Promise<void>;
 }

@@ -10,10 +10,11 @@ import { paramsReadiness } from '../../backend/params.js';
 import type { Context, SetTarget } from '../../context.js';
 import type { DesiredObject, Kind, Manifest, Scope } from './kind.js';
 import { guardedConditions, storedRules, storedSelector, unlessEmpty } from './matching.js';
-import { desireOwned, manifestOf, ownedKind } from './owned.js';
+import { manifestOf, ownedKind } from './owned.js';
 import { pinParamInformer } from './param-informer.js';
 import type { PolicyApi } from './policy-api.js';
-import { type ParamLookup, policiesOf, readParamLookup } from './shadow-policy.js';
+import { desirePair, type Pair } from './policy-pair.js';
+import { policiesOf, readParamLookup } from './shadow-policy.js';
 
 // What validating and mutating policies share.
 
@@ -56,9 +57,14 @@ export async function desirePolicy(scope: Scope, api: PolicyApi, webhook: Webhoo
   if (paramKind) await pinParamInformer(scope.run, scope.context, api, paramKind);
   const lookup = isShadow(webhook)
     ? await readParamLookup(scope.run, scope.context, webhook.policy ?? {})
-    : undefined;
-  const manifests = policyManifests(api, scope.target, webhook, scope.context.settings, lookup);
-  return Promise.all(manifests.map((manifest) => desireOwned(scope, manifest)));
+    : 'unsure';
+  const { target, context } = scope;
+  const pairs = policiesOf(target.set, webhook, lookup).map((one) => {
+    const pairNamed = (name: string): Pair =>
+      policyAndBinding(api, target, { ...one, configurationName: name }, context.settings);
+    return desirePair(scope, configurationName(target.set, one), pairNamed);
+  });
+  return (await Promise.all(pairs)).flat();
 }
 
 export const policyManifests = (
@@ -66,16 +72,17 @@ export const policyManifests = (
   target: SetTarget,
   webhook: Webhook,
   installation: Installation,
-  lookup: ParamLookup = 'unsure',
 ): Manifest[] =>
-  policiesOf(target.set, webhook, lookup).flatMap((one) => policyAndBinding(api, target, one, installation));
+  policiesOf(target.set, webhook, 'unsure').flatMap((one) =>
+    policyAndBinding(api, target, one, installation),
+  );
 
 function policyAndBinding(
   api: PolicyApi,
   target: SetTarget,
   webhook: Webhook,
   installation: Installation,
-): Manifest[] {
+): Pair {
   const { policy = {} } = webhook;
   const spec = { ...sharedSpec(webhook, policy, installation), ...api.policyFields(webhook) };
   const binding = {

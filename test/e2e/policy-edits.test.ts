@@ -1,0 +1,86 @@
+import { expect } from 'chai';
+import { admissionPolicies, configMaps, policyBindings, secrets } from '../../src/kube/resources.js';
+import { ApiProxy } from '../support/proxy.js';
+import { entryOf } from '../support/status.js';
+import { useCluster } from '../support/suite.js';
+import { eventually, rejection, steadily } from '../support/wait.js';
+import { ON_CONFIGMAPS } from '../support/webhooks.js';
+
+describe('an edit of a policy', () => {
+  const t = useCluster();
+  const admit = (verdict) => t.cluster.admittedLabels('default', { verdict });
+  const judging = (policy, more = {}) => ({
+    name: 'judge',
+    type: 'Validating',
+    rules: ON_CONFIGMAPS,
+    objectSelector: { matchExpressions: [{ key: 'verdict', operator: 'Exists' }] },
+    policy,
+    ...more,
+  });
+  const requiring = (value) => ({
+    validations: [{ expression: `object.metadata.labels.verdict == ${value}`, message: 'judged bad' }],
+  });
+  const namesOf = async (resource, set) =>
+    (await t.cluster.owned(resource, set)).map(({ metadata }) => metadata.name);
+
+  it('misjudges no request when the policy and its binding both change', async () => {
+    const { cluster } = t;
+    const proxy = await ApiProxy.start(t);
+    await t.replica({ kubeconfig: proxy.kubeconfig });
+    const namespace = await cluster.namespace();
+    const reading = async (resource, name) => {
+      await cluster.client.create(resource, { metadata: { name, namespace, labels: { [name]: 'good' } } });
+      return judging({
+        ...requiring(`params.metadata.labels.${name}`),
+        paramKind: { apiVersion: 'v1', kind: resource.kind },
+        paramRef: { name, namespace },
+      });
+    };
+    const edits = {
+      'gets params': await reading(configMaps, 'first'),
+      'reads others of the same kind': await reading(configMaps, 'second'),
+      'reads another kind': await reading(secrets, 'third'),
+    };
+    const plain = await cluster.live('params', [judging(requiring("'good'"))]);
+    const load = steadily(async () => {
+      await admit('good');
+      expect((await rejection(admit('bad'))).message).to.include('judged bad');
+    });
+    t.defer(load.stop);
+
+    for (const [what, webhook] of Object.entries(edits)) {
+      // The API server compiles policies once a second, and must get to see this one without its binding's write.
+      let first;
+      proxy.intercept = ({ method, path, query, at }, response) =>
+        method !== 'GET' &&
+        !query.has('dryRun') &&
+        path.includes(policyBindings.plural) &&
+        at - (first ??= at) < 1500 &&
+        response.writeHead(500).end();
+      await cluster.live('params', [webhook]);
+      await load.pass();
+      expect(load.failures.slice(0, 1), what).to.eql([]);
+    }
+    await eventually(async () => {
+      for (const resource of [admissionPolicies, policyBindings])
+        expect(await namesOf(resource, 'params')).to.eql([entryOf(plain, 'judge').configurationName]);
+    });
+    await load.pass();
+    expect((await load.stop()).failures).to.eql([]);
+  });
+
+  it('stops enforcing when the set is suspended during a step back to Shadow', async () => {
+    const { cluster } = t;
+    await t.replica();
+    await cluster.live('back', [judging(requiring("'good'"))]);
+    await rejection(admit('bad'));
+    const shadow = [judging(requiring("'good'"), { mode: 'Shadow' })];
+    await cluster.applySet('back', shadow);
+    await eventually(async () =>
+      expect((await namesOf(policyBindings, 'back')).join()).to.include('-shadow'),
+    );
+    await cluster.live('back', shadow, { suspend: true });
+    expect(await namesOf(policyBindings, 'back')).to.have.length(1);
+    await eventually(() => admit('bad'));
+  });
+});
