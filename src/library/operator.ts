@@ -1,20 +1,28 @@
+import { readFile } from 'node:fs/promises';
 import k8sOperator, {
   type ResourceEvent,
   ResourceEventType,
   type ResourceMeta,
   ResourceMetaImpl,
 } from '@dot-i/k8s-operator';
-import type { KubernetesObject } from '@kubernetes/client-node';
+import {
+  type KubernetesObject,
+  loadYaml,
+  type V1CustomResourceDefinitionVersion,
+} from '@kubernetes/client-node';
 import pLimit from 'p-limit';
-import { systemClock } from '../common/clock.js';
+import { sleep, systemClock } from '../common/clock.js';
 import { messageOf } from '../common/errors.js';
 import { Cache } from '../kube/cache.js';
 import { Client } from '../kube/client.js';
-import { type KubeObject, pathOf, resource } from '../kube/resources.js';
-import { Transport } from '../kube/transport.js';
+import { type Crd, crds, type KubeObject, pathOf, resource } from '../kube/resources.js';
+import { hasCode, Transport } from '../kube/transport.js';
+import { apiVersionOf } from '../schema/catalog.js';
 import { type HostOptions, hostWebhooks, type WebhookHost } from './host.js';
 
 export type WebhookOperatorOptions = Omit<HostOptions, 'webhooks' | 'kubeConfig'>;
+
+const SERVED_WITHIN = 30_000;
 
 /**
  * An Operator of @dot-i/k8s-operator that serves webhooks from `start` to `stop`.
@@ -62,6 +70,42 @@ export abstract class WebhookOperator extends k8sOperator.default {
     this.api.transport.close();
   }
 
+  /** Leaves an existing CRD as it is, like the base class. Resolves once it is served, so that a watch can follow. */
+  protected override async registerCustomResourceDefinition(
+    crdFile: string,
+  ): Promise<{ group: string; versions: V1CustomResourceDefinitionVersion[]; plural: string }> {
+    const { clock = systemClock } = this.hostOptions;
+    const crd = loadYaml<Crd | undefined>(await readFile(crdFile, 'utf8'));
+    if (crd?.apiVersion !== crds.apiVersion || crd.kind !== crds.kind)
+      throw new Error(`${crdFile} is not a ${crds.kind} of ${crds.apiVersion}`);
+    const { spec } = await this.api.create(crds, crd).catch(async (error: unknown) => {
+      const existing = hasCode(error, 409) && (await this.api.get(crds, crd.metadata.name));
+      if (!existing) throw error;
+      return existing;
+    });
+
+    const deadline = clock.monotonic() + SERVED_WITHIN;
+    const { group, versions, names } = crd.spec;
+    for (const { name } of spec.versions.filter(({ served }) => served)) {
+      while (!this.stopped && !(await this.servedKind(group, name, names.plural))) {
+        if (clock.monotonic() > deadline)
+          throw new Error(`the cluster does not serve CRD ${crd.metadata.name}; its status says why`);
+        await sleep(clock, 100);
+      }
+    }
+    return { group, versions, plural: names.plural };
+  }
+
+  protected override getCustomResourceApiUri(
+    group: string,
+    version: string,
+    plural: string,
+    namespace?: string,
+  ): string {
+    const server = this.kubeConfig.getCurrentCluster()?.server.replace(/\/$/, '');
+    return server + pathOf(resource(apiVersionOf({ group, version }), '', plural), namespace);
+  }
+
   protected override async watchResource(
     group: string,
     version: string,
@@ -70,12 +114,9 @@ export abstract class WebhookOperator extends k8sOperator.default {
     namespace?: string,
   ): Promise<void> {
     const { logger, clock = systemClock } = this.hostOptions;
-    const apiVersion = group ? `${group}/${version}` : version;
+    const apiVersion = apiVersionOf({ group, version });
     // The items of a list do not say their kind, and an event must.
-    const { resources } = await this.api.send<{ resources: { name: string; kind: string }[] }>({
-      path: `/${group ? 'apis' : 'api'}/${apiVersion}`,
-    });
-    const kind = resources.find(({ name }) => name === plural)?.kind;
+    const kind = await this.servedKind(group, version, plural);
     if (!kind) throw new Error(`the cluster serves no ${plural} in ${apiVersion}`);
     // After a signal during `init`, nothing would end this watch, and it would keep the process alive.
     if (this.stopped) return;
@@ -102,6 +143,18 @@ export abstract class WebhookOperator extends k8sOperator.default {
 
   protected override async setResourceFinalizers(meta: ResourceMeta, finalizers: string[]): Promise<void> {
     await this.write('PATCH', meta, '', { metadata: { finalizers } });
+  }
+
+  private async servedKind(group: string, version: string, plural: string): Promise<string | undefined> {
+    try {
+      const { resources } = await this.api.send<{ resources: { name: string; kind: string }[] }>({
+        path: `/${group ? 'apis' : 'api'}/${apiVersionOf({ group, version })}`,
+      });
+      return resources.find(({ name }) => name === plural)?.kind;
+    } catch (error) {
+      if (hasCode(error, 404)) return undefined;
+      throw error;
+    }
   }
 
   /** Null after logging a failure, as in the base class. */

@@ -301,6 +301,53 @@ describe('the operator base class', () => {
     ]);
   });
 
+  it('registers a CRD, watches it at once, and gives its URL', async () => {
+    const { cluster } = t;
+    const group = `${cluster.unique('things')}.example.com`;
+    const schema = { openAPIV3Schema: { type: 'object' } };
+    const versions = [{ name: 'v1', served: true, storage: true, schema }];
+    const crd = {
+      apiVersion: crds.apiVersion,
+      kind: crds.kind,
+      metadata: { name: `things.${group}` },
+      spec: { group, scope: 'Namespaced', names: { kind: 'Thing', plural: 'things' }, versions },
+    };
+    t.finally(() => cluster.delete(crds, crd).catch(() => {}));
+    const file = join(cluster.plane.dir, `${group}.yaml`);
+    class Things extends WebhookOperator {
+      webhooks = () => ({});
+      async init() {
+        this.registered = await this.registerCustomResourceDefinition(file);
+        await this.watchResource(group, 'v1', 'things', async () => {});
+      }
+    }
+    const things = await construct(Things, recordingLogger());
+    t.defer(() => things.stop());
+    const register = (manifest) => {
+      writeFileSync(file, JSON.stringify(manifest));
+      return things.registerCustomResourceDefinition(file);
+    };
+    writeFileSync(file, JSON.stringify(crd));
+    await things.start();
+    expect(things.registered).to.eql({ group, versions, plural: 'things' });
+
+    const stored = await cluster.client.get(crds, crd.metadata.name);
+    await register({ ...crd, spec: { ...crd.spec, scope: 'Cluster' } });
+    expect((await cluster.client.get(crds, crd.metadata.name)).spec).to.eql(stored.spec);
+    expect((await rejection(register({ kind: 'Pod' }))).message).to.include(
+      'is not a CustomResourceDefinition',
+    );
+    expect((await rejection(register({ ...crd, metadata: { name: 'other' } }))).message).to.include(
+      'invalid',
+    );
+
+    const { server } = cluster.plane;
+    expect(things.getCustomResourceApiUri(group, 'v1', 'things', 'shop')).to.equal(
+      `${server}/apis/${group}/v1/namespaces/shop/things`,
+    );
+    expect(things.getCustomResourceApiUri('', 'v1', 'pods')).to.equal(`${server}/api/v1/pods`);
+  });
+
   it('starts no watch when it is stopped while it starts', async () => {
     let looking, lookedUp;
     const reached = new Promise((resolve) => (looking = resolve));
