@@ -1,8 +1,8 @@
 // Prints the path of each named tool, after fetching it if need be.
 import { messageOf } from '../src/common/errors.js';
-import { actionlint, helm } from './tools.js';
+import { actionlint, flux, helm } from './tools.js';
 
-const TOOLS = new Map(Object.entries({ actionlint, helm }));
+const TOOLS = new Map(Object.entries({ actionlint, flux, helm }));
 
 try {
   for (const name of process.argv.slice(2)) {

@@ -21,7 +21,6 @@ const HELM_VERSIONS = new Map([
   ['3', '3.19.0'],
   ['4', '4.2.0'],
 ]);
-const ACTIONLINT_VERSION = '1.7.12';
 const OS = process.platform;
 const ARCH = process.arch.replace('x64', 'amd64');
 
@@ -38,18 +37,23 @@ export async function helm({ site = 'https://get.helm.sh', ...options }: ToolOpt
   );
 }
 
-export function actionlint({
-  site = 'https://github.com/rhysd/actionlint/releases/download',
-  ...options
-}: ToolOptions = {}): Promise<string> {
-  const [program, version] = ['actionlint', ACTIONLINT_VERSION];
-  const download = {
-    release: `${site}/v${version}`,
-    sums: `${program}_${version}_checksums.txt`,
-    archive: `${program}_${version}_${OS}_${ARCH}.tar.gz`,
-    member: program,
+export const actionlint = releasedOnGitHub('rhysd/actionlint', 'actionlint', '1.7.12');
+export const flux = releasedOnGitHub('fluxcd/flux2', 'flux', '2.8.8');
+
+/** A tool whose release files have GoReleaser's default names. */
+function releasedOnGitHub(repository: string, program: string, version: string) {
+  return ({
+    site = `https://github.com/${repository}/releases/download`,
+    ...options
+  }: ToolOptions = {}): Promise<string> => {
+    const download = {
+      release: `${site}/v${version}`,
+      sums: `${program}_${version}_checksums.txt`,
+      archive: `${program}_${version}_${OS}_${ARCH}.tar.gz`,
+      member: program,
+    };
+    return locate({ program, version, condaPackage: program, download, anyVersion: true }, options);
   };
-  return locate({ program, version, condaPackage: program, download, anyVersion: true }, options);
 }
 
 /** Fetches it once from conda-forge. Without micromamba, takes the one on PATH, or else its own release. */
