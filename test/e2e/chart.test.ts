@@ -5,10 +5,19 @@ import { run, startControlPlane } from '../../hack/control-plane/index.js';
 import { helm as helmPath } from '../../hack/tools.js';
 import { CRD_NAME } from '../../src/api/webhookset.js';
 import { webhookSets } from '../../src/controllers/objects/ownership.js';
-import { configMaps, crds, resource } from '../../src/kube/resources.js';
+import { systemConfigurationName } from '../../src/controllers/system/manifests.js';
+import {
+  configMaps,
+  crds,
+  namespaces,
+  resource,
+  secrets,
+  services,
+  validatingConfigurations,
+} from '../../src/kube/resources.js';
 import { ADMISSION_KINDS, Cluster } from '../support/cluster.js';
 import { objectsIn } from '../support/docs.js';
-import { CHART } from '../support/helm.js';
+import { CHART, render } from '../support/helm.js';
 import { Replica } from '../support/replica.js';
 import { eventually, rejection } from '../support/wait.js';
 import { labelling, pods, rule } from '../support/webhooks.js';
@@ -46,6 +55,8 @@ describe('the Helm chart', () => {
     );
   const names = async (...args) =>
     (await cluster.kubectl(['get', ...args, '--all-namespaces', '-o', 'name'])).split('\n').filter(Boolean);
+  const hook = () =>
+    cluster.admit(configMaps, { metadata: { name: 'webhookset-uninstall', namespace: HOME } });
   const deployment = () => cluster.client.get(deployments, 'webhookset', HOME);
 
   it('installs an operator that works under its RBAC, and upgrades the CRD', async () => {
@@ -72,14 +83,55 @@ describe('the Helm chart', () => {
     });
   });
 
+  it('renders nothing that has the name of an object of the operator', async () => {
+    const labelSelector = 'webhookset.dev/system';
+    const lists = await Promise.all(
+      [...ADMISSION_KINDS, services, secrets].map(async (resource) =>
+        (await cluster.client.list({ resource, labelSelector })).items.map(({ metadata }) => metadata.name),
+      ),
+    );
+    expect(lists.flat()).to.have.length(3);
+    const rendered = (await render(COMPONENTS, HOME)).map(({ metadata }) => metadata.name);
+    expect(lists.flat().filter((name) => rendered.includes(name))).to.be.empty;
+  });
+
+  it('takes the system webhook over from an operator that left it to the Namespace', async () => {
+    const owned = [
+      [validatingConfigurations, { name: systemConfigurationName({ namespace: HOME }) }],
+      ...[services, secrets].map((resource) => [resource, { name: 'whs-system', namespace: HOME }]),
+    ];
+    const { uid } = (await cluster.client.get(namespaces, HOME)).metadata;
+    const ownerReferences = [{ apiVersion: 'v1', kind: 'Namespace', name: HOME, uid }];
+    const { data } = await cluster.client.get(secrets, 'whs-system', HOME);
+    for (const [resource, metadata] of owned) {
+      await cluster.patch(resource, { metadata }, { metadata: { ownerReferences } });
+      await eventually(async () => {
+        const found = await cluster.client.get(resource, metadata.name, metadata.namespace);
+        expect(found.metadata.ownerReferences.map(({ name }) => name)).to.eql(['webhookset-uninstall']);
+      });
+    }
+    expect((await cluster.client.get(secrets, 'whs-system', HOME)).data).to.eql(data);
+  });
+
+  it('refuses to uninstall while a set exists, and deletes nothing', async () => {
+    // The API server can take 30 s to learn of a policy's paramKind.
+    await eventually(async () => {
+      const refusal = await hook().then(() => '', String);
+      expect(refusal).not.to.match(/not yet synced|failed to (configure|find)/);
+    });
+    const refusal = (await rejection(helm(['uninstall', 'webhookset']))).message;
+    expect(refusal).to.include('WebhookSet shop exists').and.include('kubectl delete webhooksets --all');
+    expect((await cluster.getSet('shop')).metadata.deletionTimestamp).to.be.undefined;
+    expect(await cluster.admittedLabels()).to.eql({ team: 'yes' });
+    await helm(/helm (rollback \S+ \d+)/.exec(refusal)[1].split(' '));
+    await upgrade(COMPONENTS);
+  });
+
   it('refuses to uninstall while a conversion needs the operator, and deletes nothing', async () => {
     await cluster.apply(crds, POOLS);
     await cluster.live('pools', CONVERTING.spec.webhooks);
-    // The API server can take 30 s to learn of a policy's paramKind.
-    await eventually(async () => {
-      const hook = cluster.admit(configMaps, { metadata: { name: 'webhookset-uninstall', namespace: HOME } });
-      expect((await rejection(hook)).message).to.include('WebhookSet pools');
-    });
+    await cluster.delete(webhookSets, { metadata: { name: 'shop' } });
+    await eventually(async () => expect((await rejection(hook())).message).to.include('WebhookSet pools'));
 
     const { message } = await rejection(helm(['uninstall', 'webhookset']));
     expect(message).to.include('WebhookSet pools has a conversion that needs the operator');
@@ -131,7 +183,7 @@ describe('the Helm chart', () => {
     expect(message).to.include('failed calling webhook');
   });
 
-  it('uninstalls under that webhook, and leaves nothing that calls the operator', async () => {
+  it("uninstalls once that webhook's set is deleted, and leaves nothing that calls the operator", async () => {
     // Not through kubectl, which takes Kubernetes 1.30's empty list of policies for an object.
     const admission = async () => {
       const lists = await Promise.all(ADMISSION_KINDS.map((resource) => cluster.client.list({ resource })));
@@ -141,6 +193,8 @@ describe('the Helm chart', () => {
       .to.include('whs-system-')
       .and.include('webhookset-params-');
 
+    await cluster.kubectl(['delete', 'webhooksets', '--all']);
+    await eventually(hook);
     await helm(['uninstall', 'webhookset']);
     await eventually(async () => expect(await admission()).to.be.empty);
     await eventually(async () => expect(await cluster.admittedLabels()).to.be.empty);

@@ -6,7 +6,6 @@ import { chartDrift } from '../../hack/chart-parity.js';
 import { ROOT } from '../../hack/files.js';
 import { helm } from '../../hack/tools.js';
 import { guardFor } from '../../src/api/guard.js';
-import { systemConfigurationName } from '../../src/controllers/system/manifests.js';
 import { render } from '../support/helm.js';
 import { rejection } from '../support/wait.js';
 import { labelling, rule } from '../support/webhooks.js';
@@ -103,11 +102,13 @@ describe('the Helm chart', function () {
     });
   }
 
-  it('has hooks for the uninstall alone, which name the system webhook of its namespace', async () => {
-    const hooks = (await render({}, 'platform')).filter(hookOf);
-    expect(new Set(hooks.map(hookOf))).to.eql(new Set(['pre-delete', 'post-delete']));
-    for (const kind of ['ValidatingWebhookConfiguration', 'MutatingWebhookConfiguration'])
-      expect(find(hooks, kind).metadata.name).to.equal(systemConfigurationName({ namespace: 'platform' }));
+  it('has one hook, which runs no pod and has no namesake', async () => {
+    const objects = await render({}, 'platform');
+    const keyOf = ({ kind, metadata }) => `${kind}/${metadata.name}`;
+    expect(objects.filter(hookOf).map((one) => [keyOf(one), hookOf(one)])).to.eql([
+      ['ConfigMap/webhookset-uninstall', 'pre-delete'],
+    ]);
+    expect(new Set(objects.map(keyOf)).size).to.equal(objects.length);
   });
 
   it('has no role or binding whose name the lockout guard does not know', async () => {

@@ -1,9 +1,11 @@
 {{- /*
-No hook here runs a pod, so an uninstall works when the image cannot be pulled or no pod can start.
+The sets go with the CRD, whoever applied them. So a set stops the uninstall before anything is deleted: the pre-delete
+hook creates a ConfigMap, which this policy denies for each set. It runs no pod, so it works when no pod can start.
 
-A conversion that needs the operator stops the uninstall before anything is deleted: the pre-delete hook creates
-a ConfigMap, which this policy denies for each set that has the conversion finalizer.
+The operator makes this policy the owner of its system webhook, which therefore goes with the release. No hook may have
+the name of a live object: Argo CD would take that object for one to prune.
 */ -}}
+{{- $keep := printf "To keep the operator instead, run: helm rollback %s %d --namespace %s" .Release.Name .Release.Revision .Release.Namespace }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -28,7 +30,13 @@ spec:
       reason: Forbidden
       messageExpression: >-
         'WebhookSet ' + params.metadata.name + ' has a conversion that needs the operator, so nothing was
-        uninstalled. Delete the set, do what its condition Released says until it is gone, and uninstall again.'
+        uninstalled. Delete the set, do what its condition Released says until it is gone, and uninstall again.
+        {{ $keep }}'
+    - expression: "false"
+      reason: Forbidden
+      messageExpression: >-
+        'WebhookSet ' + params.metadata.name + ' exists and would stop working, so nothing was uninstalled.
+        Delete every set (kubectl delete webhooksets --all), and uninstall again. {{ $keep }}'
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -48,44 +56,4 @@ metadata:
   namespace: {{ quote .Release.Namespace }}
   annotations:
     helm.sh/hook: pre-delete
-    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
-{{- /*
-The operator's system webhook goes with its namespace, which Helm keeps. Helm deletes a hook's namesake before it
-creates the hook, and the hook afterwards, so these four remove it. By then the operator has no right to make it again.
-*/}}
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingWebhookConfiguration
-metadata:
-  name: whs-system-{{ toJson .Release.Namespace | sha256sum | trunc 10 }}
-  annotations:
-    helm.sh/hook: post-delete
-    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: MutatingWebhookConfiguration
-metadata:
-  name: whs-system-{{ toJson .Release.Namespace | sha256sum | trunc 10 }}
-  annotations:
-    helm.sh/hook: post-delete
-    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
----
-apiVersion: v1
-kind: Service
-metadata:
-  name: whs-system
-  namespace: {{ quote .Release.Namespace }}
-  annotations:
-    helm.sh/hook: post-delete
-    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
-spec:
-  ports: [{name: https, port: 443}]
----
-apiVersion: v1
-kind: Secret
-metadata:
-  name: whs-system
-  namespace: {{ quote .Release.Namespace }}
-  annotations:
-    helm.sh/hook: post-delete
     helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded

@@ -6,11 +6,14 @@ import { fromBase64, toBase64 } from '../../common/base64.js';
 import type { Clock } from '../../common/clock.js';
 import type { Client } from '../../kube/client.js';
 import {
+  admissionPolicies,
+  type KubeObject,
   type Lease,
   leases,
   type Metadata,
   mutatingConfigurations,
   namespaces,
+  type OwnerReference,
   type Secret,
   secrets,
   services,
@@ -45,6 +48,8 @@ export interface SystemWebhookOptions {
 }
 
 const LIFETIME = 10 * 365 * 86_400_000;
+/** The chart's policy. Neither Helm nor Argo CD deletes the Namespace, and both delete this. */
+const RELEASE_POLICY = 'webhookset-uninstall';
 const labels = { [SYSTEM_LABEL]: 'true' };
 
 // The status also knows of a shadow that goes on running after a refused or suspended edit.
@@ -62,6 +67,21 @@ const compared = (webhooks: WebhookConfiguration['webhooks'] = []): unknown =>
     reinvocationPolicy: undefined,
   }));
 
+/** Absent for an install without the chart. */
+type Owners = OwnerReference[] | undefined;
+
+async function releaseOwners(run: Run): Promise<Owners> {
+  const { apiVersion, kind } = admissionPolicies;
+  const policy = await run.get(single(admissionPolicies, RELEASE_POLICY), RELEASE_POLICY);
+  const { uid, deletionTimestamp } = policy?.metadata ?? {};
+  return uid && !deletionTimestamp ? [{ apiVersion, kind, name: RELEASE_POLICY, uid }] : undefined;
+}
+
+const isOwnedBy = ({ metadata }: KubeObject, owners: Owners): boolean =>
+  !owners || isDeepStrictEqual(metadata.ownerReferences, owners);
+const ownedBy = <T extends KubeObject>(object: T, owners: Owners): T =>
+  owners ? { ...object, metadata: { ...object.metadata, ownerReferences: owners } } : object;
+
 /**
  * The operator's own webhook, from the first hosted webhook or shadow until the uninstall. Every replica serves it,
  * and one keeps its Service, Secret and configuration.
@@ -74,16 +94,19 @@ export class SystemWebhook {
 
   async reconcile(run: Run): Promise<void> {
     const { settings, serving } = this.options;
-    this.needed ||= (await run.list(allSets, { select: hosts })).some(hosts);
+    const hosting = (await run.list(allSets, { select: hosts })).some(hosts);
+    this.needed ||= hosting;
     if (!this.needed) return;
     const stored = await run.get(single(secrets, SYSTEM_NAME, settings.namespace), SYSTEM_NAME);
     const pair = stored && servingPair(stored);
     if (pair) serving.setCertificate(this.serverName, { cert: pair.certificate.pem, key: pair.key });
-    if (!(await this.isWriter(run))) return;
-    const [secret] = await Promise.all([this.applySecret(stored), this.applyService(run)]);
+    // The sets go before an uninstall, and what that deletes must not come back.
+    if (!hosting || !(await this.isWriter(run))) return;
+    const owners = await releaseOwners(run);
+    const [secret] = await Promise.all([this.applySecret(stored, owners), this.applyService(run, owners)]);
     const caBundle = secret.data?.['ca.crt'] ?? '';
-    await this.applyConfiguration(run, caBundle, 'Validating');
-    if (settings.verifiesCallers) await this.applyConfiguration(run, caBundle, 'Mutating');
+    await this.applyConfiguration(run, caBundle, 'Validating', owners);
+    if (settings.verifiesCallers) await this.applyConfiguration(run, caBundle, 'Mutating', owners);
     else await this.pruneMutating();
   }
 
@@ -110,7 +133,7 @@ export class SystemWebhook {
   }
 
   /** A new CA needs no overlap with the old: a failed call to this webhook fails nobody's request. */
-  private async applySecret(stored: Secret | undefined): Promise<Secret> {
+  private async applySecret(stored: Secret | undefined, owners: Owners): Promise<Secret> {
     const { client, clock } = this.options;
     const term = { now: clock.now(), lifetime: LIFETIME };
     const served = stored && servingPair(stored)?.certificate;
@@ -119,7 +142,8 @@ export class SystemWebhook {
       served.notBefore <= term.now &&
       term.now < renewalTime(served, LIFETIME) &&
       parseBundle(fromBase64(stored?.data?.['ca.crt'])).some((ca) => served.isSignedBy(ca));
-    if (stored && usable) return stored;
+    if (stored && usable)
+      return isOwnedBy(stored, owners) ? stored : client.replace(secrets, ownedBy(stored, owners));
     const ca = await issueCa(SYSTEM_NAME, term);
     const { certificate, key } = await issueLeaf(ca, [this.serverName], term);
     const data = {
@@ -128,16 +152,17 @@ export class SystemWebhook {
       'ca.crt': toBase64(ca.certificate.pem),
     };
     return stored
-      ? client.replace(secrets, { ...stored, data })
-      : client.create(secrets, { metadata: this.metadata, type: 'kubernetes.io/tls', data });
+      ? client.replace(secrets, ownedBy({ ...stored, data }, owners))
+      : client.create(secrets, ownedBy({ metadata: this.metadata, type: 'kubernetes.io/tls', data }, owners));
   }
 
-  private async applyService(run: Run): Promise<void> {
+  private async applyService(run: Run, owners: Owners): Promise<void> {
     const { client, settings } = this.options;
     const existing = await run.get({ resource: services, namespace: settings.namespace }, SYSTEM_NAME);
-    if (!existing) await client.create(services, { metadata: this.metadata, spec: hostedSpec(settings) });
-    else if (!hasHostedSpec(existing, settings))
-      await client.replace(services, withHostedSpec(existing, settings));
+    if (!existing)
+      await client.create(services, ownedBy({ metadata: this.metadata, spec: hostedSpec(settings) }, owners));
+    else if (!hasHostedSpec(existing, settings) || !isOwnedBy(existing, owners))
+      await client.replace(services, ownedBy(withHostedSpec(existing, settings), owners));
   }
 
   /** Only an earlier process can have left it, so one look is enough. */
@@ -149,17 +174,29 @@ export class SystemWebhook {
     this.pruned = true;
   }
 
-  private async applyConfiguration(run: Run, caBundle: string, caller: Caller): Promise<void> {
+  private async applyConfiguration(
+    run: Run,
+    caBundle: string,
+    caller: Caller,
+    owners: Owners,
+  ): Promise<void> {
     const { client, settings } = this.options;
     const name = systemConfigurationName(settings);
     const resource = caller === 'Mutating' ? mutatingConfigurations : validatingConfigurations;
     const existing = await run.get(single(resource, name), name);
     const webhooks = systemWebhooks(settings, caBundle, caller);
-    if (existing && isDeepStrictEqual(compared(existing.webhooks), compared(webhooks))) return;
-    // The Namespace owns it, so that an uninstall removes it with no operator running.
+    if (
+      existing &&
+      isOwnedBy(existing, owners) &&
+      isDeepStrictEqual(compared(existing.webhooks), compared(webhooks))
+    )
+      return;
+    // The release or else the Namespace owns it, so that an uninstall removes it with no operator running.
     const home = (await client.get(namespaces, settings.namespace))?.metadata;
     if (!home?.uid || home.deletionTimestamp) return;
-    const ownerReferences = [{ apiVersion: 'v1', kind: 'Namespace', name: home.name, uid: home.uid }];
+    const ownerReferences = owners ?? [
+      { apiVersion: 'v1', kind: 'Namespace', name: home.name, uid: home.uid },
+    ];
     await client[existing ? 'replace' : 'create'](resource, {
       metadata: { name, labels, ...existing?.metadata, ownerReferences },
       webhooks,
