@@ -51,8 +51,8 @@ verify: lint ## Lint, and check the formatting, the generated files, the chart a
 binaries: $(MODULES) ## Fetch etcd and Kubernetes (K8S_VERSION) and print their folder
 	@$(BIN)/tsx hack/control-plane/fetch.ts
 
-tools: $(MODULES) ## Fetch Helm (HELM_VERSION) and actionlint and print their paths
-	@$(BIN)/tsx hack/fetch-tool.ts helm actionlint
+tools: $(MODULES) ## Fetch Helm (HELM_VERSION), Flux and actionlint and print their paths
+	@$(BIN)/tsx hack/fetch-tool.ts helm flux actionlint
 
 test: build binaries test-unit test-e2e ## Run the unit and end-to-end tests
 

@@ -9,8 +9,14 @@ import { reference } from './reference.js';
 
 const NOTICE = 'Generated from src/api by `make generate`.';
 
+/** Flux's post-build substitution would take `${POINTER}` for a variable, and `$$` for `$`. */
+const inWords = (key: unknown, value: unknown): unknown =>
+  (key === 'description' || key === 'message') && typeof value === 'string'
+    ? value.replaceAll('$$', 'a doubled $ sign').replaceAll('${', '$ followed by {')
+    : value;
+
 const crds = {
-  'crds/webhookset.dev_webhooksets.yaml': `# ${NOTICE}\n${stringify(customResourceDefinition(), {
+  'crds/webhookset.dev_webhooksets.yaml': `# ${NOTICE}\n${stringify(customResourceDefinition(), inWords, {
     aliasDuplicateObjects: false,
     lineWidth: 0,
     version: '1.1',

@@ -33,6 +33,7 @@ jobs:
           path: |
             .cache/kubernetes-*
             .cache/helm-*
+            .cache/flux-*
             .cache/actionlint-*
           key: kubernetes-${{ matrix.kubernetes }}-${{ hashFiles('src/control-plane/binaries.ts', 'src/control-plane/download.ts', 'hack/tools.ts') }}
       - run: .ci/run

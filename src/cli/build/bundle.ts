@@ -15,6 +15,7 @@ import { some } from '../../typecheck/suggest.js';
 import { BANNER, suppliedUrl } from '../code/load.js';
 import { SUPPLIED, suppliedImports } from '../code/syntax.js';
 import type { Diagnostic } from '../manifests/diagnostic.js';
+import { withoutVariables } from './variables.js';
 
 export interface Bundle {
   /** Absent if there is an error. */
@@ -77,6 +78,8 @@ export async function bundle(
     mainFields: ['module', 'main'],
     banner: { js: BANNER },
     minify,
+    // Flux would take their `${name}` for its own variables.
+    supported: { 'template-literal': false },
     write: false,
     metafile: true,
     logLevel: 'silent',
@@ -92,7 +95,7 @@ export async function bundle(
   try {
     const { warnings } = await build({ ...options, plugins: [outline] });
     const { outputFiles, metafile } = await build({ ...options, plugins: [leaveOut] });
-    const code = outputFiles[0]?.text ?? '';
+    const code = withoutVariables(outputFiles[0]?.text ?? '');
     const fault = faultOf(code, metafile, minify);
     return fault ? refuse(fault) : { code, diagnostics: warnings.map((one) => diagnose('warning', one)) };
   } catch (error) {

@@ -200,7 +200,7 @@ spec:
                               maxLength: 1024
                               pattern: ^(\/([^/~]|~[01])+)+$
                             template:
-                              description: "Action: set this text, in which ${POINTER} is read like valueFrom and $$ is $."
+                              description: "Action: set this text, in which $ followed by {POINTER} is read like valueFrom and a doubled $ sign is $."
                               type: string
                               maxLength: 4096
                             item:
