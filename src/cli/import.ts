@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import { dnsLabel, dnsName } from '../api/fields.js';
-import { importSet, type ImportSettings } from './import/set.js';
+import { type Imported, importSet, type ImportSettings } from './import/set.js';
 import type { SecretFlag } from './import/trust.js';
 import { addInstallationOptions } from './installation.js';
 import type { Io } from './io.js';
@@ -33,10 +33,12 @@ export function addImportCommand(program: Command, io: Io): void {
     .option('--no-lockout-guard', 'exempt no request that the originals see');
   addInstallationOptions(command).action(async (options: ImportSettings & { filename: string[] }) => {
     const { manifests, problems } = await readManifests(options.filename, io);
-    const { set, diagnostics } =
+    const { set, opened, diagnostics }: Imported =
       problems.length > 0 ? { diagnostics: problems } : importSet(manifests, options);
     io.stderr.write(diagnostics.map(printDiagnostic).join(''));
-    if (set) io.stdout.write(printManifest(set));
+    // Whoever reviews the file does not see standard error.
+    const comment = opened ? `${opened.replace(/^/gm, '# ')}\n` : '';
+    if (set) io.stdout.write(comment + printManifest(set));
     else io.exitCode = 1;
   });
 }

@@ -1,8 +1,14 @@
 import { expect } from 'chai';
-import { admissionPolicies, configMaps, policyBindings, secrets } from '../../src/kube/resources.js';
+import {
+  admissionPolicies,
+  configMaps,
+  policyBindings,
+  resource,
+  secrets,
+} from '../../src/kube/resources.js';
 import { importLive } from '../support/policies.js';
 import { useOperator } from '../support/suite.js';
-import { eventually } from '../support/wait.js';
+import { eventually, rejection } from '../support/wait.js';
 import { rule } from '../support/webhooks.js';
 
 describe('importing a validating policy', () => {
@@ -79,5 +85,54 @@ describe('importing a validating policy', () => {
       expect(denial).to.include("'whs-imported--");
     });
     expect(await verdicts()).to.eql(expected);
+  });
+
+  it("gives the original's verdicts where the lockout guard would not, and cannot block its own set", async () => {
+    const { cluster } = t;
+    const labels = { protected: 'yes' };
+    const clusterRoles = resource('rbac.authorization.k8s.io/v1', 'ClusterRole', 'clusterroles');
+    const objects = [
+      ...['default', 'kube-system', 'webhookset-system'].map((namespace) => [
+        configMaps,
+        { name: 'protected', namespace, labels },
+      ]),
+      [resource('v1', 'Node', 'nodes'), { name: 'protected', labels }],
+      [clusterRoles, { name: 'webhookset-authors', labels }],
+      [clusterRoles, { name: 'webhookset-restart', labels }],
+    ];
+    for (const [kind, metadata] of objects) {
+      await cluster.apply(kind, { metadata });
+      t.finally(() => eventually(() => cluster.delete(kind, { metadata })));
+    }
+    const metadata = { name: cluster.unique('original') };
+    const matchConstraints = {
+      objectSelector: { matchLabels: labels },
+      resourceRules: [{ ...rule(['*'], ['UPDATE', 'DELETE'], '*'), apiVersions: ['*'] }],
+    };
+    const validations = [{ expression: 'false' }];
+    await cluster.apply(admissionPolicies, { metadata, spec: { matchConstraints, validations } });
+    const spec = { policyName: metadata.name, validationActions: ['Deny'] };
+    await cluster.apply(policyBindings, { metadata, spec });
+    const allDeniedBy = (policy) =>
+      eventually(async () => {
+        for (const [kind, metadata] of objects) {
+          const deleting = cluster.delete(kind, { metadata }, { dryRun: ['All'] });
+          expect((await rejection(deleting)).message).to.include(`ValidatingAdmissionPolicy '${policy}`);
+        }
+      });
+    await allDeniedBy(metadata.name);
+
+    const { set, deletion } = await importLive(
+      cluster,
+      [admissionPolicies, policyBindings].map(({ plural }) => `${plural}/${metadata.name}`),
+    );
+    await cluster.kubectl(['apply', '-f', '-'], { input: set });
+    await cluster.ready('imported');
+    await cluster.kubectl(deletion);
+    await allDeniedBy('whs-imported--');
+
+    // The API server may still hold the original.
+    await eventually(() => cluster.kubectl(['label', 'whs/imported', 'protected=yes']));
+    await cluster.kubectl(['delete', 'whs/imported']);
   });
 });

@@ -1,27 +1,17 @@
-import * as z from 'zod';
 import { targetName } from '../../api/injection.js';
 import type { Webhook } from '../../api/webhook.js';
 import { overlaps, injectionClaim, partsOf } from '../../controllers/registration/kinds/claims.js';
 import { refusalOf, TARGETS } from '../../controllers/registration/kinds/injection-targets.js';
+import { bundleConflict, TARGET_SHAPES } from '../manifests/applied.js';
 import type { Remark } from '../manifests/diagnostic.js';
 import type { Surroundings } from './surroundings.js';
-
-// A target from a file has not been through the API server. This is as much as is needed to look into it.
-const configuration = z.object({ webhooks: z.array(z.object({})).optional() });
-const withSpec = z.object({ spec: z.object({}) });
-const SHAPES = {
-  MutatingWebhookConfiguration: configuration,
-  ValidatingWebhookConfiguration: configuration,
-  CustomResourceDefinition: withSpec,
-  APIService: withSpec,
-};
 
 interface Named {
   set: string;
   webhook: Webhook;
 }
 
-/** The targets that the operator would leave alone. One that does not exist is only waited for. */
+/** The targets that the operator would leave alone or compete for. One that does not exist is only waited for. */
 export async function injectionRemarks(
   { set, webhook }: Named,
   earlier: Named[],
@@ -40,8 +30,8 @@ export async function injectionRemarks(
     }
     const object = await find(TARGETS[target.kind].resource, target.name);
     if (!object) continue;
-    const message = SHAPES[target.kind].safeParse(object).success
-      ? refusalOf(webhook, target, object)?.message
+    const message = TARGET_SHAPES[target.kind].safeParse(object).success
+      ? (refusalOf(webhook, target, object)?.message ?? bundleConflict(webhook, target, object))
       : `${targetName(target)} is not a well-formed object of its kind`;
     if (message) remarks.push({ path, severity: 'warning', message });
   }

@@ -36,6 +36,7 @@ import type { FindInCode } from './code.js';
 import { conversionRemarks, type ConversionReport, proveConversion } from './conversion.js';
 import { injectionRemarks } from './injection.js';
 import { interruptible } from './interruptible.js';
+import { stanzaRemarks } from './stanza.js';
 import type { Surroundings } from './surroundings.js';
 
 export interface Checker extends Surroundings {
@@ -89,6 +90,7 @@ export async function checkSets(
         ...conflictRemarks(checked, webhooks),
         ...(await typeRemarks(webhook, checker, now)),
         ...(await conversionRemarks(webhook, { ...checker, plugins })),
+        ...(await stanzaRemarks(checked, checker)),
         ...(await injectionRemarks(checked, webhooks, checker)),
         ...ofCode,
         ...pluginRemarks(webhook, { ...checker, plugins }),

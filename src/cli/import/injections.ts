@@ -1,9 +1,10 @@
 import * as z from 'zod';
-import { dnsName } from '../../api/fields.js';
 import { type InjectionTarget, MAX_TARGETS, targetName } from '../../api/injection.js';
+import type { Webhook } from '../../api/webhook.js';
 import { groupBy } from '../../common/group.js';
 import { backendName, injectorAnnotation } from '../../controllers/registration/kinds/injection-targets.js';
-import { apiServices } from '../../kube/resources.js';
+import { apiServices, type KubeObject } from '../../kube/resources.js';
+import { asApplied, bundleConflict, CONFLICT } from '../manifests/applied.js';
 import { type Diagnostic, PARSE_OPTIONS, remarksOf } from '../manifests/diagnostic.js';
 import { LABELLED } from '../manifests/metadata.js';
 import { type Manifest, withoutNulls } from '../manifests/parse.js';
@@ -13,7 +14,8 @@ import { type Clues, trustFor } from './trust.js';
 
 const apiService = z.object({
   apiVersion: z.literal(apiServices.apiVersion),
-  metadata: z.object({ name: dnsName, ...LABELLED }),
+  // The core group's is named "v1.".
+  metadata: z.object({ name: z.string(), ...LABELLED }),
   spec: z.object({
     service: z.object({ namespace: z.string(), name: z.string(), port: z.int().optional() }).optional(),
     caBundle: z.string().optional(),
@@ -69,6 +71,23 @@ function injectorNotes({ annotations, manifest: { kind, name } }: Source): strin
   return key
     ? [`${kind} ${name} is left alone until you remove its annotation ${key}, in the chart too`]
     : [];
+}
+
+/** Names each target whose chart would compete with the injection for the caBundle. */
+export function bundleWarnings(sources: Source[]): Diagnostic[] {
+  const found = sources.flatMap((source): Diagnostic[] => {
+    const { manifest, path, clientConfig } = source;
+    if (!clientConfig.service) return [];
+    const target = targetOf(source);
+    const object = withoutNulls(manifest.object) as unknown as KubeObject;
+    const message = bundleConflict({ service: clientConfig.service } as Webhook, target, object);
+    if (message) return [manifest.diagnose({ path, severity: 'warning', message })];
+    if (clientConfig.caBundle === undefined || asApplied(object)) return [];
+    // Nothing in a live object says whether a chart or a job wrote the field.
+    const advice = `${targetName(target)} has a caBundle. Make sure that its chart does not set that field, even to "". Otherwise ${CONFLICT}`;
+    return [manifest.diagnose({ path, severity: 'note', message: advice })];
+  });
+  return [...groupBy(found, ({ message }) => message).values()].map(([first]) => first);
 }
 
 /** One injection for each Service and port, or more if it has more targets than one can take. */

@@ -1,7 +1,8 @@
 import * as z from 'zod';
 import { dnsName } from '../../api/fields.js';
-import { rule, selector } from '../../api/matching.js';
-import { SET_LABEL } from '../../api/webhookset.js';
+import { type MatchRule, rule, selector } from '../../api/matching.js';
+import { reaches } from '../../api/reach.js';
+import { GROUP, PLURAL, SET_LABEL } from '../../api/webhookset.js';
 import { PIN_LABEL } from '../../controllers/registration/kinds/param-informer.js';
 import { type Diagnostic, PARSE_OPTIONS, type Remark, remarksOf, under } from '../manifests/diagnostic.js';
 import { LABELLED } from '../manifests/metadata.js';
@@ -18,7 +19,7 @@ export interface BoundPolicy {
   name: string;
   policy: Manifest;
   binding: Manifest;
-  fields: Record<string, unknown>;
+  fields: { rules?: MatchRule[]; policy: { excludeRules?: MatchRule[] } };
 }
 
 const matchResources = z.strictObject({
@@ -149,6 +150,20 @@ function bind(
     policy: withoutBlanks({ ...own, excludeRules, paramRef: params, validationActions }),
   };
   return { type, name: binding.manifest.name, policy: policy.manifest, binding: binding.manifest, fields };
+}
+
+/** No policy could block an edit of the original. So its copy does not judge the set that it is edited in. */
+export function sparingSet({ fields }: BoundPolicy, set: string): BoundPolicy['fields'] {
+  if (!reaches(fields.rules ?? [], [GROUP, PLURAL])) return fields;
+  const itself: MatchRule = {
+    apiGroups: [GROUP],
+    apiVersions: ['*'],
+    operations: ['*'],
+    resources: [PLURAL, `${PLURAL}/status`],
+    resourceNames: [set],
+  };
+  const { excludeRules = [] } = fields.policy;
+  return { ...fields, policy: { ...fields.policy, excludeRules: [...excludeRules, itself] } };
 }
 
 /** A remark about the new webhook, at the field that it came from. */

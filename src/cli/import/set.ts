@@ -1,5 +1,5 @@
 import { guardFor, type Installation } from '../../api/guard.js';
-import { type Webhook, webhook as webhookSchema } from '../../api/webhook.js';
+import { isAdmission, type Webhook, webhook as webhookSchema } from '../../api/webhook.js';
 import { API_VERSION, KIND, MAX_WEBHOOKS } from '../../api/webhookset.js';
 import { digest } from '../../common/digest.js';
 import { groupBy } from '../../common/group.js';
@@ -13,11 +13,12 @@ import {
   remarksOf,
 } from '../manifests/diagnostic.js';
 import type { Manifest } from '../manifests/parse.js';
-import { apiServicesIn, injectionsFor, urlNotes } from './injections.js';
+import { apiServicesIn, bundleWarnings, injectionsFor, urlNotes } from './injections.js';
 import { distinctNames } from './names.js';
 import { withoutBlanks } from './objects.js';
-import { type BoundPolicy, diagnoseOrigin, policiesIn } from './policies.js';
+import { type BoundPolicy, diagnoseOrigin, policiesIn, sparingSet } from './policies.js';
 import { secretsIn } from './secrets.js';
+import { selfRegistered } from './self-registered.js';
 import { type Source, sourcesIn } from './sources.js';
 import { certificatesIn, type Clues, type SecretFlag, trustFor } from './trust.js';
 
@@ -32,10 +33,13 @@ export interface ImportSettings extends Installation {
 export interface Imported {
   /** Absent if there is an error: half a set would leave requests unguarded. */
   set?: object;
+  /** What the set lets past and the originals did not. */
+  opened?: string;
   diagnostics: Diagnostic[];
 }
 
 const MAX_NAME = 253;
+const UNGUARDED = { mode: 'Disabled' };
 const note = (message: string): Diagnostic => ({ severity: 'note', message });
 const error = (message: string): Diagnostic => ({ severity: 'error', message });
 
@@ -56,7 +60,7 @@ export function importSet(manifests: Manifest[], settings: ImportSettings): Impo
     ...registered.diagnostics,
     ...aggregated.diagnostics,
     ...aboutPolicies,
-    ...(inject ? urlNotes(sources) : []),
+    ...(inject ? [...urlNotes(sources), ...bundleWarnings(sources)] : selfRegistered(sources)),
   ];
   const tooMany = (count: number): Imported => ({
     diagnostics: [
@@ -97,9 +101,12 @@ export function importSet(manifests: Manifest[], settings: ImportSettings): Impo
 
   const webhooks = drafts.map(({ webhook }) => webhook as Webhook);
   const notes = new Set(drafts.flatMap((draft) => draft.notes ?? []));
-  const handOver = inject ? [] : [...guardNotes(webhooks, settings), ...handOverNotes(sources, policies)];
+  const handOver = inject ? [] : handOverNotes(sources, policies);
+  const opened = openedBy(webhooks, settings);
+  if (opened) diagnostics.push({ severity: 'warning', message: opened });
   return {
     set: { apiVersion: API_VERSION, kind: KIND, metadata: { name: settings.name }, spec: { webhooks } },
+    opened,
     diagnostics: [...diagnostics, ...[...notes, ...handOver].map(note)],
   };
 }
@@ -115,9 +122,8 @@ function replacements(
   sources: Source[],
   policies: BoundPolicy[],
   clues: Clues,
-  { readiness, lockoutGuard }: ImportSettings,
+  { name: set, readiness, lockoutGuard }: ImportSettings,
 ): Draft[] {
-  const guard = lockoutGuard ? undefined : { mode: 'Disabled' };
   const names = distinctNames([
     ...sources.map((source) => [...partsOf(source), source.manifest.name]),
     ...policies.map(partsOf),
@@ -141,7 +147,7 @@ function replacements(
       tls,
       ...fields,
       readiness,
-      lockoutGuard: type === 'Conversion' ? undefined : guard,
+      lockoutGuard: type === 'Conversion' || lockoutGuard ? undefined : UNGUARDED,
     });
     return {
       webhook,
@@ -153,8 +159,9 @@ function replacements(
     webhook: withoutBlanks({
       name: names[sources.length + index],
       type: bound.type,
-      ...bound.fields,
-      lockoutGuard: guard,
+      ...(lockoutGuard ? sparingSet(bound, set) : bound.fields),
+      // A policy has no backend that could be down, so the guard would only change its verdicts.
+      lockoutGuard: UNGUARDED,
     }),
     diagnose: (remark) => diagnoseOrigin(bound, remark),
   }));
@@ -187,8 +194,8 @@ function pathIn({ path, type }: Source, [field = '', ...rest]: Path): Path {
   return [...path, ...(field === 'service' || field === 'url' ? ['clientConfig'] : []), field, ...rest];
 }
 
-function guardNotes(webhooks: Webhook[], installation: Installation): string[] {
-  const guarded = webhooks.filter(({ type }) => type !== 'Conversion');
+function openedBy(webhooks: Webhook[], installation: Installation): string | undefined {
+  const guarded = webhooks.filter(isAdmission);
   const exemptions = guarded.flatMap((webhook) =>
     guardFor(webhook, installation).exemptions.map((exemption) => ({ exemption, name: webhook.name })),
   );
@@ -196,8 +203,9 @@ function guardNotes(webhooks: Webhook[], installation: Installation): string[] {
     const names = users.map(({ name }) => name);
     return `- ${exemption} (${names.length === guarded.length ? 'every webhook' : some(names, 8)})`;
   });
-  const heading = 'the lockout guard lets these requests past; --no-lockout-guard keeps the old behaviour:';
-  return lines.length > 0 ? [[heading, ...lines].join('\n')] : [];
+  const heading =
+    'the lockout guard lets these requests past, which the originals did not; --no-lockout-guard keeps the old behaviour:';
+  return lines.length > 0 ? [heading, ...lines].join('\n') : undefined;
 }
 
 function handOverNotes(sources: Source[], policies: BoundPolicy[]): string[] {

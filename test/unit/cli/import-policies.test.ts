@@ -51,7 +51,12 @@ describe('webhookset import of policies', () => {
       binding(tier('b'), { paramRef, validationActions: ['Warn'] }, 'one.example.com'),
       binding({ excludeResourceRules: [rule(['pods'], { resourceNames: ['x'] })] }, {}, 'two'),
     );
-    const shared = { type: 'Validating', rules: [rule(['pods'])], failurePolicy: 'Ignore' };
+    const shared = {
+      type: 'Validating',
+      rules: [rule(['pods'])],
+      failurePolicy: 'Ignore',
+      lockoutGuard: { mode: 'Disabled' },
+    };
     const matchExpressions = ['a', 'b'].map((value) => ({ key: 'tier', operator: 'In', values: [value] }));
     const excludeRules = [rule(['pods'], { resourceNames: ['x'] })];
     expect(webhooks).to.eql([

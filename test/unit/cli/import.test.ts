@@ -68,6 +68,39 @@ describe('webhookset import', () => {
     expect(stderr).to.include('kubectl delete mutatingwebhookconfiguration/shop');
   });
 
+  it('warns of what the guard opens, also in the file', async () => {
+    const { stdout, stderr } = await imported([configuration()]);
+    expect(stderr).to.include('warning: the lockout guard lets these requests past');
+    expect(stdout).to.match(/^# - .*objects in namespace kube-system/m);
+    expect((await imported([configuration()], ' --no-lockout-guard')).stdout).not.to.include('#');
+  });
+
+  const live = (metadata) => configuration(undefined, { uid: '1', ...metadata });
+  const lastApplied = JSON.stringify(configuration([hook(undefined, { rules: undefined })]));
+  for (const [what, object] of Object.entries({
+    'no rules': configuration([hook(undefined, { rules: undefined })]),
+    'an empty list of rules': configuration([hook('b.example.com'), hook(undefined, { rules: [] })]),
+    'rules that kubectl did not apply': live({
+      annotations: { 'kubectl.kubernetes.io/last-applied-configuration': lastApplied },
+    }),
+    "Knative's owner": live({ ownerReferences: [{ kind: 'Namespace', name: 'shop', controller: true }] }),
+    "Knative's selector": configuration([
+      hook(undefined, {
+        namespaceSelector: {
+          matchExpressions: [{ key: 'webhooks.knative.dev/exclude', operator: 'DoesNotExist' }],
+        },
+      }),
+    ]),
+    "Kyverno's label": live({ labels: { 'webhook.kyverno.io/managed-by': 'kyverno' } }),
+  })) {
+    it(`refuses to replace a configuration with ${what}, which its server writes`, async () => {
+      const { status, stdout, stderr } = await imported([object]);
+      expect([status, stdout]).to.eql([1, '']);
+      expect(stderr).to.include('a.example.com').and.include('--inject').and.not.include('kubectl delete');
+      expect((await imported([object], ' --inject')).status).to.equal(0);
+    });
+  }
+
   it("skips the operator's own webhook", async () => {
     const metadata = { name: 'whs-system-a', labels: { [SYSTEM_LABEL]: 'true' } };
     const system = configuration([hook('reach.system.webhookset.dev')], metadata, 'Validating');

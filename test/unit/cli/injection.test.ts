@@ -2,14 +2,19 @@ import { expect } from 'chai';
 import fc from 'fast-check';
 import { parse } from 'yaml';
 import { dnsLabel } from '../../../src/api/fields.js';
+import { hostedServiceName } from '../../../src/api/names.js';
 import { distinctNames } from '../../../src/cli/import/names.js';
 import { foreignCertificate } from '../../support/backend.js';
+import { objectsIn } from '../../support/docs.js';
+import { rule } from '../../support/webhooks.js';
 import { command, yamlOf } from './command.js';
 
+const [POOLS, CONVERTING] = objectsIn('config/samples/conversion.yaml');
 const service = { namespace: 'shop', name: 'hooks' };
 const hook = (name, clientConfig) => ({
   name,
   clientConfig,
+  rules: [rule(['pods'])],
   sideEffects: 'None',
   admissionReviewVersions: ['v1'],
 });
@@ -54,6 +59,7 @@ describe('webhookset import --inject', () => {
       apiService('v1.example.com', { service }),
       apiService('v2.example.com', { service, insecureSkipTLSVerify: true }),
       apiService('v1.apps', { service: null }),
+      apiService('v1.', {}),
     ];
     const { webhooks, stdout, stderr } = await imported(objects, ' --inject');
     const common = { type: 'Injection', tls: { secretName: 'hooks-whs-tls' } };
@@ -181,6 +187,88 @@ describe('importing a backend that keeps its own CA', () => {
     expect(await tlsWith(secret('job', jobMade(own)))).to.eql(followed('job', JOB));
     expect(await tlsWith(secret('job', jobMade(own), 'elsewhere'))).to.eql({ secretName: 'hooks-whs-tls' });
   });
+});
+
+describe('a target that sets its caBundle', () => {
+  const having = (caBundle, metadata) =>
+    configuration([hook('a.example.com', { service, caBundle })], metadata);
+  const live = (metadata) => having('Cg==', { uid: '1', ...metadata });
+  const applied = (text) =>
+    live({ annotations: { 'kubectl.kubernetes.io/last-applied-configuration': text } });
+  const managed = (manager, operation) =>
+    live({ managedFields: [{ manager, operation, fieldsV1: { 'f:clientConfig': { 'f:caBundle': {} } } }] });
+  const conversion = { strategy: 'Webhook', webhook: { clientConfig: { service, caBundle: 'Cg==' } } };
+  const crd = { ...POOLS, spec: { ...POOLS.spec, conversion } };
+
+  for (const [what, object, warns, doubts = false] of [
+    ['an empty one', having(''), true],
+    ['none', having(undefined), false],
+    ['one of an APIService', apiService('v1.example.com', { service, caBundle: '' }), true],
+    ['one of a CRD', crd, true],
+    ['one that kubectl applied', applied(JSON.stringify(having(''))), true],
+    ['one that kubectl did not apply', applied(JSON.stringify(having(undefined))), false],
+    ['a broken record of kubectl', applied('{"webhooks": [null]}'), false],
+    ['one from a server-side apply', managed('flux', 'Apply'), true],
+    ['one from Helm 3', managed('helm', 'Update'), true],
+    ['one from a job', managed('certgen', 'Update'), false, true],
+  ]) {
+    it(`is ${warns ? '' : 'not '}warned of by import --inject and check for ${what}`, async () => {
+      const name = `${object.kind} ${object.metadata.name}`;
+      const { stdout, stderr } = await imported([object], ' --inject');
+      expect(stderr.includes(`${name} sets caBundle itself`), stderr).to.equal(warns);
+      expect(stderr.includes(`${name} has a caBundle`), stderr).to.equal(doubts);
+      const checked = await command(
+        'check --offline --strict -f -',
+        {},
+        { input: `${stdout}---\n${yamlOf(object)}` },
+      );
+      expect((checked.stdout + checked.stderr).includes(`${name} sets caBundle itself`)).to.equal(warns);
+      expect(checked.status).to.equal(Number(warns));
+    });
+  }
+});
+
+describe("webhookset check, for a CRD's own conversion", () => {
+  const hosted = {
+    namespace: 'webhookset-system',
+    name: hostedServiceName(CONVERTING.metadata.name, { name: 'pools' }),
+  };
+  const stanza = (clientConfig, conversionReviewVersions = ['v1']) => ({
+    strategy: 'Webhook',
+    webhook: { conversionReviewVersions, clientConfig },
+  });
+  const webhooks = [
+    { name: 'pools', type: 'Conversion', crd: POOLS.metadata.name, service: { ...service, path: '/c' } },
+  ];
+  const external = { ...CONVERTING, spec: { webhooks } };
+
+  for (const [conversion, field, set = CONVERTING] of [
+    [undefined],
+    [stanza({ service: hosted })],
+    [stanza({ service: { ...hosted, port: 443 } })],
+    [{ strategy: 'None' }, 'strategy'],
+    [stanza({ service: { ...hosted, name: 'not-yet-converted' } }), 'name'],
+    [stanza({ service: { ...hosted, path: '/convert' } }), 'path'],
+    [stanza({ service: hosted, caBundle: '' }), 'caBundle'],
+    [stanza({ service: hosted }, ['v1', 'v1beta1']), 'conversionReviewVersions'],
+    [stanza({ url: 'https://example.com' }), 'url'],
+    [stanza({ service: { ...service, path: '/c' } }), undefined, external],
+    [stanza({ service: { ...service, port: 1 } }), 'port', external],
+  ]) {
+    it(`${field ? `warns of ${field} in` : 'takes'} ${JSON.stringify(conversion)}`, async () => {
+      const input = yamlOf(set, { ...POOLS, spec: { ...POOLS.spec, conversion } });
+      const { status, stdout, stderr } = await command(
+        'check --offline --strict --samples 1 -f -',
+        {},
+        { input },
+      );
+      expect(status, stdout + stderr).to.equal(field ? 1 : 0);
+      if (field)
+        expect(stdout + stderr)
+          .to.include(`${field} to a value of its own`)
+          .and.include(set === external ? 'hooks' : hosted.name);
+    });
+  }
 });
 
 describe('imported names', () => {

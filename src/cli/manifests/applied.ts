@@ -1,0 +1,62 @@
+// What a chart or a GitOps tool writes to an object each time, as opposed to what others have added since.
+import * as z from 'zod';
+import { type InjectionTarget, targetName } from '../../api/injection.js';
+import type { Webhook } from '../../api/webhook.js';
+import { isObject, type Json } from '../../common/json.js';
+import { entriesCalling } from '../../controllers/registration/kinds/injection-targets.js';
+import type { KubeObject } from '../../kube/resources.js';
+
+const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+
+export const CONFLICT =
+  'Helm 4 and other server-side applies will conflict with the operator, and any other apply can make calls fail';
+
+// A target from a file has not been through the API server. This is as much as is needed to look into it.
+const configuration = z.object({ webhooks: z.array(z.object({})).optional() });
+const withSpec = z.object({ spec: z.object({}) });
+export const TARGET_SHAPES = {
+  MutatingWebhookConfiguration: configuration,
+  ValidatingWebhookConfiguration: configuration,
+  CustomResourceDefinition: withSpec,
+  APIService: withSpec,
+};
+
+/** A manifest is its own answer. An object from a cluster has one only if kubectl applied it. */
+export function asApplied<T extends KubeObject>(object: T): T | undefined {
+  const { uid, resourceVersion, annotations } = object.metadata;
+  if (!uid && !resourceVersion) return object;
+  try {
+    return JSON.parse(annotations?.[LAST_APPLIED] ?? '') as T;
+  } catch {
+    return undefined;
+  }
+}
+
+/** The value at a path in unchecked input. */
+export const valueAt = (value: unknown, ...path: string[]): Json | undefined =>
+  path.reduce((parent, key) => (isObject(parent) ? parent[key] : undefined), value as Json | undefined);
+
+/** A job or an injector updates the field. Helm 3 does too, but again at each upgrade. */
+const appliesBundle = (entry: unknown): boolean =>
+  (valueAt(entry, 'operation') === 'Apply' || valueAt(entry, 'manager') === 'helm') &&
+  JSON.stringify(valueAt(entry, 'fieldsV1') ?? {}).includes('"f:caBundle"');
+
+function holdsBundle(webhook: Webhook, target: InjectionTarget, applied: KubeObject | undefined): boolean {
+  if (!applied || !TARGET_SHAPES[target.kind].safeParse(applied).success) return false;
+  return entriesCalling(webhook, target, applied).some(
+    ({ clientConfig }) => clientConfig?.caBundle !== undefined,
+  );
+}
+
+/** A warning if a target's own manifest is seen to set the caBundle that an injection keeps. */
+export function bundleConflict(
+  webhook: Webhook,
+  target: InjectionTarget,
+  object: KubeObject,
+): string | undefined {
+  const { managedFields } = object.metadata;
+  const isManaged = Array.isArray(managedFields) && managedFields.some(appliesBundle);
+  return isManaged || holdsBundle(webhook, target, asApplied(object))
+    ? `${targetName(target)} sets caBundle itself, so ${CONFLICT}. Remove that field from its chart or manifest, even if it is empty`
+    : undefined;
+}
