@@ -1,15 +1,52 @@
 import { expect } from 'chai';
-import { outcomeOf } from '../../../src/controllers/backend/reachability.js';
+import { reachResultOf } from '../../../src/controllers/backend/reach-outcome.js';
 import { REACHED, systemRoute } from '../../../src/controllers/system/handler.js';
 import { ApiError } from '../../../src/kube/transport.js';
 
 describe('the outcome of a reach check', () => {
   const failed = (text, webhook = 'reach.system.webhookset.dev') =>
     new ApiError(500, `failed calling webhook "${webhook}": failed to call webhook: ${text}`);
-  for (const [error, expected] of [
+  for (const [error, expected, cause] of [
     [new ApiError(403, `admission webhook denied the request: ${REACHED}`), 'reached'],
-    [failed('remote error: tls: handshake failure'), 'reached'],
-    [failed('x509: certificate signed by unknown authority'), 'reached'],
+    [
+      failed('remote error: tls: handshake failure'),
+      'untrusted',
+      'a refusal of the handshake (tls: handshake failure)',
+    ],
+    [
+      failed('x509: certificate signed by unknown authority'),
+      'untrusted',
+      'a certificate that it refuses (x509: certificate signed by unknown authority)',
+    ],
+    [
+      failed(
+        'x509: certificate has expired or is not yet valid: current time 2030-01-02T00:00:07Z is after 2030-01-01T00:00:00Z',
+      ),
+      'untrusted',
+      'a certificate that it refuses (x509: certificate has expired or is not yet valid: now is after 2030-01-01T00:00:00Z)',
+    ],
+    [
+      failed('x509: certificate is valid for $1,\nnode, not ours'),
+      'misdirected',
+      'another certificate (x509: certificate is valid for $1, node, not ours)',
+    ],
+    [
+      failed('x509: certificate is not valid for any names'),
+      'misdirected',
+      'another certificate (x509: certificate is not valid for any names)',
+    ],
+    [failed('http: server gave HTTP response to HTTPS client'), 'misdirected', 'plain HTTP'],
+    [failed('the server could not find the requested resource'), 'misdirected', 'HTTP 404'],
+    [
+      failed('an error on the server ("no endpoints available") has prevented the request'),
+      'misdirected',
+      'an HTTP error',
+    ],
+    [
+      new ApiError(403, 'admission webhook "reach.system.webhookset.dev" denied the request: no'),
+      'misdirected',
+      "another webhook's denial",
+    ],
     [failed('context deadline exceeded'), 'blocked'],
     [failed('connect: connection refused'), 'blocked'],
     [failed('EOF'), 'blocked'],
@@ -21,7 +58,7 @@ describe('the outcome of a reach check', () => {
     [undefined, 'inconclusive'],
   ])
     it(`is ${expected} for ${error?.message ?? 'no error'}`, () =>
-      expect(outcomeOf(error)).to.equal(expected));
+      expect(reachResultOf(error)).to.eql({ outcome: expected, ...(cause && { cause }) }));
 });
 
 describe('the grace of a hosted Service', () => {
