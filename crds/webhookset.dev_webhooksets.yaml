@@ -1436,17 +1436,17 @@ spec:
                         type: string
                         maxLength: 253
                       certificateExpiry:
-                        description: When its certificate expires.
+                        description: When its certificate, or a CA that it needs, expires.
                         type: string
                         maxLength: 64
                         format: date-time
                       servedCertificateExpiry:
-                        description: When the first of the certificates that its endpoints serve expires, as probes see them.
+                        description: When the first certificate that its endpoints serve, or a CA that it needs, expires, as probes see them.
                         type: string
                         maxLength: 64
                         format: date-time
                       caBundleExpiry:
-                        description: When the last CA of its Bundle or followed Secret expires.
+                        description: When the CA in use of its Bundle or followed Secret expires, or the last CA if none is known to be in use.
                         type: string
                         maxLength: 64
                         format: date-time

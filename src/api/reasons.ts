@@ -39,7 +39,7 @@ export const REASONS = {
   SecretMissing: 'waiting',
   SecretInvalid: 'waiting',
   RestartFailed: 'waiting',
-  ClockSkew: 'waiting',
+  ClockSkew: 'done',
 
   // BackendReady
   Answering: 'done',

@@ -44,11 +44,17 @@ const webhookStatus = z.strictObject({
   serviceName: name.describe("Its Service in the operator's namespace, if hosted."),
   leaseName: name.describe("Its Lease in the operator's namespace."),
   holder: name.describe('The identity of the replica that holds its Lease.'),
-  certificateExpiry: time.optional().describe('When its certificate expires.'),
+  certificateExpiry: time.optional().describe('When its certificate, or a CA that it needs, expires.'),
   servedCertificateExpiry: time
     .optional()
-    .describe('When the first of the certificates that its endpoints serve expires, as probes see them.'),
-  caBundleExpiry: time.optional().describe('When the last CA of its Bundle or followed Secret expires.'),
+    .describe(
+      'When the first certificate that its endpoints serve, or a CA that it needs, expires, as probes see them.',
+    ),
+  caBundleExpiry: time
+    .optional()
+    .describe(
+      'When the CA in use of its Bundle or followed Secret expires, or the last CA if none is known to be in use.',
+    ),
   revision: text(16)
     .optional()
     .describe('An opaque id of the spec that BackendReady and Registered speak of.'),

@@ -1,7 +1,7 @@
 import type { KubeConfig } from '@kubernetes/client-node';
 import { type Command, Option } from 'commander';
 import { dnsName } from '../api/fields.js';
-import { systemClock as clock } from '../common/clock.js';
+import { systemClock } from '../common/clock.js';
 import { messageOf } from '../common/errors.js';
 import { printJson } from '../common/json.js';
 import type { Client } from '../kube/client.js';
@@ -99,6 +99,7 @@ async function doctor(
     const surroundings = files?.surroundings ?? unknownSurroundings({ installed: true });
     const callers = callersIn(inventory);
     await reader?.complete(surroundings, callers);
+    const clock = cluster?.client.transport.clock ?? systemClock;
     const onProgress = progressOn(io.stderr, 'Probing endpoints');
     const probes =
       route &&
@@ -157,7 +158,7 @@ async function clusterFor(
 }
 
 async function open(config: KubeConfig): Promise<Cluster> {
-  const client = connect(await signIn(config), clock);
+  const client = connect(await signIn(config), systemClock);
   const name = `the cluster at ${config.getCurrentCluster()?.server}`;
   try {
     await client.send({ path: '/version', timeout: CONNECT_TIMEOUT });

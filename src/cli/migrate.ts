@@ -83,7 +83,7 @@ async function migrate(client: Client, name: string, options: MigrateOptions, io
   const rules = await findRules(client, withoutRules, await sourcesOf(options, io));
   const plan = { ...withoutRules, conversion: rules?.conversion };
 
-  const wait = timeToSettle(crd, parseDuration(options.settle), clock.now() - client.transport.clockSkew);
+  const wait = timeToSettle(crd, parseDuration(options.settle), client.transport.clock.now());
   if (wait > 0)
     io.stderr.write(`Waiting ${Math.ceil(wait / 1000)}s for every API server to see the CRD's last edit\n`);
   await sleep(clock, wait);

@@ -5,7 +5,8 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import { collectDefaultMetrics, Registry } from 'prom-client';
 import { duration, parseDuration } from '../api/duration.js';
 import { text } from '../api/fields.js';
-import { systemClock } from '../common/clock.js';
+import { type Clock, systemClock } from '../common/clock.js';
+import { ClusterClock } from '../common/cluster-clock.js';
 import { messageOf } from '../common/errors.js';
 import type { Logger } from '../common/logger.js';
 import { CONTROLLERS } from '../controllers/catalog.js';
@@ -114,13 +115,12 @@ export function addRunCommand(program: Command, io: Io, plugins: PluginArguments
 
 async function followClientCa(
   file: string | undefined,
-  logger: Logger,
-  signal: AbortSignal,
+  options: { clock: Clock; logger: Logger; signal: AbortSignal },
 ): Promise<Callers | undefined> {
   if (file === undefined) return undefined;
   // Only on demand, so that this thread otherwise does without the ASN.1 library.
   const { ClientCa } = await import('../operator/client-ca.js');
-  return ClientCa.follow(file, { clock: systemClock, logger, signal });
+  return ClientCa.follow(file, options);
 }
 
 /** Answers calls on this thread, and runs the controllers on another, until a signal comes or that thread crashes. */
@@ -130,7 +130,8 @@ async function run(options: RunOptions, { modules, flags }: PluginArguments, io:
   const identity = options.identity ?? io.env.POD_NAME ?? `${hostname()}-${randomBytes(3).toString('hex')}`;
   const controllers = options.controllers.map(({ name }) => name);
   const stopped = new AbortController();
-  const callers = await followClientCa(options.clientCa, logger, stopped.signal);
+  const clock = new ClusterClock(systemClock);
+  const callers = await followClientCa(options.clientCa, { clock, logger, signal: stopped.signal });
   const verifiesCallers = callers !== undefined;
   const thread = startControlThread(
     {
@@ -165,7 +166,7 @@ async function run(options: RunOptions, { modules, flags }: PluginArguments, io:
       allowPluginCode: options.allowPluginCode,
       startModule: pluginThreads({ flags, credentials, logLevel }, logger),
       control: thread.control,
-      clock: systemClock,
+      clock,
       logger,
       registry,
     });

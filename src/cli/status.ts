@@ -45,7 +45,7 @@ async function showStatus(
 
   if (operator.state === 'Unknown') io.stderr.write(`note: ${printable(operator.message)}\n`);
   if (stale) io.stdout.write(`! ${printable(operator.message)}\n\n`);
-  const trees = sets.map((set) => printSet(set, systemClock.now(), { stale }));
+  const trees = sets.map((set) => printSet(set, client.transport.clock.now(), { stale }));
   io.stdout.write(trees.join('\n') || 'No WebhookSets.\n');
   if (stale || !sets.every(isReady)) io.exitCode = 1;
 }

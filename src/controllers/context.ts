@@ -1,7 +1,7 @@
 import type { Installation } from '../api/guard.js';
 import type { ConditionType } from '../api/reasons.js';
 import type { WebhookType } from '../api/webhook.js';
-import type { Clock } from '../common/clock.js';
+import type { ClusterClock } from '../common/cluster-clock.js';
 import type { Logger } from '../common/logger.js';
 import type { Client } from '../kube/client.js';
 import type { Discovery } from '../kube/discovery.js';
@@ -28,7 +28,7 @@ export interface Settings extends Installation {
 export interface Environment {
   settings: Settings;
   identity: string;
-  clock: Clock;
+  clock: ClusterClock;
   discovery: Discovery;
   /** For polls that several reconcilers share, so under no Lease. */
   reader: Pick<Client, 'get' | 'list'>;

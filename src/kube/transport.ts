@@ -3,6 +3,7 @@ import https from 'node:https';
 import { text } from 'node:stream/consumers';
 import type { KubeConfig } from '@kubernetes/client-node';
 import { type Clock, sleep } from '../common/clock.js';
+import { ClusterClock } from '../common/cluster-clock.js';
 import { messageOf } from '../common/errors.js';
 import { isObject, parseJson, printJson } from '../common/json.js';
 import { Limiter } from '../common/limiter.js';
@@ -64,8 +65,8 @@ const IDLE_TIMEOUT = 55_000;
 
 /** HTTPS to the API server over one keep-alive pool. client-node supplies the credentials. */
 export class Transport {
-  /** How far our clock is ahead of the API server's, in milliseconds, to within a second or two. */
-  clockSkew = 0;
+  /** The API server's time, as its answers show it. */
+  readonly clock: ClusterClock;
   readonly server: URL;
   private readonly proxy?: string;
   private readonly agent = new https.Agent({ keepAlive: true, timeout: IDLE_TIMEOUT });
@@ -76,8 +77,9 @@ export class Transport {
 
   constructor(
     private readonly config: ClusterAccess,
-    private readonly clock: Clock,
+    clock: Clock,
   ) {
+    this.clock = new ClusterClock(clock);
     const cluster = config.getCurrentCluster();
     if (!cluster) throw new Error('the kubeconfig has no current cluster');
     if (!/^https:/i.test(cluster.server))
@@ -148,6 +150,7 @@ export class Transport {
     signal.throwIfAborted();
     request.fence?.();
     const payload = body === undefined ? undefined : Buffer.from(printJson(body));
+    const sent = this.clock.monotonic();
     const outgoing = https.request(this.urlOf(request), {
       ...credentials,
       method,
@@ -168,14 +171,15 @@ export class Transport {
       outgoing.on('error', (error) => reject(this.proxy ? viaProxy(error) : error));
       outgoing.on('response', resolve).end(payload);
     });
-    if (response.headers.date) this.clockSkew = this.clock.now() - Date.parse(response.headers.date);
+    // A load balancer that fails dates its answer by its own clock.
+    if ((response.statusCode ?? 500) < 500) this.clock.observe(response.headers.date, sent);
     request.onWarnings?.(warningsOf(response));
     if (response.statusCode === 401) {
       this.credentials = undefined;
       this.config.forgetCredentials?.();
     }
     if ((response.statusCode ?? 500) >= 300)
-      throw await errorFrom(response, this.clock.now() - this.clockSkew);
+      throw await errorFrom(response, Date.parse(response.headers.date ?? '') || this.clock.now());
     return read(response).catch((error: unknown) => {
       // Left open, its later end would be an error that nobody hears, which ends the process.
       response.destroy();

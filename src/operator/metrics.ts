@@ -106,17 +106,19 @@ export class Metrics {
     perSet('ca_rotating', "Whether the set's CA is being rotated.", ({ status }) =>
       Number(Boolean(status?.rotation)),
     );
-    perWebhook('certificate_expiry_timestamp_seconds', "When the webhook's certificate expires.", (entry) =>
-      seconds(entry.certificateExpiry),
+    perWebhook(
+      'certificate_expiry_timestamp_seconds',
+      "When the webhook's certificate, or a CA that it needs, expires.",
+      (entry) => seconds(entry.certificateExpiry),
     );
     perWebhook(
       'served_certificate_expiry_timestamp_seconds',
-      "When the first certificate that the webhook's endpoints serve expires.",
+      "When the first certificate that the webhook's endpoints serve, or a CA that it needs, expires.",
       (entry) => seconds(entry.servedCertificateExpiry),
     );
     perWebhook(
       'ca_bundle_expiry_timestamp_seconds',
-      "When the last CA of the webhook's Bundle or followed Secret expires.",
+      "When the CA in use of the webhook's Bundle or followed Secret expires.",
       (entry) => seconds(entry.caBundleExpiry),
     );
     perWebhook(

@@ -45,8 +45,10 @@ export interface OperatorOptions extends Installation {
 
 /** The control side of a replica: controllers, Leases, and the decisions of what `serving` serves. */
 export function createOperator(serving: ServingSide, options: OperatorOptions): ControlSide {
-  const { clock, logger, identity, namespace, controllers, registry } = options;
-  const client = new Client(new Transport(options.kubeConfig, clock));
+  const { logger, identity, namespace, controllers, registry } = options;
+  const client = new Client(new Transport(options.kubeConfig, options.clock));
+  const { clock } = client.transport;
+  clock.onStep(() => serving.setTime(clock.now()));
   const caches = new Caches({ client, clock, logger, watchSeconds: options.watchSeconds });
   const discovery = new Discovery({ client, caches, clock, logger });
   const handlerFailures = new HandlerFailures();

@@ -2,7 +2,7 @@ import type { Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { Counter, type Registry } from 'prom-client';
 import type { Tally } from '../api/shadow.js';
-import type { Clock } from '../common/clock.js';
+import type { ClusterClock } from '../common/cluster-clock.js';
 import type { Logger } from '../common/logger.js';
 import type { Serving } from '../controllers/hosting/serving.js';
 import { systemRoute } from '../controllers/system/handler.js';
@@ -31,6 +31,8 @@ export interface ServingSide extends Serving {
   listen(): Promise<Ports>;
   /** Everything that existed at the start has been handed over. */
   setReady(): void;
+  /** The API server's time, by which the certificates of callers and shadows are verified. */
+  setTime(now: number): void;
 }
 
 /** What the serving side of a replica asks of its control side. */
@@ -59,7 +61,8 @@ export interface ReplicaOptions extends Pick<PluginEnvironment, 'plugins' | 'fla
   callers?: Callers;
   webhookAddress: ListenAddress;
   healthAddress: ListenAddress;
-  clock: Clock;
+  /** The control side sets it. */
+  clock: ClusterClock;
   logger: Logger;
   registry: Registry;
 }
@@ -89,6 +92,7 @@ export async function startReplica(options: ReplicaOptions): Promise<Replica> {
       return { webhookPort, healthPort: (health.address() as AddressInfo).port };
     },
     setReady: () => (ready = true),
+    setTime: (now) => clock.set(now),
     check: (webhook) => handlers.check(webhook),
     serve: (version) => handlers.serve(version),
     withdraw: (path) => handlers.withdraw(path),

@@ -117,6 +117,10 @@ export function parseKeyPair(
   }
 }
 
+/** Neither expired, nor dated by a clock that was ahead. */
+export const isValidAt = ({ notBefore, notAfter }: Validity, now: number): boolean =>
+  notBefore <= now && now < notAfter;
+
 export const includes = (bundle: readonly Validity[], { fingerprint }: Validity): boolean =>
   bundle.some((other) => other.fingerprint === fingerprint);
 

@@ -2,6 +2,7 @@ import {
   type Certificate,
   distinct,
   includes,
+  isValidAt,
   type KeyPair,
   renewalTime,
   type Validity,
@@ -39,8 +40,8 @@ export interface Circumstances {
   now: number;
   lifetime: number;
   request: string | undefined;
-  /** Our clock and the API server's disagree, so only what is broken may be replaced. */
-  skewed: boolean;
+  /** The API server's time has just jumped, so only what is broken may be replaced. */
+  unsteady: boolean;
 }
 
 export type Step = 'Publishing' | 'Settling' | 'Reissuing' | 'Verifying';
@@ -56,12 +57,12 @@ export type Move<C extends Validity> =
 export function nextMove<C extends Validity>(
   authority: Authority<C>,
   evidence: Evidence,
-  { now, lifetime, request, skewed }: Circumstances,
+  { now, lifetime, request, unsteady }: Circumstances,
 ): Move<C> {
   const alive = (pair?: KeyPair<C>): KeyPair<C> | undefined =>
-    pair && pair.certificate.notAfter > now ? pair : undefined;
+    pair && isValidAt(pair.certificate, now) ? pair : undefined;
   const [current, next] = [alive(authority.current), alive(authority.next)];
-  const previous = authority.previous.filter(({ notAfter }) => notAfter > now);
+  const previous = authority.previous.filter((certificate) => isValidAt(certificate, now));
   const living = { ...authority, current, next, previous };
   // With no CA left that a caBundle could trust, there is nothing to be careful about.
   const nothingTrusted = !current && previous.length === 0;
@@ -80,7 +81,12 @@ export function nextMove<C extends Validity>(
     return { kind: 'create', authority: (fresh) => ({ ...living, current: fresh, requested: request }) };
   }
   const asked = request !== undefined && request !== authority.requested;
-  if (!current || (!skewed && (asked || now >= renewalTime(current.certificate, lifetime)))) {
+  // A `next` that is out of its time is replaced, so that its rotation is not taken for complete.
+  if (
+    !current ||
+    authority.next ||
+    (!unsteady && (asked || now >= renewalTime(current.certificate, lifetime)))
+  ) {
     return { kind: 'create', authority: (fresh) => ({ ...living, next: fresh, requested: request }) };
   }
   if (previous.length > 0 && !(evidence.reissued && evidence.served)) {
@@ -108,14 +114,14 @@ export interface LeafState<C extends Validity> {
 export function issuerFor<C extends Validity>(
   { current, next }: Authority<C>,
   { leaf, registered, hosted }: LeafState<C>,
-  { now, lifetime, skewed }: Omit<Circumstances, 'request'>,
+  { now, lifetime, unsteady }: Omit<Circumstances, 'request'>,
 ): KeyPair<C> | undefined {
   // After the CA was lost, a server keeps what it has loaded until the new CA is trusted. Our own replicas do
   // that by themselves, and one that has just started has nothing else to serve.
-  if (!current || current.certificate.notAfter <= now)
+  if (!current || !isValidAt(current.certificate, now))
     return !leaf && (hosted || registered.length === 0) ? next : undefined;
-  if (!leaf || leaf.certificate.notAfter <= now) return current;
-  if (skewed || !registered.every((bundle) => includes(bundle, current.certificate))) return undefined;
+  if (!leaf || !isValidAt(leaf.certificate, now)) return current;
+  if (unsteady || !registered.every((bundle) => includes(bundle, current.certificate))) return undefined;
   if (leaf.issuer.fingerprint !== current.certificate.fingerprint) return current;
   const due = now >= renewalTime(leaf.certificate, lifetime);
   // A leaf cannot outlive its CA, so near the CA's end a new one would gain nothing.

@@ -1,6 +1,6 @@
 import { BlockList, isIPv6 } from 'node:net';
 import * as asn from '@peculiar/asn1-x509';
-import { type Certificate, includes } from './certificate.js';
+import { type Certificate, includes, type Validity } from './certificate.js';
 import { type Profile, profileOf } from './profile.js';
 
 // The API server verifies with Go's crypto/x509, and this follows its rules. OpenSSL's differ both ways: it
@@ -13,7 +13,7 @@ export interface Refusal {
   culprit: Certificate;
 }
 
-/** The path from the leaf to a trusted certificate, or why there is none. */
+/** The path from the leaf to a trusted certificate that lasts longest, or why there is none. */
 export type Verdict = { path: Certificate[] } | Refusal;
 
 interface Link extends Profile {
@@ -106,6 +106,8 @@ function issuerFault(issuer: Link, below: Link[], trusted: boolean): string | un
     : undefined;
 }
 
+const endOf = (path: Certificate[]): number => Math.min(...path.map(({ notAfter }) => notAfter));
+
 /** Whether Go, given `trust` as its roots, accepts a peer's certificates. It checks no host name. */
 export function verifyChain(
   [served, ...others]: readonly [Certificate, ...Certificate[]],
@@ -122,20 +124,47 @@ export function verifyChain(
   const candidates = linksOf([...trust, ...others.slice(0, MAX_SIGNATURE_CHECKS)]);
   let refusal: Refusal | undefined;
   let checks = 0;
-  const extend = (path: Link[], child: Link): Link[] | undefined => {
-    for (const issuer of candidates.filter((one) => one.subject === child.issuer && !path.includes(one))) {
-      if (++checks > MAX_SIGNATURE_CHECKS) return undefined;
-      if (!child.certificate.isSignedWithKeyOf(issuer.certificate)) continue;
-      const trusted = includes(trust, issuer.certificate);
-      const code = WEAK_SIGNATURES.includes(child.signatureAlgorithm)
-        ? 'CA_MD_TOO_WEAK'
-        : (issuerFault(issuer, path, trusted) ?? ownFault(issuer, now, purpose));
-      if (code) refusal ??= { code, culprit: issuer.certificate };
-      const whole = code ? undefined : trusted ? [...path, issuer] : extend([...path, issuer], issuer);
-      if (whole) return whole;
-    }
-    return undefined;
-  };
-  const path = extend([leaf], leaf)?.map(({ certificate }) => certificate);
+  const extend = (path: Link[], child: Link): Link[][] =>
+    candidates
+      .filter((one) => one.subject === child.issuer && !path.includes(one))
+      .flatMap((issuer) => {
+        if (++checks > MAX_SIGNATURE_CHECKS || !child.certificate.isSignedWithKeyOf(issuer.certificate))
+          return [];
+        const trusted = includes(trust, issuer.certificate);
+        const code = WEAK_SIGNATURES.includes(child.signatureAlgorithm)
+          ? 'CA_MD_TOO_WEAK'
+          : (issuerFault(issuer, path, trusted) ?? ownFault(issuer, now, purpose));
+        if (code) refusal ??= { code, culprit: issuer.certificate };
+        return code ? [] : trusted ? [[...path, issuer]] : extend([...path, issuer], issuer);
+      });
+  const [path] = extend([leaf], leaf)
+    .map((links) => links.map(({ certificate }) => certificate))
+    .sort((a, b) => endOf(b) - endOf(a) || endOf(b.slice(-1)) - endOf(a.slice(-1)));
   return path ? { path } : (refusal ?? { code: 'UNABLE_TO_VERIFY_LEAF_SIGNATURE', culprit: served });
+}
+
+/** A certificate whose `notAfter` is the first end along its path. */
+export interface ChainValidity extends Validity {
+  /** That end is a CA's, and the certificate's own is later. */
+  cutShort?: boolean;
+  /** When the trusted certificate at the top of the path ends. */
+  anchorEnd?: number;
+}
+
+/** How long a certificate is accepted, or was until a CA above it expired. */
+export function chainValidity(
+  leaf: Certificate,
+  verdict: Verdict,
+  trust: readonly Certificate[],
+): ChainValidity {
+  const path =
+    'path' in verdict ? verdict.path : verdict.code === 'CERT_HAS_EXPIRED' ? [verdict.culprit] : [];
+  const notAfter = endOf([leaf, ...path]);
+  return {
+    fingerprint: leaf.fingerprint,
+    notBefore: leaf.notBefore,
+    notAfter,
+    cutShort: notAfter < leaf.notAfter,
+    anchorEnd: path.find((link) => includes(trust, link))?.notAfter,
+  };
 }

@@ -1,3 +1,5 @@
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { expect } from 'chai';
 import { toBase64 } from '../../src/common/base64.js';
 import { timestamp } from '../../src/common/clock.js';
@@ -180,6 +182,57 @@ describe('certificates as they are served', () => {
         ca.certificate.notAfter / 1000,
       );
     }
+  });
+
+  it('shows the end of the chain that is served, for every source of trust', async () => {
+    const { cluster } = t;
+    const lasting = (days) => ({ until: Date.now() + days * DAY + 60 * MINUTE });
+    const old = certify('old', undefined, [isCa()], lasting(3));
+    const newer = certify('newer', undefined, [isCa()], lasting(900));
+    const caBundle = pemOf([old, newer]);
+    const env = { NODE_EXTRA_CA_CERTS: join(cluster.plane.dir, cluster.unique('roots')) };
+    await writeFile(env.NODE_EXTRA_CA_CERTS, caBundle);
+    const replica = await t.replica({ env });
+    const backend = await Backend.start(t);
+    const leaf = certify('leaf', old, [forHosts(backend.serverName, 'localhost')], lasting(89));
+    await backend.writeSecret(dataOf({ pem: caBundle }, leaf));
+    await backend.reload();
+    const idle = { objectSelector: { matchLabels: { matches: 'nothing' } } };
+    const url = `https://localhost:${backend.reference.port}/`;
+    await cluster.live('ending', [
+      served('followed', backend, { ...following(backend.secretName), ...idle }),
+      served('unprobed', backend, { ...following(backend.secretName), readiness: 'Endpoints', ...idle }),
+      served('bundled', backend, { tls: { source: 'Bundle', caBundle }, ...idle }),
+      served('system', backend, { service: undefined, url, tls: undefined, ...idle }),
+    ]);
+
+    const end = expiryOf(old);
+    await cluster.until('ending', (set) => {
+      const ends = (name) =>
+        ['certificateExpiry', 'servedCertificateExpiry', 'caBundleExpiry'].map(
+          (key) => entryOf(set, name)[key],
+        );
+      expect(['followed', 'unprobed', 'bundled', 'system'].map(ends)).to.eql([
+        [end, end, end],
+        [end, undefined, end],
+        [undefined, end, end],
+        [undefined, end, undefined],
+      ]);
+    });
+    await eventually(async () =>
+      expect(await gauge(replica, 'served_certificate_expiry_timestamp_seconds', 'bundled')).to.equal(
+        old.certificate.notAfter / 1000,
+      ),
+    );
+    const run = async (...args) =>
+      (await webhookset(args, { env: { ...env, KUBECONFIG: cluster.plane.kubeconfig } })).stdout;
+    expect(await run('status', 'ending'))
+      .to.include('expires in 3d')
+      .and.not.match(/expires in (89|900)d/);
+    const { findings } = JSON.parse(await run('doctor', '--probe=direct', '--output=json'));
+    const expiring = findings.filter(({ check }) => check === 'CertificateExpiring');
+    expect(expiring).to.have.length(4);
+    for (const { message } of expiring) expect(message).to.include(`has a CA that expires at ${end}`);
   });
 
   it('serves an intermediate that is added to a followed Secret, and one that is renewed', async () => {

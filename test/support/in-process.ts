@@ -4,6 +4,7 @@ import { freePort } from '../../hack/control-plane/index.js';
 import { requireKubeConfig } from '../../src/cli/kubeconfig.js';
 import { createLogger } from '../../src/cli/logging.js';
 import { systemClock } from '../../src/common/clock.js';
+import { ClusterClock } from '../../src/common/cluster-clock.js';
 import { controllers } from '../../src/controllers/registry.js';
 import { createOperator } from '../../src/operator/operator.js';
 import { startReplica } from '../../src/operator/replica.js';
@@ -35,6 +36,7 @@ export async function inProcess(t, { kubeconfig = undefined, ...options } = {}) 
   };
   const operator = await startReplica({
     ...settings,
+    clock: new ClusterClock(settings.clock),
     access: settings.kubeConfig,
     modules: [],
     registry: new Registry(),

@@ -9,9 +9,15 @@ import { proxyFor } from './proxy.js';
 
 /** Never through HTTPS_PROXY, which platforms inject into pods for the traffic that leaves the cluster. */
 export function inClusterConfig(): KubeConfig {
-  const config = new KubeConfig();
-  config.loadFromCluster();
-  return config;
+  const load = (): KubeConfig => {
+    const config = new KubeConfig();
+    config.loadFromCluster();
+    return config;
+  };
+  // client-node keeps a token by the system clock, so after a step back it would keep one that has expired.
+  return Object.assign(load(), {
+    applyToHTTPSOptions: (options: RequestOptions) => load().applyToHTTPSOptions(options),
+  });
 }
 
 /** client-node's KubeConfig, corrected where it reads a kubeconfig differently from kubectl. */

@@ -36,7 +36,7 @@ async function observe(client: Client, clock: Clock, namespace?: string): Promis
   const list = async (): Promise<Lease[]> =>
     (await client.list({ resource: leases, namespace, labelSelector: HEARTBEAT.join('=') })).items;
   const first = await list();
-  const serverTime = clock.now() - client.transport.clockSkew;
+  const serverTime = client.transport.clock.now();
   if (first.some((lease) => justWritten(lease, serverTime))) return { state: 'Running' };
 
   // API servers can disagree on the time too, so only a heartbeat that is seen to stand still counts as stopped.
@@ -56,7 +56,7 @@ async function observe(client: Client, clock: Clock, namespace?: string): Promis
   return { state: 'Down', message: `No operator is running: ${evidence}.` };
 }
 
-/** The API server stamps managedFields, whereas renewTime comes from the replica's own clock. */
+/** The API server stamps managedFields, whereas renewTime comes from the replica. */
 const justWritten = ({ metadata }: Lease, serverTime: number): boolean =>
   (metadata.managedFields ?? []).some(
     ({ manager, time = '' }) =>

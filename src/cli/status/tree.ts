@@ -56,9 +56,9 @@ function exceptionLine({ requests, reason, expires, expired }: ExceptionStatus, 
   );
 }
 
-/** A stale certificate on one endpoint leaves its condition true, and still needs a person. */
+/** A stale certificate on one endpoint, or a wrong clock, leaves its condition true, and still needs a person. */
 const needsAttention = ({ type, status, reason }: Condition): boolean =>
-  type !== 'Ready' && (status !== 'True' || reason === 'ReloadPending');
+  type !== 'Ready' && (status !== 'True' || reason === 'ReloadPending' || reason === 'ClockSkew');
 
 function webhookNode(entry: WebhookStatus, webhook: Webhook | undefined, now: number): Node {
   const ready = conditionOf(entry, 'Ready');

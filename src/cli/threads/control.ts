@@ -29,6 +29,7 @@ const serving: ServingSide = {
   setCertificate: (serverName, pair) => main.notify('setCertificate', serverName, pair),
   deleteCertificate: (serverName) => main.notify('deleteCertificate', serverName),
   setReady: () => main.notify('setReady'),
+  setTime: (now) => main.notify('setTime', now),
 };
 
 main.offer({

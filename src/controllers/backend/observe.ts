@@ -4,7 +4,7 @@ import { isHosted, type Webhook } from '../../api/webhook.js';
 import { backoff } from '../../common/clock.js';
 import { digest } from '../../common/digest.js';
 import { endpointSlices } from '../../kube/resources.js';
-import type { Validity } from '../../pki/certificate.js';
+import type { ChainValidity } from '../../pki/verify.js';
 import type { Check } from '../../runtime/poll.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Context } from '../context.js';
@@ -143,7 +143,7 @@ export const observeReload = (
 
 export interface ServedCertificate {
   /** The oldest certificate that the endpoint serves. Absent if it has never finished a handshake. */
-  served?: Validity;
+  served?: ChainValidity;
   /** Several certificates were seen behind its balancer. */
   mixed?: boolean;
 }
@@ -165,7 +165,7 @@ export function observeServed(
   expectation: Expectation,
   { wanted, final, suspect }: ExpectedCertificate,
 ): ServedCertificate | undefined {
-  const rank = ({ fingerprint, notAfter }: Validity): number =>
+  const rank = ({ fingerprint, notAfter }: ChainValidity): number =>
     fingerprint === wanted ? Infinity : notAfter;
   const check: Check<ServedCertificate> = {
     async run(previous = {}, signal, repeats) {
@@ -173,7 +173,7 @@ export function observeServed(
       // One handshake with an old certificate counts at once. Only a streak without it clears it.
       const doubtful = suspect || mixed || (before && repeats >= TRIES_UNTIL_LATE);
       const streak = !endpoint.balanced || final ? 1 : doubtful ? LONG_STREAK : SHORT_STREAK;
-      let oldest: Validity | undefined;
+      let oldest: ChainValidity | undefined;
       for (let passed = 0; passed < streak; passed++) {
         const { served } = await probeEndpoint(context, endpoint, expectation, signal);
         if (!served) return before ? previous : { served: oldest };

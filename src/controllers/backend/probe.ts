@@ -7,8 +7,9 @@ import tls from 'node:tls';
 import type { Reason } from '../../api/reasons.js';
 import { type Clock, timestamp } from '../../common/clock.js';
 import { memoizeWeakly } from '../../common/memo.js';
-import { type Certificate, peerChainOf, type Validity } from '../../pki/certificate.js';
-import { type Verdict, verifyChain } from '../../pki/verify.js';
+import { type Certificate, peerChainOf } from '../../pki/certificate.js';
+import { type ChainValidity, chainValidity, verifyChain } from '../../pki/verify.js';
+import { issuersOf, systemVerdict } from './system-roots.js';
 
 export interface Probe {
   host: string;
@@ -40,10 +41,10 @@ export interface ProbeResult {
   reason: ProbeReason;
   /** An error code; never an error's message, which may differ from one try to the next. */
   code?: string;
-  /** When the certificate that was served expires. For CertificateExpired, when it or its CA did. */
+  /** When the certificate that was served, or a CA that it needs, expires. */
   expiry?: string;
-  /** The certificate that was served. It ends early if an intermediate that it needs does. */
-  served?: Validity;
+  /** The certificate that was served. */
+  served?: ChainValidity;
   /** What has expired is a CA above the certificate. */
   caExpired?: boolean;
 }
@@ -62,29 +63,21 @@ const NETWORK: Record<string, ProbeReason> = {
 // OpenSSL verifies only against the system's roots. A caBundle is left to verifyChain.
 const contextFor = memoizeWeakly((system: boolean) => tls.createSecureContext(system ? {} : { ca: [] }));
 
-const systemVerdict = ({ authorized, authorizationError }: tls.TLSSocket, leaf: Certificate): Verdict =>
-  authorized ? { path: [leaf] } : { code: String(authorizationError), culprit: leaf };
-
 /** Whether the API server would accept the certificates that were served. */
 export function verifyPeer(socket: tls.TLSSocket, { serverName, trust }: Probe, now: number): ProbeResult {
+  const issuers = trust.length > 0 ? undefined : issuersOf(socket);
   const [leaf, ...others] = peerChainOf(socket);
   if (!leaf) return { reason: 'HandshakeFailed' };
-  const verdict = trust.length > 0 ? verifyChain([leaf, ...others], trust, now) : systemVerdict(socket, leaf);
-  const intermediates = 'path' in verdict ? verdict.path.slice(1, -1) : [];
-  const notAfter = Math.min(...[leaf, ...intermediates].map((link) => link.notAfter));
-  const served = { fingerprint: leaf.fingerprint, notBefore: leaf.notBefore, notAfter };
-  const expiry = timestamp(notAfter);
+  const verdict = issuers
+    ? systemVerdict(socket, [leaf, ...others], issuers, now)
+    : verifyChain([leaf, ...others], trust, now);
+  const served = chainValidity(leaf, verdict, trust);
+  const expiry = timestamp(served.notAfter);
   if ('path' in verdict)
     return { reason: leaf.covers(serverName) ? 'Answering' : 'CertificateWrongName', expiry, served };
   const { code, culprit } = verdict;
   return code === 'CERT_HAS_EXPIRED'
-    ? {
-        reason: 'CertificateExpired',
-        code,
-        expiry: timestamp(culprit.notAfter),
-        served,
-        ...(culprit !== leaf && { caExpired: true }),
-      }
+    ? { reason: 'CertificateExpired', code, expiry, served, ...(culprit !== leaf && { caExpired: true }) }
     : { reason: 'CertificateUntrusted', code, expiry, served };
 }
 

@@ -7,6 +7,7 @@ import { memoize } from '../../common/memo.js';
 import type { Secret } from '../../kube/resources.js';
 import { type Certificate, includes, parseBundle } from '../../pki/certificate.js';
 import { followedBundle } from '../../pki/rotation.js';
+import { chainValidity, verifyChain } from '../../pki/verify.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Context, SetTarget } from '../context.js';
 import { attempt } from '../objects/problem.js';
@@ -23,7 +24,7 @@ const publishedCas = memoize(({ data }: Secret) => {
   const pem = fromBase64(data?.['ca.crt']);
   return pem.length > MAX_CA_BYTES ? [] : parseBundle(pem);
 });
-const leafOf = memoize(({ data }: Secret) => parseBundle(fromBase64(data?.['tls.crt']))[0]);
+const chainOf = memoize(({ data }: Secret) => parseBundle(fromBase64(data?.['tls.crt'])));
 
 /** What to trust for each Secret that someone else keeps. */
 export async function followSecrets(
@@ -90,10 +91,16 @@ async function follow(
       `${name} needs a ${keys.cert} and a ${keys.key} that belong together, for the operator to serve.`,
     );
   }
+  const trust = followedBundle(trusted, published, served, now);
+  const [certificate, ...others] = chainOf(secret);
+  const chain =
+    certificate && chainValidity(certificate, verifyChain([certificate, ...others], trust, now), trust);
   return {
-    trusted: followedBundle(trusted, published, served, now),
+    ...bundle,
+    trusted: trust,
     condition,
-    certificate: leafOf(secret),
-    caBundleExpiry: bundle.caBundleExpiry,
+    certificate,
+    chainExpiry: chain?.notAfter,
+    caBundleExpiry: chain?.anchorEnd ?? bundle.caBundleExpiry,
   };
 }

@@ -91,13 +91,13 @@ export class CertificateReconciler {
   }
 }
 
-// Timers do not follow a change of the system clock, or a suspended machine.
+// Timers do not follow a suspended machine.
 const LONGEST_WAIT = 600_000;
-const LONGEST_WAIT_WHILE_SKEWED = 10_000;
+const LONGEST_WAIT_WHILE_UNSTEADY = 10_000;
 
 /** Renewal is scheduled: the next run is due when the first certificate is. */
 function timeToNextRun(
-  { record, now, skew }: View,
+  { record, now, unsteady }: View,
   { authority, followed, inherited }: TrustStore,
   leaves: Leaf[],
 ): number {
@@ -111,7 +111,7 @@ function timeToNextRun(
     ...leaves.flatMap(({ valid }) => moments(valid?.certificate, record.certificates.duration)),
   ];
   return Math.min(
-    skew ? LONGEST_WAIT_WHILE_SKEWED : LONGEST_WAIT,
+    unsteady ? LONGEST_WAIT_WHILE_UNSTEADY : LONGEST_WAIT,
     ...due.filter((time) => time > now).map((time) => time - now),
   );
 }

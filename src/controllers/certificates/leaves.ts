@@ -77,7 +77,7 @@ export class Leaves {
   /** Issues those that are missing, damaged or due, and resolves to all of them as they are afterwards. */
   async renew(run: Run, view: View, trust: TrustStore, found: Leaf[], caSecret: Secret): Promise<Leaf[]> {
     const { client, recordEvent } = this.context;
-    const { record, registrations, now, skew } = view;
+    const { record, registrations, now, unsteady } = view;
     const { authority } = trust;
     const leaves = await Promise.all(
       found.map(async (leaf) => ({
@@ -94,7 +94,7 @@ export class Leaves {
       const ca = issuerFor(
         authority,
         { leaf: trusted, registered, hosted: !leaf.secret && leaf.users.every(isHosted) },
-        { ...term, skewed: skew !== undefined },
+        { ...term, unsteady },
       );
       return { leaf, ca: (leaf.failure ?? leaf.delay) ? undefined : ca };
     });

@@ -3,7 +3,7 @@ import { type Finding, finding } from '../../api/reasons.js';
 import { isHosted, tlsSource, type Webhook } from '../../api/webhook.js';
 import { timestamp } from '../../common/clock.js';
 import { memoize } from '../../common/memo.js';
-import { type Certificate, parseBundle } from '../../pki/certificate.js';
+import { type Certificate, isValidAt, parseBundle } from '../../pki/certificate.js';
 import type { Settings } from '../context.js';
 import { secretKey, secretOf } from '../state/address.js';
 import { versionsOf } from '../state/record.js';
@@ -18,7 +18,12 @@ export interface CertificateState {
   condition: Finding | null | undefined;
   /** The one in the Secret. */
   certificate?: Certificate;
+  /** When that certificate or a CA that it needs ends, if the CAs are someone else's. */
+  chainExpiry?: number;
+  /** When the CA in use ends, or where that is not known the last CA. */
   caBundleExpiry?: number;
+  /** When a CA next starts or ends. */
+  bundleChangesAt?: number;
   /** Absent while a probe is under way, which leaves the status as it is. */
   served?: { expiry: number | undefined };
   /** The Secret's certificate, while an endpoint is `seen` to serve an older one, or cannot be probed. */
@@ -32,23 +37,33 @@ export function bundleState(
   origin: string,
   message: string,
   now: number,
-): { condition: Finding; caBundleExpiry?: number } {
-  const caBundleExpiry = cas.length > 0 ? Math.max(...cas.map(({ notAfter }) => notAfter)) : undefined;
-  const condition =
-    caBundleExpiry !== undefined && caBundleExpiry <= now
-      ? finding(
-          'CABundleExpired',
-          `The last CA in ${origin} expired ${timestamp(caBundleExpiry)}, so the API server trusts no certificate. Put a valid CA there.`,
-        )
-      : finding('Provided', message);
-  return { condition, caBundleExpiry };
+): { condition: Finding; caBundleExpiry?: number; bundleChangesAt?: number } {
+  const provided = finding('Provided', message);
+  if (cas.length === 0) return { condition: provided };
+  const caBundleExpiry = Math.max(...cas.map(({ notAfter }) => notAfter));
+  const bundleChangesAt = Math.min(
+    ...cas.flatMap(({ notBefore, notAfter }) => [notBefore, notAfter]).filter((time) => time > now),
+  );
+  const times = { caBundleExpiry, bundleChangesAt };
+  if (cas.some((ca) => isValidAt(ca, now))) return { ...times, condition: provided };
+  const cause =
+    caBundleExpiry <= now
+      ? `The last CA in ${origin} expired ${timestamp(caBundleExpiry)}`
+      : `No CA in ${origin} is valid before ${timestamp(bundleChangesAt)}`;
+  return {
+    ...times,
+    condition: finding(
+      'CABundleExpired',
+      `${cause}, so the API server trusts no certificate. Put a valid CA there.`,
+    ),
+  };
 }
 
 /** Whole hours, so that the message stays the same while the clocks tick. */
 const skewFinding = (skew: number): Finding =>
   finding(
     'ClockSkew',
-    `The operator's clock is about ${Math.round(Math.abs(skew) / 3_600_000)}h ${skew > 0 ? 'ahead of' : 'behind'} the API server's. Working certificates are kept, and renewal waits. Correct the clock.`,
+    `The operator's clock is about ${Math.round(Math.abs(skew) / 3_600_000)}h ${skew > 0 ? 'ahead of' : 'behind'} the API server's. The operator goes by the API server's. Correct the clock of its node.`,
   );
 
 function leafCondition(
@@ -58,12 +73,12 @@ function leafCondition(
 ): Finding {
   if (failure && !(valid && failure.reason === 'Progressing')) return failure;
   if (!valid) return delay ?? finding('Progressing', 'It gets its certificate once the new CA is trusted.');
-  if (skew) return skewFinding(skew);
   const blocker = blockers.find(
     ({ webhook, pending }) => !pending && users.some(({ name }) => name === webhook),
   );
-  return blocker
-    ? finding('ReloadPending', blocker.message)
+  if (blocker) return finding('ReloadPending', blocker.message);
+  return skew
+    ? skewFinding(skew)
     : finding('Issued', `Secret ${secretKey(ref)} holds a certificate from the set's CA.`);
 }
 
@@ -76,7 +91,9 @@ export function certificateStates(
 ): Map<Webhook, CertificateState> {
   const states = new Map(followed);
   for (const leaf of leaves) {
-    const state = { condition: leafCondition(leaf, skew, blockers), certificate: leaf.valid?.certificate };
+    const condition = leafCondition(leaf, skew, blockers);
+    const warning = condition.reason === 'ClockSkew' ? condition : undefined;
+    const state = { condition, warning, certificate: leaf.valid?.certificate };
     for (const user of leaf.users) states.set(user, state);
   }
   const withoutSecret = (webhook: Webhook): CertificateState =>
@@ -95,7 +112,7 @@ const printed = (time: number | undefined): string | undefined =>
 function webhookReport(
   set: string,
   webhook: Webhook,
-  { condition, certificate, caBundleExpiry, served, warning }: CertificateState,
+  { condition, certificate, chainExpiry, caBundleExpiry, served, warning }: CertificateState,
   settings: Settings,
 ): WebhookReport {
   const source = tlsSource(webhook);
@@ -105,7 +122,7 @@ function webhookReport(
       secretName: secret?.name,
       secretNamespace: secret?.namespace,
       serviceName: isHosted(webhook) ? hostedServiceName(set, webhook) : undefined,
-      certificateExpiry: printed(certificate?.notAfter),
+      certificateExpiry: printed(chainExpiry ?? certificate?.notAfter),
       caBundleExpiry: printed(caBundleExpiry),
       ...(served && { servedCertificateExpiry: printed(served.expiry) }),
     },

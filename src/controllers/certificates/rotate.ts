@@ -34,7 +34,7 @@ export async function rotate(
   authority: Authority,
   leaves: Leaf[],
 ): Promise<Progress> {
-  const { set, record, registrations, now, skew, settleTime, quietTime } = view;
+  const { set, record, registrations, now, unsteady, settleTime, quietTime } = view;
   const incoming = authority.next?.certificate;
   const promoted = !incoming && authority.previous.length > 0 ? authority.current?.certificate : undefined;
   const registered = view.issued.filter((webhook) => registrations.of(webhook).length > 0);
@@ -63,7 +63,7 @@ export async function rotate(
   };
   const lifetime = parseDuration(record.certificates.caDuration);
   const request = set.metadata.annotations?.[ROTATE_CA_ANNOTATION] || undefined;
-  const move = nextMove(authority, evidence, { now, lifetime, request, skewed: skew !== undefined });
+  const move = nextMove(authority, evidence, { now, lifetime, request, unsteady });
 
   switch (move.kind) {
     case 'rest':

@@ -4,7 +4,8 @@ import { secretKeys } from '../../api/tls.js';
 import { isHosted, tlsSource, type Webhook } from '../../api/webhook.js';
 import { timestamp } from '../../common/clock.js';
 import { type Secret, secrets } from '../../kube/resources.js';
-import { type Certificate, issueTime, type Validity } from '../../pki/certificate.js';
+import { type Certificate, issueTime } from '../../pki/certificate.js';
+import type { ChainValidity } from '../../pki/verify.js';
 import type { Run } from '../../runtime/reconciler.js';
 import { nameOf } from '../backend/endpoints.js';
 import { observeServed, readEndpoints } from '../backend/observe.js';
@@ -29,7 +30,7 @@ interface ServedState {
   /** The Secret's certificate, if the endpoints could serve it. A Secret may be followed for its CA alone. */
   wanted?: Certificate;
   /** The first to expire comes first. */
-  seen: { endpoint: string; served: Validity }[];
+  seen: { endpoint: string; served: ChainValidity }[];
   /** It has `tls.restart` and is not probed, so every new certificate causes a restart. */
   blind?: boolean;
 }
@@ -54,7 +55,7 @@ export async function withServed(
   const entries = new Map(view.set.status?.webhooks?.map((entry) => [entry.name, entry]));
   const observed = [...states].map(async ([webhook, state]) => {
     const subject = { webhook, state, reported: entries.get(webhook.name) };
-    if (state.caBundleExpiry) wakeAt(run, view, state.caBundleExpiry);
+    if (state.bundleChangesAt) wakeAt(run, view, state.bundleChangesAt);
     // BackendReady reports a backend that cannot be looked up. That must not block the other webhooks.
     const { value } = await attempt(run, async () => {
       const found = await observeEndpoints(run, context, view, subject, caSecret);
@@ -69,9 +70,10 @@ function wakeAt(run: Run, { now }: View, time: number): void {
   if (time > now) run.again(Math.min(time - now, LONGEST_WAIT));
 }
 
-/** A new Lease holder keeps a reported ReloadPending or StaleCertificate until its own first probe. */
+/** A new Lease holder keeps what earlier probes showed until its own first probe. */
 function undecided(subject: Subject): CertificateState {
-  const { state } = subject;
+  const reported = subject.state.caBundleExpiry && Date.parse(subject.reported?.caBundleExpiry ?? '');
+  const state = { ...subject.state, ...(reported ? { caBundleExpiry: reported } : {}) };
   return wasLagging(subject) && isDone(state.condition ?? undefined)
     ? { ...state, condition: undefined }
     : state;
@@ -126,6 +128,8 @@ function servedCondition(
 ): CertificateState | undefined {
   const { webhook, reported } = subject;
   const state: CertificateState = { ...subject.state, served: { expiry: seen[0]?.served.notAfter } };
+  const anchorEnds = seen.flatMap(({ served }) => served.anchorEnd ?? []);
+  if (state.caBundleExpiry && anchorEnds.length > 0) state.caBundleExpiry = Math.min(...anchorEnds);
   const old = seen.find(({ served }) => served.fingerprint !== wanted?.fingerprint);
   if (!wanted || !(old ?? blind) || !isDone(state.condition ?? undefined)) return state;
 

@@ -22,17 +22,17 @@ export interface View {
   now: number;
   /** How far ahead our clock is, if by more than a certificate is backdated. */
   skew: number | undefined;
+  /** The API server's own time has just jumped. */
+  unsteady: boolean;
   settleTime: number;
   /** How long probes must keep succeeding: a load balancer may hide a stale server from one probe. */
   quietTime: number;
 }
 
-// The Date header has whole seconds and arrives late, so less than this is noise.
-const SKEW_NOISE = 30_000;
 const LONGEST_QUIET = 5000;
 
 export async function readView(run: Run, context: Context, target: SetTarget): Promise<View | undefined> {
-  const { client, clock, settings } = context;
+  const { clock, settings } = context;
   const [set, stored] = [await readSet(run, target), await readRecord(run, target, settings)];
   if (!set || !stored) return undefined;
   const { record } = stored;
@@ -42,7 +42,7 @@ export async function readView(run: Run, context: Context, target: SetTarget): P
   );
   if (set.metadata.deletionTimestamp && versions.length === 0) return undefined;
   const registrations = await Registrations.read(run, context, target, versions);
-  const { clockSkew } = client.transport;
+  run.follow('clock', clock.onStep);
   const settleTime = settleTimeOf(record.certificates);
   return {
     set,
@@ -51,8 +51,9 @@ export async function readView(run: Run, context: Context, target: SetTarget): P
     versions,
     issued: versions.filter((version) => tlsSource(version) === 'Issued'),
     following: versions.filter((version) => tlsSource(version) === 'Secret'),
-    now: clock.now() - (Math.abs(clockSkew) > SKEW_NOISE ? clockSkew : 0),
-    skew: Math.abs(clockSkew) > BACKDATE ? clockSkew : undefined,
+    now: clock.now(),
+    skew: Math.abs(clock.skew) > BACKDATE ? clock.skew : undefined,
+    unsteady: clock.unsteady,
     settleTime,
     quietTime: Math.min(settleTime, LONGEST_QUIET),
   };

@@ -6,7 +6,7 @@ import { digest } from '../../common/digest.js';
 import { groupBy } from '../../common/group.js';
 import type { Logger } from '../../common/logger.js';
 import { type Secret, services } from '../../kube/resources.js';
-import { type Certificate, parseBundle } from '../../pki/certificate.js';
+import { type Certificate, isValidAt, parseBundle } from '../../pki/certificate.js';
 import type { Run } from '../../runtime/reconciler.js';
 import { readEndpoints } from '../backend/observe.js';
 import { registeredDestination } from '../backend/shadow.js';
@@ -202,7 +202,9 @@ export class Host {
     if (!secret || !pair || unchanged) return;
     const cert = fromBase64(secret.data?.['tls.crt']);
 
-    if (before && before.certificate.notAfter > clock.now()) {
+    if (before && isValidAt(before.certificate, clock.now())) {
+      const early = pair.certificate.notBefore - clock.now();
+      if (early > 0) run.again(early);
       const registrations = await readRegistrations();
       const chain = parseBundle(cert);
       const verifies = (bundle: Certificate[]): boolean =>
@@ -216,7 +218,7 @@ export class Host {
         (!newCa ||
           bundles.length === 0 ||
           run.elapsed(`trusted ${pair.certificate.fingerprint}`, settleTimeOf(record.certificates)));
-      if (!accepted || !pair.certificate.covers(serverName))
+      if (!accepted || !isValidAt(pair.certificate, clock.now()) || !pair.certificate.covers(serverName))
         return run.again(before.certificate.notAfter - clock.now());
     }
     serving.setCertificate(serverName, { cert, key: pair.key });

@@ -112,7 +112,10 @@ describe('whether an operator runs', () => {
       },
       spec: { holderIdentity: 'a', renewTime: iso(now + renewTime) },
     });
-    const client = { transport: { clockSkew: skew }, list: async () => ({ items: [heartbeat()] }) };
+    const client = {
+      transport: { clock: { now: () => now + waited } },
+      list: async () => ({ items: [heartbeat()] }),
+    };
     return [(await checkLiveness(client, clock)).state, waited];
   }
 

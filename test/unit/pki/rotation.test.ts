@@ -16,6 +16,7 @@ describe('the next step of a rotation', () => {
   const NONE = { published: false, settled: false, reissued: false, served: false };
   const ALL = { published: true, settled: true, reissued: true, served: true };
   const [a, b, old] = [pair('a'), pair('b', 100), certificate('old', -8000)];
+  const early = pair('early', 17 * BACKDATE);
   const describeMove = (move) => {
     if (move.kind === 'rest' || move.kind === 'wait') return move.step ?? 'rest';
     const { current, next, previous, handled } =
@@ -43,10 +44,10 @@ describe('the next step of a rotation', () => {
       'rest',
     ],
     [
-      'does not start with a skewed clock',
+      'does not start while the time is unsteady',
       { current: a },
       NONE,
-      { now: 6000, request: 'x', skewed: true },
+      { now: 6000, request: 'x', unsteady: true },
       'rest',
     ],
     ['waits for the caBundles', { current: a, next: b }, NONE, {}, 'Publishing'],
@@ -75,14 +76,29 @@ describe('the next step of a rotation', () => {
       { now: 1000 },
       '|a||x',
     ],
-    ['replaces an expired CA at once', { current: a }, NONE, { now: 9000, skewed: true }, '|new||'],
+    ['replaces an expired CA at once', { current: a }, NONE, { now: 9000, unsteady: true }, '|new||'],
+    ['replaces a CA that is not valid yet at once', { current: early }, NONE, {}, '|new||'],
+    [
+      'replaces a next CA that is not valid yet',
+      { current: a, next: early, requested: 'x' },
+      ALL,
+      { request: 'x' },
+      '|a|new|',
+    ],
+    [
+      'publishes first when a trusted CA is left beside it',
+      { current: early, previous: [old] },
+      NONE,
+      {},
+      'old||new|',
+    ],
     ['publishes first when the CA is lost but trusted', { previous: [old] }, NONE, {}, 'old||new|'],
   ]) {
     it(what, () => {
       const move = nextMove({ previous: [], ...authority }, evidence, {
         now: 500,
         lifetime: LIFETIME,
-        skewed: false,
+        unsteady: false,
         ...circumstances,
       });
       expect(describeMove(move)).to.equal(outcome);
@@ -97,6 +113,14 @@ describe('the next step of a rotation', () => {
     expect(issuerFor({ current: a, next: b }, state, { now: LIFETIME, lifetime: LIFETIME })).to.equal(
       undefined,
     );
+  });
+
+  it('replaces a leaf that is not valid yet, also while the time is unsteady', () => {
+    const state = {
+      leaf: { certificate: early.certificate, issuer: a.certificate },
+      registered: [[a.certificate]],
+    };
+    expect(issuerFor({ current: a }, state, { now: 500, lifetime: LIFETIME, unsteady: true })).to.equal(a);
   });
 
   it('renews a certificate that was not backdated at two thirds too', () => {
@@ -163,7 +187,7 @@ class World {
       now,
       lifetime: World.CA_LIFETIME,
       request,
-      skewed: false,
+      unsteady: false,
     });
     if (move.kind === 'store') this.authority = move.authority;
     if (move.kind === 'create')
@@ -177,7 +201,7 @@ class World {
     const ca = issuerFor(
       this.authority,
       { leaf, registered: [webhook.bundle] },
-      { now: this.now, lifetime: World.LEAF_LIFETIME, skewed: false },
+      { now: this.now, lifetime: World.LEAF_LIFETIME, unsteady: false },
     );
     if (ca) webhook.leaf = this.issue(ca);
   }

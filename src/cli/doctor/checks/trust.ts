@@ -75,9 +75,12 @@ export function checkServed(caller: Caller, handshake: Handshake, now: number): 
   }
   const end = result.served?.notAfter ?? Infinity;
   if (end < now + NOTICE) {
-    const why = `${server} serves a certificate that ${end < now ? 'expired' : 'expires'} at ${timestamp(end)}.`;
+    const why = `${server} serves a certificate that ${result.served?.cutShort ? 'has a CA that ' : ''}${end < now ? 'expired' : 'expires'} at ${timestamp(end)}.`;
+    const step = result.served?.cutShort
+      ? 'Renew that CA, or issue the certificate from a newer one'
+      : 'Renew it';
     faults.push(
-      warning(caller, 'CertificateExpiring', why, 'Renew it, and restart a server that does not reload.'),
+      warning(caller, 'CertificateExpiring', why, `${step}, and restart a server that does not reload.`),
     );
   }
   return faults;
