@@ -1,6 +1,9 @@
 import { expect } from 'chai';
 import { resource, secrets } from '../../src/kube/resources.js';
-import { Backend } from '../support/backend.js';
+import { parseKeyPair } from '../../src/pki/certificate.js';
+import { issueLeaf } from '../../src/pki/issue.js';
+import { Backend, decoded } from '../support/backend.js';
+import { caSecret } from '../support/certificates.js';
 import { conditionOf, entryOf } from '../support/status.js';
 import { useCluster } from '../support/suite.js';
 import { eventually } from '../support/wait.js';
@@ -11,27 +14,27 @@ const RBAC = ['-f', 'config/components/restart/rbac.yaml'];
 
 describe('tls.restart', () => {
   const t = useCluster();
+  const labels = { app: 'server' };
+  const deploy = ({ reference }) =>
+    t.cluster.client.create(deployments, {
+      metadata: { name: 'server', namespace: reference.namespace },
+      spec: {
+        selector: { matchLabels: labels },
+        template: { metadata: { labels }, spec: { containers: [{ name: 'app', image: 'app' }] } },
+      },
+    });
+  const workload = ({ reference }) => t.cluster.client.get(deployments, 'server', reference.namespace);
+  const restarts = async (backend) => (await workload(backend)).metadata.generation - 1;
+  const restarting = (name, backend, after) =>
+    served(name, backend, {
+      tls: { secretName: backend.secretName, restart: { kind: 'Deployment', name: 'server', after } },
+    });
 
   it('says what to grant, and restarts once for each certificate that is not loaded, also across a failover', async () => {
     const { cluster } = t;
     const first = await t.replica();
     const [stuck, prompt] = [await Backend.start(t), (await Backend.start(t)).follow()];
-    const labels = { app: 'server' };
-    for (const { reference } of [stuck, prompt]) {
-      await cluster.client.create(deployments, {
-        metadata: { name: 'server', namespace: reference.namespace },
-        spec: {
-          selector: { matchLabels: labels },
-          template: { metadata: { labels }, spec: { containers: [{ name: 'app', image: 'app' }] } },
-        },
-      });
-    }
-    const workload = ({ reference }) => cluster.client.get(deployments, 'server', reference.namespace);
-    const restarts = async (backend) => (await workload(backend)).metadata.generation - 1;
-    const restarting = (name, backend, after) =>
-      served(name, backend, {
-        tls: { secretName: backend.secretName, restart: { kind: 'Deployment', name: 'server', after } },
-      });
+    for (const backend of [stuck, prompt]) await deploy(backend);
     const renew = async (backend) => cluster.delete(secrets, await backend.secret());
     const webhooks = [
       restarting('stuck', stuck, '2s'),
@@ -76,5 +79,25 @@ describe('tls.restart', () => {
     expect(
       (await cluster.reason('restart', 'stuck', 'CertificateReady', 'RestartFailed')).message,
     ).to.include('does not exist');
+  });
+
+  it('restarts a server that has loaded a certificate which is not valid yet', async () => {
+    const { cluster } = t;
+    await cluster.kubectl(['apply', ...RBAC]);
+    t.defer(() => cluster.kubectl(['delete', ...RBAC]));
+    await t.replica();
+    const backend = await Backend.start(t);
+    await deploy(backend);
+    await cluster.applySet('early', [restarting('own', backend, '2s')], QUICK);
+    await backend.reload();
+    await cluster.ready('early');
+
+    const { data } = await caSecret(cluster, 'early');
+    const ca = parseKeyPair(decoded(data['tls.crt']), decoded(data['tls.key']));
+    const term = { now: Date.now() + 17 * 3_600_000, lifetime: 86_400_000 };
+    const { certificate, key } = await issueLeaf(ca, [backend.serverName], term);
+    backend.servers[0].serve({ cert: certificate.pem, key });
+    await cluster.delete(secrets, await backend.secret());
+    await eventually(async () => expect(await restarts(backend)).to.equal(1));
   });
 });

@@ -43,7 +43,7 @@ export function systemVerdict(
     ...sent.flatMap(({ x509 }) => parseBundle(bySubject(rootCertificates).get(x509.issuer)?.join('\n'))),
   ];
   const verdict = verifyChain(sent, roots, now);
-  if ('path' in verdict || (verdict.culprit === leaf && TIME_FAULTS.includes(verdict.code))) return verdict;
-  // OpenSSL may have reached a root that was added to the system's, past a cross-signed copy of it.
-  return authorized ? { path: [leaf] } : verdict;
+  if ('path' in verdict || !authorized) return verdict;
+  // If it fails by OpenSSL's clock too, OpenSSL went another way: past a cross-signed copy of a root that was added.
+  return 'path' in verifyChain(sent, roots, Date.now()) ? verdict : { path: [leaf] };
 }

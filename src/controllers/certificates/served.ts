@@ -139,8 +139,8 @@ function servedCondition(
       ? issueTime(wanted)
       : observeRenewal(run, context, view, { ...secret, key: secretKeys(webhook.tls).cert }, wanted);
   if (renewed === undefined) return undefined;
-  // It is newer than the Secret, so the server has its certificates from elsewhere.
-  if (old && old.served.notBefore > renewed) return state;
+  // It is newer than the Secret, so the server has its certificates from elsewhere, unless it is not valid yet.
+  if (old && old.served.notBefore > renewed && old.served.notBefore <= view.now) return state;
   state.unloaded = { fingerprint: wanted.fingerprint, renewed, seen: !blind };
   if (!old) return state;
 

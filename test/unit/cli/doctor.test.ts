@@ -349,6 +349,7 @@ describe('doctor', () => {
     const ending = async (days) =>
       (await issueCa('test', { now: now - 99 * DAY, lifetime: (99 + days) * DAY })).certificate.pem;
     const [expired, expiring, fine] = await Promise.all([-1, 29, 31].map(ending));
+    const early = (await issueCa('test', { now: now + DAY, lifetime: 99 * DAY })).certificate.pem;
     const { service } = entry().clientConfig;
     const url = 'https://localhost/';
     for (const [clientConfig, installed, inFiles] of [
@@ -363,6 +364,7 @@ describe('doctor', () => {
         ['warning CABundleExpiring'],
       ],
       [{ service, caBundle: base64(expired + fine) }, [], []],
+      [{ service, caBundle: base64(expired + early) }, ['error CABundleExpired'], ['error CABundleExpired']],
     ]) {
       const object = configuration('c', [entry({ clientConfig, rules: [rule(['services'])] })]);
       const inventory = { configurations: [object], crds: [], apiServices: [] };

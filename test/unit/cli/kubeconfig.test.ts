@@ -1,8 +1,11 @@
+import fs from 'node:fs';
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
+import { mock } from 'node:test';
 import { expect } from 'chai';
 import { connect, findKubeConfig } from '../../../src/cli/kubeconfig.js';
+import { inClusterConfig } from '../../../src/cli/kubeconfig/config.js';
 import { ExecPlugin } from '../../../src/cli/kubeconfig/exec.js';
 import { proxyFor } from '../../../src/cli/kubeconfig/proxy.js';
 import { systemClock } from '../../../src/common/clock.js';
@@ -24,6 +27,21 @@ const files = {
   utf16: Buffer.from(`\uFEFF${configOf('https://w')}`, 'utf16le'),
   unfinished: JSON.stringify({ contexts: [{ name: 'typo', context: { cluster: '', user: '' } }] }),
 };
+
+describe("a pod's token", () => {
+  afterEach(() => mock.restoreAll());
+
+  it('is read afresh, however little time the system clock shows to have passed', async () => {
+    const config = inClusterConfig();
+    for (const token of ['first', 'second']) {
+      mock.method(fs, 'readFileSync', () => Buffer.from(token));
+      const options = {};
+      await config.applyToHTTPSOptions(options);
+      mock.restoreAll();
+      expect(options.headers.Authorization).to.equal(`Bearer ${token}`);
+    }
+  });
+});
 
 describe('$KUBECONFIG', () => {
   let folder;

@@ -2,6 +2,7 @@ import { timestamp } from '../../../common/clock.js';
 import type { ProbeResult } from '../../../controllers/backend/probe.js';
 import { injectorAnnotation } from '../../../controllers/registration/kinds/injection-targets.js';
 import { decodeCaBundle } from '../../../controllers/state/trust.js';
+import { isValidAt } from '../../../pki/certificate.js';
 import { consequenceOf, type Fault, outage, warning } from '../findings.js';
 import type { Caller } from '../inventory.js';
 
@@ -32,6 +33,8 @@ export function checkBundle(caller: Caller, installed: boolean, now: number): Fa
   const end = Math.max(...bundle.map(({ notAfter }) => notAfter));
   const fix = fixFor(caller, 'Add a new CA to the caBundle, and serve a certificate from it.');
   if (end < now) return [outage(caller, 'CABundleExpired', `The caBundle expired at ${timestamp(end)}`, fix)];
+  if (!bundle.some((ca) => isValidAt(ca, now)))
+    return [outage(caller, 'CABundleExpired', 'No CA in the caBundle is valid yet', fix)];
   const why = `The caBundle expires at ${timestamp(end)}. From then on, ${consequenceOf(caller)}.`;
   return end < now + NOTICE ? [warning(caller, 'CABundleExpiring', why, fix)] : [];
 }
