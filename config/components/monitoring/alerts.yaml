@@ -83,8 +83,8 @@ spec:
           for: 15m
           labels: {severity: warning}
           annotations:
-            summary: The CAs that were provided for a webhook have less than 30 days left.
-            description: "The operator cannot renew them. Put a new CA in the tls.caBundle of {{ $labels.set }}/{{ $labels.webhook }}, or in its Secret's ca.crt."
+            summary: The CA that was provided for a webhook has less than 30 days left.
+            description: "The operator cannot renew it. Put a new CA in the tls.caBundle of {{ $labels.set }}/{{ $labels.webhook }}, or in its Secret's ca.crt, and serve a certificate from it."
 
         - alert: WebhookSetCAExpiring
           expr: max by (set) (webhookset_ca_expiry_timestamp_seconds) - time() < 30 * 86400
