@@ -3,6 +3,7 @@ import { closeSync, fstatSync, openSync, readFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../common/errors.js';
+import { withoutPathSecrets } from '../common/secret-path.js';
 
 const START_TIMEOUT = 120_000;
 
@@ -99,6 +100,6 @@ export class Daemon {
       .split('\n')
       .slice(-15)
       .join('\n');
-    return new Error(`${this.title} ${what}. Its log ends:\n${tail}`);
+    return new Error(`${this.title} ${what}. Its log ends:\n${withoutPathSecrets(tail)}`);
   }
 }

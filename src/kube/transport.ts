@@ -7,6 +7,7 @@ import { ClusterClock } from '../common/cluster-clock.js';
 import { messageOf } from '../common/errors.js';
 import { isObject, parseJson, printJson } from '../common/json.js';
 import { Limiter } from '../common/limiter.js';
+import { withoutPathSecrets } from '../common/secret-path.js';
 import { parseRetryAfter, retryDelay } from './retry.js';
 
 export interface Request {
@@ -39,7 +40,7 @@ export class ApiError extends Error {
     /** For a list whose continue token has expired: one that goes on in a newer snapshot. */
     readonly resumeAt?: string,
   ) {
-    super(message);
+    super(withoutPathSecrets(message));
   }
 }
 

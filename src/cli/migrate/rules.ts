@@ -2,6 +2,7 @@ import type { Conversion } from '../../api/conversion.js';
 import { hostedPath, recordName } from '../../api/names.js';
 import { isHosted, type Webhook } from '../../api/webhook.js';
 import { messageOf } from '../../common/errors.js';
+import { withoutPathSecrets } from '../../common/secret-path.js';
 import { decodeRecord, versionsOf } from '../../controllers/state/record-format.js';
 import type { Client } from '../../kube/client.js';
 import { configMaps, type Crd } from '../../kube/resources.js';
@@ -40,7 +41,8 @@ async function hostedWebhook(
     throw unread(messageOf(error));
   });
   const record = object && decodeRecord(object);
-  const isCalled = (version: Webhook): boolean => isHosted(version) && hostedPath(set, version) === path;
+  const isCalled = (version: Webhook): boolean =>
+    isHosted(version) && hostedPath(set, version) === withoutPathSecrets(path);
   const webhook = record?.entries.flatMap(versionsOf).findLast(isCalled);
   if (webhook) return { set, webhook };
   if (record?.unsupported?.flatMap(versionsOf).some(isCalled))

@@ -2,6 +2,7 @@ import type { IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { text } from 'node:stream/consumers';
 import { isObject, type JsonObject, parseJson, printJson } from '../../common/json.js';
+import { withoutPathSecrets } from '../../common/secret-path.js';
 import type { KubeObject } from '../../kube/resources.js';
 import { warningsOf } from '../../kube/transport.js';
 
@@ -72,9 +73,10 @@ export class Api {
         .on('error', reject)
         .end(payload);
     });
-    const content = await text(response);
-    const parsed = response.headers['content-type']?.includes('json') ? parseJson(content) : undefined;
     const code = response.statusCode ?? 500;
+    const received = await text(response);
+    const content = code < 300 ? received : withoutPathSecrets(received);
+    const parsed = response.headers['content-type']?.includes('json') ? parseJson(content) : undefined;
     const warnings = warningsOf(response);
     return { ok: code < 300, code, body: isObject(parsed) ? parsed : {}, text: content, warnings };
   }
