@@ -140,6 +140,7 @@ async function run(options: RunOptions, { modules, flags }: PluginArguments, io:
       serviceAccount,
       externalAddress,
       verifiesCallers,
+      drainTime: parseDuration(drainTime),
       identity,
       controllers,
       logLevel,

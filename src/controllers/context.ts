@@ -22,6 +22,8 @@ export interface Settings extends Installation {
   external?: { host: string; port: number };
   /** The webhook server refuses an admission review that comes with no client certificate of `--client-ca`. */
   verifiesCallers?: boolean;
+  /** Milliseconds for which a replica goes on answering after it has handed in its heartbeat. */
+  drainTime?: number;
 }
 
 /** What all reconcilers of one operator share. */

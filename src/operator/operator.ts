@@ -36,6 +36,7 @@ export interface OperatorOptions extends Installation {
   controllers: readonly Controller[];
   externalAddress?: Settings['external'];
   verifiesCallers?: boolean;
+  drainTime?: number;
   clock: Clock;
   logger: Logger;
   registry: Registry;
@@ -84,6 +85,7 @@ export function createOperator(serving: ServingSide, options: OperatorOptions): 
       webhookPort: ports.webhookPort,
       external: options.externalAddress,
       verifiesCallers: options.verifiesCallers,
+      drainTime: options.drainTime,
     };
     const environment: Environment = {
       settings,

@@ -16,6 +16,7 @@ export interface ControlSettings extends Installation {
   controllers: string[];
   externalAddress?: Settings['external'];
   verifiesCallers: boolean;
+  drainTime: number;
   logLevel: string;
 }
 
