@@ -61,6 +61,16 @@ describe('an edit of a policy', () => {
       await load.pass();
       expect(load.failures.slice(0, 1), what).to.eql([]);
     }
+
+    // Suspended halfway, one pair goes on judging.
+    const standIn = async () =>
+      (await namesOf(policyBindings, 'params')).map((name) => name.includes('-next-'));
+    await cluster.applySet('params', [edits['gets params']]);
+    await eventually(async () => expect(await standIn()).to.include(true));
+    await cluster.live('params', [edits['gets params']], { suspend: true });
+    expect(await standIn()).to.have.length(1);
+    await load.pass();
+    await cluster.live('params', [edits['gets params']]);
     await eventually(async () => {
       for (const resource of [admissionPolicies, policyBindings])
         expect(await namesOf(resource, 'params')).to.eql([entryOf(plain, 'judge').configurationName]);

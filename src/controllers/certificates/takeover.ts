@@ -59,7 +59,7 @@ export async function readAdoptable(
 }
 
 /** Whether issuing into a Secret would overwrite a CA's key, or the CA of a Secret that holds no serving certificate. */
-function wouldLoseCa({ data = {} }: Secret, users: Webhook[], names: string[]): boolean {
+export function wouldLoseCa({ data = {} }: Secret, users: Webhook[], names: string[]): boolean {
   const keys = [STANDARD_KEYS, ...users.map(({ tls }) => secretKeys(tls))];
   const overwritten = new Set(keys.flatMap(({ cert, key, ca }) => [cert, key, ca]));
   const texts = Object.entries(data).map(([key, value]) => ({ key, text: fromBase64(value) }));
