@@ -6,6 +6,10 @@ const LABEL = '[a-z0-9]([-a-z0-9]*[a-z0-9])?';
 
 export const text = (max: number): z.ZodString => z.string().max(max);
 export const dnsLabel = text(63).regex(new RegExp(`^${LABEL}$`), 'must be a DNS label');
+export const namespacePattern = text(63).regex(
+  new RegExp(`^(${LABEL}|[a-z0-9][-a-z0-9]*\\*)$`),
+  'must be the name of a namespace, or the start of one and then *',
+);
 export const dnsName = text(253).regex(new RegExp(`^${LABEL}(\\.${LABEL})*$`), 'must be a DNS name');
 export const domainName = text(253).regex(
   new RegExp(`^${LABEL}(\\.${LABEL}){2,}$`),

@@ -1,9 +1,20 @@
-import { all, inNamespaces, isNamed, isOneOf, isUser } from './cel.js';
 import { compileException } from './exceptions/match.js';
-import { backendExemptions, volumeExemption } from './exemptions/backend.js';
+import { backendExemptions, backendWorkloads, volumeExemption } from './exemptions/backend.js';
 import { clusterExemptions, CSI_NODES, NODE_LEASES, VITAL } from './exemptions/cluster.js';
-import { type Exemption, LEASES, NAMESPACES, QUOTAS } from './exemptions/exemption.js';
-import { type Installation, installExemptions } from './exemptions/install.js';
+import { compileRequests } from './exemptions/compile.js';
+import {
+  type Exemption,
+  exemption,
+  exemptionIf,
+  type Installation,
+  isAmong,
+  isPrefix,
+  LEASES,
+  objectsIn,
+  QUOTAS,
+} from './exemptions/exemption.js';
+import { installExemptions } from './exemptions/install.js';
+import { platformExemptions } from './exemptions/platform.js';
 import type { MatchRule } from './matching.js';
 import { reaches, type Target } from './reach.js';
 import { isAdmission, type Webhook } from './webhook.js';
@@ -11,16 +22,30 @@ import { CRD_NAME, GROUP, PLURAL } from './webhookset.js';
 
 export type { Installation };
 
-export interface Guard {
-  /** What is let past, for people. */
-  exemptions: string[];
-  /** A match condition that is false for exactly those requests, and for those of the webhook's exceptions. */
-  expression?: string;
-  /** For a policy, whose params are resolved before its match conditions run. */
-  excludedNamespaces: string[];
-  excludedRules: (MatchRule & { resourceNames?: string[] })[];
+/** What a cluster needs in order to recover while a webhook is down. A request that is in both tiers is skipped. */
+export interface Tiers {
+  /** The webhook is never called. */
+  skipped: Exemption[];
+  /**
+   * The webhook is obeyed while it answers, and passed while it does not. These never look at the object, so no
+   * mutation can move a request from one entry to the other.
+   */
+  failsOpen: Exemption[];
 }
 
+export interface Guard {
+  /** What is let past, for people. Each line starts with its tier. */
+  exemptions: string[];
+  /** A match condition that is false for the requests of both tiers, and for those of the webhook's exceptions. */
+  expression?: string;
+  /** The match condition of the entry that fails open, if the webhook needs one. */
+  failOpenExpression?: string;
+  /** For a policy, whose params are resolved before its match conditions run. */
+  excludedNamespaces: string[];
+  excludedRules: MatchRule[];
+}
+
+const SETS: Target = [GROUP, PLURAL];
 const CRDS: Target = ['apiextensions.k8s.io', 'customresourcedefinitions'];
 
 /** Missing params deny whoever asks, so a policy with params leaves out what only the cluster writes. */
@@ -37,7 +62,9 @@ const everythingOn = ([name, resource]: Target): MatchRule => ({
   resources: [`${resource}/*`],
 });
 
-const noneOf = (terms: string[]): string => `!(\n  ${terms.join(' ||\n  ')}\n)`;
+const anyOf = (terms: string[]): string => `(\n  ${terms.join(' ||\n  ')}\n)`;
+const isIn = (exemptions: Exemption[]): string =>
+  anyOf(exemptions.map(({ requests }) => compileRequests(requests)));
 
 // No quoted value holds a line break, so this occurs once.
 const BEFORE_EXCEPTIONS = ' &&\n// exceptions\n';
@@ -45,67 +72,101 @@ const BEFORE_EXCEPTIONS = ' &&\n// exceptions\n';
 /** A guard's expression as the conditions that must all hold: the lockout guard's own, then that of any exceptions. */
 export const partsOfGuard = (expression: string): string[] => expression.split(BEFORE_EXCEPTIONS);
 
+const isGuarded = (webhook: Webhook): boolean =>
+  webhook.lockoutGuard?.mode !== 'Disabled' && isAdmission(webhook);
+
+const onlyByWildcard = ({ rules = [] }: Webhook, target: Target): boolean =>
+  reaches(rules, target, ['*']) && !reaches(rules, target, [target[1]]);
+
+const skippedNamespaces = ({ lockoutGuard }: Webhook, { namespace }: Installation): string[] => [
+  ...new Set(['kube-system', namespace, ...(lockoutGuard?.extraNamespaces ?? [])]),
+];
+
+/** Whether the guard skips every object in a namespace, whatever the rules. */
+export const skipsNamespace = (webhook: Webhook, installation: Installation, name: string): boolean =>
+  isGuarded(webhook) && isAmong(skippedNamespaces(webhook, installation), name);
+
 /** The lockout guard, with every exception that `webhook` has: take the expired ones out first. */
 export function guardFor(webhook: Webhook, installation: Installation): Guard {
-  const guard = lockoutGuardFor(webhook, installation);
+  const { skipped, failsOpen } = tiersOf(webhook, installation);
+  const { rows, ...exclusions } = exclusionsOf(webhook, installation);
   const excepted = (webhook.exceptions ?? []).map(compileException);
-  if (excepted.length === 0) return guard;
-  return { ...guard, expression: (guard.expression ?? 'true') + BEFORE_EXCEPTIONS + noneOf(excepted) };
-}
-
-/** What an admission webhook lets past so that a cluster can recover while its backend is down. */
-function lockoutGuardFor(webhook: Webhook, installation: Installation): Guard {
-  const { rules = [], lockoutGuard: { mode, backendNamespace = true, extraNamespaces = [] } = {} } = webhook;
-  if (mode === 'Disabled' || !isAdmission(webhook)) {
-    return { exemptions: [], excludedNamespaces: [], excludedRules: [] };
-  }
-  const namespaces = [...new Set(['kube-system', installation.namespace, ...extraNamespaces])];
-  const operator = `system:serviceaccount:${installation.namespace}:${installation.serviceAccount}`;
-  const backend = backendNamespace ? webhook.service?.namespace : undefined;
-  const sets: Target = [GROUP, PLURAL];
-  const onlyByWildcard = (target: Target): boolean =>
-    reaches(rules, target, ['*']) && !reaches(rules, target, [target[1]]);
-  const excludedNamespaces = onlyByWildcard(LEASES) ? [...namespaces, NODE_LEASES] : namespaces;
-  const bookkeeping = webhook.policy?.paramKind
-    ? BOOKKEEPING.filter(([target]) => onlyByWildcard(target))
-    : [];
-
-  const exemptions: Exemption[] = [
-    ...(webhook.policy ? excludedNamespaces : namespaces).map((name) => ({
-      description: webhook.policy
-        ? `namespace ${name}, and the objects in it`
-        : `objects in namespace ${name}`,
-      // For a Namespace, request.namespace is its own name.
-      cel: all(inNamespaces([name]), `!(${isOneOf(NAMESPACES)})`),
-    })),
-    { description: `requests by ${operator}`, cel: isUser(operator) },
-    ...(reaches(rules, sets) ? [{ description: 'WebhookSets', cel: isOneOf(sets) }] : []),
-    ...(reaches(rules, CRDS)
-      ? [
-          {
-            description: `the CRD ${CRD_NAME}`,
-            cel: all(isOneOf(CRDS), isNamed(CRD_NAME)),
-          },
-        ]
-      : []),
-    ...clusterExemptions(rules),
-    ...installExemptions(rules, installation),
-    ...(backend && !namespaces.includes(backend) ? backendExemptions(rules, backend) : []),
-    ...(backend ? volumeExemption(rules, backend) : []),
-  ];
-
+  const unlessExcepted = (own: string | undefined): string | undefined =>
+    excepted.length > 0 ? `${own ?? 'true'}${BEFORE_EXCEPTIONS}!${anyOf(excepted)}` : own;
+  const describe = (exemptions: Exemption[]): string[] =>
+    exemptions.flatMap(({ descriptions }) => descriptions);
   return {
     exemptions: [
-      ...exemptions.map(({ description }) => description),
-      ...bookkeeping.map(([, entry]) => entry),
+      ...[...describe(skipped), ...rows].map((row) => `skipped: ${row}`),
+      ...describe(failsOpen).map((row) => `fails open: ${row}`),
     ],
-    expression: noneOf(exemptions.map(({ cel }) => cel)),
-    excludedNamespaces,
+    expression: unlessExcepted(skipped.length > 0 ? `!${isIn([...skipped, ...failsOpen])}` : undefined),
+    failOpenExpression:
+      failsOpen.length > 0 ? unlessExcepted(`${isIn(failsOpen)} && !${isIn(skipped)}`) : undefined,
+    ...exclusions,
+  };
+}
+
+export function tiersOf(webhook: Webhook, installation: Installation): Tiers {
+  if (!isGuarded(webhook)) return { skipped: [], failsOpen: [] };
+  const {
+    rules = [],
+    policy,
+    lockoutGuard: { backendNamespace = true, extraNamespaces = [] } = {},
+  } = webhook;
+  const namespaces = skippedNamespaces(webhook, installation);
+  const whole = policy && onlyByWildcard(webhook, LEASES) ? [...namespaces, NODE_LEASES] : namespaces;
+  const operator = `system:serviceaccount:${installation.namespace}:${installation.serviceAccount}`;
+  const backend = backendNamespace ? webhook.service?.namespace : undefined;
+  const shared = backend && !isAmong(namespaces, backend);
+  const skipped = [
+    {
+      descriptions: whole.map((name) =>
+        policy && !isPrefix(name)
+          ? `namespace ${name}, and the objects in it`
+          : `objects in namespace ${name}`,
+      ),
+      requests: objectsIn(whole),
+    },
+    exemption(`requests by ${operator}`, { by: { users: [operator] } }),
+    ...exemptionIf(reaches(rules, SETS), 'WebhookSets', { resources: [SETS] }),
+    ...exemptionIf(reaches(rules, CRDS), `the CRD ${CRD_NAME}`, { resources: [CRDS], names: [CRD_NAME] }),
+    ...clusterExemptions(rules),
+    ...installExemptions(rules, installation),
+    ...(shared ? backendExemptions(rules, backend) : []),
+    ...(backend ? volumeExemption(rules, backend) : []),
+  ];
+  // A policy has no backend that could be down.
+  if (policy || webhook.failurePolicy === 'Ignore') return { skipped, failsOpen: [] };
+  const failsOpen = [
+    ...(shared ? backendWorkloads(rules, backend) : []),
+    ...platformExemptions(rules, ['kube-system', ...extraNamespaces]),
+  ];
+  return { skipped, failsOpen };
+}
+
+/** What a policy leaves out of its constraints. `rows` describes what no exemption does. */
+function exclusionsOf(
+  webhook: Webhook,
+  installation: Installation,
+): Pick<Guard, 'excludedNamespaces' | 'excludedRules'> & { rows: string[] } {
+  if (!isGuarded(webhook)) return { excludedNamespaces: [], excludedRules: [], rows: [] };
+  const { rules = [], policy } = webhook;
+  const bookkeeping = policy?.paramKind
+    ? BOOKKEEPING.filter(([target]) => onlyByWildcard(webhook, target))
+    : [];
+  return {
+    // A selector cannot hold a prefix, so only the match condition has those.
+    excludedNamespaces: [
+      ...skippedNamespaces(webhook, installation).filter((name) => !isPrefix(name)),
+      ...(onlyByWildcard(webhook, LEASES) ? [NODE_LEASES] : []),
+    ],
     excludedRules: [
-      ...(reaches(rules, sets) ? [everythingOn(sets)] : []),
+      ...(reaches(rules, SETS) ? [everythingOn(SETS)] : []),
       ...(reaches(rules, CRDS) ? [{ ...everythingOn(CRDS), resourceNames: [CRD_NAME] }] : []),
-      ...VITAL.filter(onlyByWildcard).map(everythingOn),
+      ...VITAL.filter((target) => onlyByWildcard(webhook, target)).map(everythingOn),
       ...bookkeeping.map(([target, entry]) => ({ ...everythingOn(target), resources: [entry] })),
     ],
+    rows: bookkeeping.map(([, entry]) => entry),
   };
 }

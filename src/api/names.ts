@@ -76,3 +76,15 @@ export const entryName = (set: string, { role, webhook }: Part): string =>
   role === 'enforced' || !webhook.enforceIn
     ? qualifiedName(set, webhook)
     : `${role}.${webhook.name}.${set}.${GROUP}`;
+
+const FAIL_OPEN = 'fail-open.';
+
+/** The name of the entry for the guard's second tier. It ends in the webhook's own name, if that leaves room. */
+export function failOpenName(set: string, webhook: Webhook): string {
+  const name = FAIL_OPEN + qualifiedName(set, webhook);
+  return name.length <= 253 ? name : `${FAIL_OPEN}${webhook.name}.${set}.${GROUP}`;
+}
+
+/** It is never the first entry, which belongs to a webhook that may itself be named `fail-open`. */
+export const isFailOpenEntry = ({ name }: { name?: string }, index: number): boolean =>
+  index > 0 && Boolean(name?.startsWith(FAIL_OPEN));

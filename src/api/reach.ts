@@ -19,3 +19,10 @@ export const rulesOn = (rules: MatchRule[], [name]: Target): MatchRule[] =>
 export const pluralOf = (entry: string): string => entry.split('/')[0] ?? '';
 export const reaches = (rules: MatchRule[], target: Target, by = ['*', target[1]]): boolean =>
   rulesOn(rules, target).some(({ resources }) => resources.some((entry) => by.includes(pluralOf(entry))));
+
+/** A CRD's group has a dot, and may end in `k8s.io` too, as the Gateway API's does. These are Kubernetes' own. */
+export const DOTTED_BUILT_IN_GROUPS = [
+  ...['admissionregistration', 'apiextensions', 'apiregistration', 'authentication', 'authorization'],
+  ...['certificates', 'coordination', 'discovery', 'events', 'flowcontrol.apiserver', 'internal.apiserver'],
+  ...['networking', 'node', 'rbac.authorization', 'resource', 'scheduling', 'storage', 'storagemigration'],
+].map((name) => `${name}.k8s.io`);

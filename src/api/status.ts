@@ -63,7 +63,7 @@ const webhookStatus = z.strictObject({
     .array(text(MAX_MESSAGE))
     .max(MAX_EXEMPTIONS)
     .optional()
-    .describe('What the lockout guard lets past.'),
+    .describe('What the lockout guard lets past. Each line starts with its tier: skipped, or fails open.'),
   exceptions: z
     .array(exceptionStatus)
     .max(MAX_EXCEPTIONS)

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { defaults, plugin, service, url } from './backends.js';
 import { conversion } from './conversion.js';
 import { exceptions } from './exceptions/schema.js';
-import { dnsLabel, dnsName, domainName, type Rule, withRules } from './fields.js';
+import { dnsLabel, dnsName, domainName, type Rule, withRules, namespacePattern } from './fields.js';
 import { into } from './injection.js';
 import { refusedLiterals } from './literals.js';
 import { matchConditions, rule, selector } from './matching.js';
@@ -19,10 +19,10 @@ const lockoutGuard = z.strictObject({
     .optional()
     .describe("Exempt what the backend needs to restart, in its Service's namespace. Default: true."),
   extraNamespaces: z
-    .array(dnsLabel)
+    .array(namespacePattern)
     .max(32)
     .optional()
-    .describe('More namespaces to exempt, such as that of a CNI or DNS outside kube-system.'),
+    .describe('More namespaces whose objects the webhook never sees. A trailing * matches any ending.'),
 });
 
 const reviewVersions = z.array(dnsLabel).min(1).max(8);

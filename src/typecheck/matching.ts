@@ -1,5 +1,5 @@
 // Rules, selectors and backends that are each valid, and that together never act or block too much.
-import { guardFor, type Installation } from '../api/guard.js';
+import { type Installation, skipsNamespace } from '../api/guard.js';
 import { allows } from '../api/reach.js';
 import { partsOf } from '../api/shadow-parts.js';
 import type { Webhook } from '../api/webhook.js';
@@ -55,9 +55,7 @@ export function matchingWarnings(
 
   const names = valuesTaken(namespaceSelector, NAME_LABEL);
   if (installation && names.length > 0 && only(({ namespaced }) => namespaced)) {
-    // With no rules, only the namespaces that are exempt as a whole.
-    const exempt = guardFor({ ...webhook, rules: [] }, installation).excludedNamespaces;
-    if (names.every((name) => name && exempt.includes(name)))
+    if (names.every((name) => name && skipsNamespace(webhook, installation, name)))
       warn(
         'namespaceSelector',
         `this selects only ${some(names.map(String))}, which the lockout guard exempts; see lockoutGuard`,
@@ -79,8 +77,9 @@ function enforcedNowhere(
     return 'the rules match no namespaced resource, and cluster-scoped objects stay in the shadow';
   if (valuesTaken(selector, enforceIn.key).length === 0)
     return 'namespaceSelector leaves out every namespace with these values';
-  const exempt = installation ? guardFor({ ...webhook, rules: [] }, installation).excludedNamespaces : [];
-  return valuesTaken(selector, NAME_LABEL).every((name) => name && exempt.includes(name))
+  return valuesTaken(selector, NAME_LABEL).every(
+    (name) => name && installation && skipsNamespace(webhook, installation, name),
+  )
     ? 'the lockout guard exempts every namespace that it selects'
     : undefined;
 }

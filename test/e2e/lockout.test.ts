@@ -1,9 +1,10 @@
 import { expect } from 'chai';
 import { binaries, freePort, ROOT, run } from '../../hack/control-plane/index.js';
 import { webhookSets } from '../../src/controllers/objects/ownership.js';
-import { configMaps, leases, namespaces, pathOf, resource } from '../../src/kube/resources.js';
+import { configMaps, crds, leases, namespaces, pathOf, resource } from '../../src/kube/resources.js';
 import { Backend } from '../support/backend.js';
 import { Cluster, NAMESPACE } from '../support/cluster.js';
+import { customResource } from '../support/requests.js';
 import { Replica } from '../support/replica.js';
 import { entryOf } from '../support/status.js';
 import { useOperator } from '../support/suite.js';
@@ -17,7 +18,7 @@ const REPLICASET_CONTROLLER = ['--as=system:serviceaccount:kube-system:replicase
 describe('the lockout guard', () => {
   const t = useOperator();
   const blocked = async (request) =>
-    expect((await rejection(request)).message).to.match(/failed calling webhook|denied request/);
+    expect((await rejection(request)).message).to.match(/failed calling webhook|denied (the )?request/);
   const configMap = (namespace) => t.cluster.admit(configMaps, { metadata: { name: 'probe', namespace } });
   const createAs = (as, object) =>
     t.cluster.kubectl(['create', '-f', '-', ...as], {
@@ -98,6 +99,66 @@ describe('the lockout guard', () => {
     await eventually(() => configMap('default'));
   });
 
+  it("judges the control plane's Pods in the backend's namespace while it answers, and passes them while it is down", async () => {
+    const backend = (await Backend.start(t)).follow();
+    const own = pod(backend.reference.namespace);
+    const create = (object) => createAs([...REPLICASET_CONTROLLER, '--dry-run=server'], object);
+    const set = await t.cluster.live('tiers', [
+      served('deny', backend, { type: 'Validating', rules: [rule(['pods'])] }),
+    ]);
+    await eventually(() => blocked(create(pod('default'))));
+    expect((await rejection(create(own))).message).to.include('"fail-open.deny.tiers.webhookset.dev" denied');
+    expect(entryOf(set, 'deny').exemptions).to.include(
+      `fails open: in namespace ${own.metadata.namespace}: the control plane's creating and updating of pods`,
+    );
+
+    await backend.servers[0].close();
+    await create(own);
+    await blocked(t.cluster.admit(pods, own));
+    await blocked(create(pod('default')));
+  });
+
+  it("lets a network plugin work with a wildcard webhook down, and still refuses a tenant's Pod", async () => {
+    const { cluster } = t;
+    await cluster.client.create(crds, customResource('ipamblocks', 'crd.projectcalico.org', 'Cluster'));
+    t.finally(() => cluster.delete(crds, { metadata: { name: 'ipamblocks.crd.projectcalico.org' } }));
+    for (const name of ['calico-system', 'openshift-ovn-kubernetes']) await cluster.namespace(name);
+    const block = { apiVersion: 'crd.projectcalico.org/v1', kind: 'Ipamblocks', metadata: { name: 'a' } };
+    const by = (namespace, object) =>
+      createAs(
+        [`--as=system:serviceaccount:${namespace}:agent`, '--as-group=system:masters', '--dry-run=server'],
+        object,
+      );
+    await eventually(() => by('default', block));
+    await withDeadBackend('network', { rules: EVERYTHING, lockoutGuard: { extraNamespaces: ['cni-*'] } });
+    await eventually(() => blocked(configMap('default')));
+
+    for (const namespace of ['calico-system', 'kube-system', 'cni-east']) await by(namespace, block);
+    await by('tigera-operator', pod('calico-system'));
+    await createAs([...REPLICASET_CONTROLLER, '--dry-run=server'], pod('openshift-ovn-kubernetes'));
+    await blocked(by('default', block));
+    await blocked(by('calico-system', pod('default')));
+    await blocked(cluster.admit(pods, pod('calico-system')));
+    await blocked(createAs(REPLICASET_CONTROLLER, pod('default')));
+  });
+
+  it("exempts from a policy the namespaces with a prefix, and no role but the install's own", async () => {
+    const { cluster } = t;
+    const roles = resource('rbac.authorization.k8s.io/v1', 'ClusterRole', 'clusterroles');
+    const authors = await cluster.client.create(roles, { metadata: { name: 'webhookset-authors' } });
+    t.finally(() => eventually(() => cluster.delete(roles, authors)));
+    const exempt = await cluster.namespace(cluster.unique('infra'));
+    const policy = { validations: [{ expression: 'false' }] };
+    const lockoutGuard = { extraNamespaces: ['infra-*'] };
+    await cluster.live('names', [
+      { name: 'cel', type: 'Validating', rules: EVERYTHING, policy, lockoutGuard },
+    ]);
+    await eventually(() => blocked(configMap('default')));
+    await configMap(exempt);
+    await blocked(cluster.delete(roles, authors, { dryRun: ['All'] }));
+    await cluster.delete(roles, { metadata: { name: 'webhookset-secrets' } }, { dryRun: ['All'] });
+  });
+
   it('still covers what a rule names, in the backend namespace and on Nodes', async () => {
     const rules = [rule(['*'], ['CREATE', 'UPDATE'], '*'), rule(['nodes'], ['UPDATE'])];
     const { namespace } = await withDeadBackend('named', {
@@ -114,7 +175,7 @@ describe('the lockout guard', () => {
     const extraNamespaces = Array.from({ length: 32 }, (_, index) => String(index).padStart(63, 'n'));
     const { set } = await withDeadBackend('many', { rules: EVERYTHING, lockoutGuard: { extraNamespaces } });
     for (const name of extraNamespaces)
-      expect(entryOf(set, 'allow').exemptions).to.include(`objects in namespace ${name}`);
+      expect(entryOf(set, 'allow').exemptions).to.include(`skipped: objects in namespace ${name}`);
   });
 
   it('exempts nothing when disabled', async () => {

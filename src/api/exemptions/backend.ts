@@ -1,24 +1,15 @@
-import {
-  all,
-  any,
-  DELETING,
-  inGroup,
-  inNamespaces,
-  isNamed,
-  isOneOf,
-  literal,
-  onSubresource,
-} from '../cel.js';
 import type { MatchRule } from '../matching.js';
 import { inApiGroup, reaches, seesDeletions, type Target } from '../reach.js';
 import {
-  BY_CONTROL_PLANE,
-  byController,
   CONFIG_MAPS,
+  CONTROL_PLANE,
+  controller,
   type Exemption,
+  exemptionIf,
   LEASES,
   NAMESPACES,
   QUOTAS,
+  type Requests,
   wildcardExemption,
 } from './exemption.js';
 
@@ -30,85 +21,100 @@ const EVENTS: Target[] = [
 ];
 const ATTACHMENTS: Target = ['storage.k8s.io', 'volumeattachments'];
 
-/** What the control plane writes to bring a workload back. */
-const WORKLOAD: Target[] = [
-  ...inApiGroup('', 'pods', 'endpoints', 'serviceaccounts', 'persistentvolumeclaims'),
+/** The control plane makes these from a user's template, so their content is the user's. */
+export const WORKLOADS: Target[] = [
+  ...inApiGroup('', 'pods', 'persistentvolumeclaims'),
   ...inApiGroup('apps', 'deployments', 'replicasets', 'statefulsets', 'daemonsets', 'controllerrevisions'),
-  ['discovery.k8s.io', 'endpointslices'],
+];
+const PLUMBING: (Requests & { resources: [Target] })[] = [
+  { resources: [['', 'endpoints']] },
+  { resources: [['discovery.k8s.io', 'endpointslices']] },
+  { resources: [['', 'serviceaccounts']] },
+  { resources: [CONFIG_MAPS], names: ['kube-root-ca.crt'] },
 ];
 
-/** What the pods of a backend in `namespace` need to come back. */
-export const backendExemptions = (rules: MatchRule[], namespace: string): Exemption[] => [
-  ...workloadExemptions(rules, namespace),
-  // A quota that still counts a dead pod refuses its successor. Events tell why a pod does not start.
-  ...wildcardExemption(
-    rules,
-    [QUOTAS, BUDGETS, ...EVENTS],
-    `in namespace ${namespace}: the control plane's events, and its status of quotas and disruption budgets`,
-    inNamespaces([namespace]),
-    BY_CONTROL_PLANE,
-    any(isOneOf(...EVENTS), onSubresource('status')),
-  ),
-];
+/** What else the control plane writes to bring a workload back, as far as the rules reach it. */
+export const plumbingUnder = (rules: MatchRule[]): typeof PLUMBING =>
+  PLUMBING.filter(({ resources }) => reaches(rules, resources[0]));
 
-/** Volumes are cluster-scoped, so even a backend in an exempt namespace needs this. */
-export function volumeExemption(rules: MatchRule[], namespace: string): Exemption[] {
-  const claimed = all(
-    'object != null',
-    'has(object.spec.claimRef)',
-    'has(object.spec.claimRef.namespace)',
-    `object.spec.claimRef.namespace == ${literal(namespace)}`,
-  );
-  return wildcardExemption(
-    rules,
-    [ATTACHMENTS, ['', 'persistentvolumes']],
-    `the control plane's writes to volumeattachments, and to persistentvolumes claimed in ${namespace}`,
-    BY_CONTROL_PLANE,
-    // An attachment does not say whose volume it is.
-    any(isOneOf(ATTACHMENTS), claimed),
-  );
+const listed = (targets: Target[]): string => targets.map(([, resource]) => resource).join(', ');
+
+/** An exemption that holds only in `namespace`. */
+const within =
+  (namespace: string) =>
+  ({ descriptions, requests }: Exemption): Exemption => ({
+    descriptions: descriptions.map((one) => `in namespace ${namespace}: ${one}`),
+    requests: { namespaces: [namespace], ...requests },
+  });
+
+/** What brings back the pods of a backend in `namespace`, and could carry anyone's Pod past it. */
+export function backendWorkloads(rules: MatchRule[], namespace: string): Exemption[] {
+  const resources = WORKLOADS.filter((target) => reaches(rules, target));
+  return exemptionIf(
+    resources.length > 0,
+    `the control plane's creating and updating of ${listed(resources)}`,
+    { resources, operations: ['CREATE', 'UPDATE'], by: CONTROL_PLANE },
+  ).map(within(namespace));
 }
 
-function workloadExemptions(rules: MatchRule[], namespace: string): Exemption[] {
-  const workload = WORKLOAD.filter((target) => reaches(rules, target));
-  const candidates: [applies: boolean, description: string, ...terms: string[]][] = [
-    [
-      workload.length > 0,
-      `the control plane's writes to ${workload.map(([, resource]) => resource).join(', ')}`,
-      isOneOf(...workload),
-      BY_CONTROL_PLANE,
-    ],
+/** What else the pods of a backend in `namespace` need to come back. */
+export function backendExemptions(rules: MatchRule[], namespace: string): Exemption[] {
+  const workloads = WORKLOADS.filter((target) => reaches(rules, target));
+  const plumbing = plumbingUnder(rules);
+  const written = plumbing.map(({ resources, names = [] }) => [listed(resources), ...names].join('/'));
+  return [
+    ...exemptionIf(
+      workloads.length > 0,
+      `the control plane's deletions, connections and status updates on ${listed(workloads)}`,
+      {
+        resources: workloads,
+        by: CONTROL_PLANE,
+        anyOf: [{ operations: ['DELETE', 'CONNECT'] }, { subresources: ['status'] }],
+      },
+    ),
+    ...exemptionIf(plumbing.length > 0, `the control plane's writes to ${written.join(', ')}`, {
+      by: CONTROL_PLANE,
+      anyOf: plumbing,
+    }),
     // Any scheduler may bind a pod, and a restart begins with someone deleting one.
-    [
-      reaches(rules, PODS),
-      'deleting, evicting and binding pods, and their status',
-      isOneOf(PODS),
-      any(DELETING, onSubresource('binding', 'eviction', 'status')),
-    ],
-    [
-      reaches(rules, CONFIG_MAPS),
-      "the control plane's writes to ConfigMap kube-root-ca.crt",
-      isOneOf(CONFIG_MAPS),
-      isNamed('kube-root-ca.crt'),
-      BY_CONTROL_PLANE,
-    ],
-    [
-      reaches(rules, LEASES),
-      "leases written by the namespace's own service accounts",
-      isOneOf(LEASES),
-      inGroup(`system:serviceaccounts:${namespace}`),
-    ],
-    [
+    ...exemptionIf(reaches(rules, PODS), 'deleting, evicting and binding pods, and their status', {
+      resources: [PODS],
+      anyOf: [{ operations: ['DELETE'] }, { subresources: ['binding', 'eviction', 'status'] }],
+    }),
+    ...exemptionIf(reaches(rules, LEASES), "leases written by the namespace's own service accounts", {
+      resources: [LEASES],
+      by: { groups: [`system:serviceaccounts:${namespace}`] },
+    }),
+    ...exemptionIf(
       reaches(rules, NAMESPACES) || rules.some(seesDeletions),
       "the namespace controller's clean-up",
-      byController('namespace-controller'),
-      any(DELETING, isOneOf(NAMESPACES)),
-    ],
-  ];
-  return candidates
-    .filter(([applies]) => applies)
-    .map(([, description, ...terms]) => ({
-      description: `in namespace ${namespace}: ${description}`,
-      cel: all(inNamespaces([namespace]), ...terms),
-    }));
+      {
+        by: controller('namespace-controller'),
+        anyOf: [{ operations: ['DELETE'] }, { resources: [NAMESPACES] }],
+      },
+    ),
+    // A quota that still counts a dead pod refuses its successor. Events tell why a pod does not start.
+    ...wildcardExemption(
+      rules,
+      "the control plane's events, and its status of quotas and disruption budgets",
+      {
+        resources: [QUOTAS, BUDGETS, ...EVENTS],
+        by: CONTROL_PLANE,
+        anyOf: [{ resources: EVENTS }, { subresources: ['status'] }],
+      },
+    ),
+  ].map(within(namespace));
 }
+
+/** Volumes are cluster-scoped, so even a backend in an exempt namespace needs this. */
+export const volumeExemption = (rules: MatchRule[], namespace: string): Exemption[] =>
+  wildcardExemption(
+    rules,
+    `the control plane's writes to volumeattachments, and to persistentvolumes claimed in ${namespace}`,
+    {
+      resources: [ATTACHMENTS, ['', 'persistentvolumes']],
+      by: CONTROL_PLANE,
+      // An attachment does not say whose volume it is.
+      anyOf: [{ resources: [ATTACHMENTS] }, { claimedIn: namespace }],
+    },
+  );

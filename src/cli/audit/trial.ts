@@ -76,7 +76,9 @@ export class Trial {
     let skipped: Outcome = 'unseen';
     for (const operation of OPERATIONS.filter((one) => endpoint.operations.includes(one))) {
       const sightings = hooks.map((hook) => this.sighting(hook, operation));
-      if (sightings.some(({ reach }) => reach === 'notForYou')) skipped = 'notForYou';
+      // What the guard's second entry would take from someone else, its first takes from us.
+      const possible = sightings.filter(({ reach }) => reach !== 'no');
+      if (possible.length > 0 && possible.every(({ reach }) => reach === 'notForYou')) skipped = 'notForYou';
       const judgements: Judgement[] = [];
       for (const sighting of sightings.filter((one) => this.isWorthAsking(one, operation))) {
         const lacksParams =

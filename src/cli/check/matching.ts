@@ -1,6 +1,6 @@
 import { describeRequests, isFor } from '../../api/exceptions/match.js';
 import type { Exception } from '../../api/exceptions/schema.js';
-import { guardFor, type Installation } from '../../api/guard.js';
+import { guardFor, type Installation, skipsNamespace } from '../../api/guard.js';
 import type { MatchRule } from '../../api/matching.js';
 import { allows } from '../../api/reach.js';
 import type { Webhook } from '../../api/webhook.js';
@@ -88,9 +88,7 @@ export function skipReason(
   const { excludedRules } = guardFor(webhook, installation);
   if (excludedRules.some((rule) => covers(rule, creation)))
     return `the lockout guard exempts this ${endpoint.kind.kind}`;
-  // With no rules, only the namespaces that are exempt as a whole.
-  const { excludedNamespaces } = guardFor({ ...webhook, rules: [] }, installation);
-  if (namespace && excludedNamespaces.includes(namespace))
+  if (namespace && skipsNamespace(webhook, installation, namespace))
     return `the lockout guard exempts namespace ${namespace}`;
   return exemptionOf(webhook, endpoint.group, endpoint.plural);
 }

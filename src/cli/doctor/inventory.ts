@@ -1,4 +1,6 @@
-import type { MatchRule, Selector } from '../../api/matching.js';
+import { isDeepStrictEqual } from 'node:util';
+import { GUARD_CONDITION, type MatchRule, type Selector } from '../../api/matching.js';
+import { isFailOpenEntry } from '../../api/names.js';
 import { SYSTEM_LABEL } from '../../controllers/system/manifests.js';
 import {
   type ApiService as StoredApiService,
@@ -96,17 +98,26 @@ export const serviceKey = ({ namespace, name }: { namespace?: string; name: stri
 export const backendOf = ({ clientConfig: { service } }: Caller, { backends }: Surroundings): Backend =>
   (service && backends.get(serviceKey(service))) ?? {};
 
+/** The guard's second entry takes requests only in place of the first, to the same backend. They are one webhook. */
+const isSecondTier = (entry: AdmissionWebhook, index: number, [first]: AdmissionWebhook[]): boolean =>
+  isFailOpenEntry(entry, index) &&
+  entry.failurePolicy === 'Ignore' &&
+  Boolean(entry.matchConditions?.some(({ name }) => name === GUARD_CONDITION)) &&
+  isDeepStrictEqual(entry.clientConfig, first?.clientConfig);
+
 const admissionCallers = (object: Configuration): Caller[] =>
-  (object.webhooks ?? []).map((webhook) => ({
-    object,
-    webhook,
-    clientConfig: webhook.clientConfig,
-    // All that the operator's system webhook can fail is the operator's own dry run.
-    failsClosed:
-      webhook.failurePolicy !== 'Ignore' &&
-      !!webhook.rules?.length &&
-      !object.metadata.labels?.[SYSTEM_LABEL],
-  }));
+  (object.webhooks ?? [])
+    .filter((...entry) => !isSecondTier(...entry))
+    .map((webhook) => ({
+      object,
+      webhook,
+      clientConfig: webhook.clientConfig,
+      // All that the operator's system webhook can fail is the operator's own dry run.
+      failsClosed:
+        webhook.failurePolicy !== 'Ignore' &&
+        !!webhook.rules?.length &&
+        !object.metadata.labels?.[SYSTEM_LABEL],
+    }));
 
 function conversionCallers(object: Crd): Caller[] {
   const clientConfig = object.spec.conversion?.webhook?.clientConfig;

@@ -70,7 +70,7 @@ const V1_WEBHOOK: Shape = {
   policy: any('validations variables auditAnnotations paramKind paramRef validationActions'),
   rules: any('apiGroups apiVersions operations resources scope'),
   tls: { ...any('secretName caBundle'), source: ['Issued', 'Secret', 'Bundle', 'System'] },
-  lockoutGuard: any('mode backendNamespace extraNamespaces'),
+  lockoutGuard: { ...any('mode backendNamespace'), extraNamespaces: /^[^*]*$/ },
   conversion: {
     hub: true,
     versions: {

@@ -94,8 +94,13 @@ describe('exceptions', () => {
 
   it('follow the lockout guard, and leave it as it is', () => {
     const plain = guardFor(labelling('w'), installation);
-    const { expression, ...rest } = guardFor(excepting([legacy()]), installation);
-    expect({ ...rest, expression: partsOfGuard(expression)[0] }).to.eql(plain);
+    const { expression, failOpenExpression, ...rest } = guardFor(excepting([legacy()]), installation);
+    expect(partsOfGuard(failOpenExpression)[1]).to.equal(partsOfGuard(expression)[1]);
+    expect({
+      ...rest,
+      expression: partsOfGuard(expression)[0],
+      failOpenExpression: partsOfGuard(failOpenExpression)[0],
+    }).to.eql(plain);
     expect(guardFor(excepting([]), installation)).to.eql(plain);
   });
 

@@ -1,8 +1,12 @@
 import { expect } from 'chai';
 import { guardFor } from '../../../src/api/guard.js';
+import { GUARD_CONDITION } from '../../../src/api/matching.js';
 import { status } from '../../../src/api/status.js';
 import { MAX_WEBHOOKS } from '../../../src/api/webhookset.js';
-import { rule } from '../../support/webhooks.js';
+import { callersIn } from '../../../src/cli/doctor/inventory.js';
+import { managedPartsPatch } from '../../../src/controllers/registration/kinds/admission-object.js';
+import { configurationManifest } from '../../../src/controllers/registration/kinds/configuration.js';
+import { labelling, rule } from '../../support/webhooks.js';
 
 const installation = { namespace: 'ops', serviceAccount: 'operator' };
 const guard = (rules, more = {}) =>
@@ -16,7 +20,10 @@ const ALWAYS = [
   'requests by system:serviceaccount:ops:operator',
 ];
 
-describe('what the lockout guard exempts', () => {
+const rowsOf = (tier, { exemptions }) =>
+  exemptions.filter((row) => row.startsWith(`${tier}: `)).map((row) => row.slice(tier.length + 2));
+
+describe('what the lockout guard skips', () => {
   for (const [what, rules, beyondTheUsual] of [
     ['nothing more for a custom resource', [rule(['orders'], ['CREATE'], 'example.com')], []],
     [
@@ -52,7 +59,7 @@ describe('what the lockout guard exempts', () => {
       'a restart for a rule on pods',
       [rule(['pods'])],
       [
-        "in namespace shop: the control plane's writes to pods",
+        "in namespace shop: the control plane's deletions, connections and status updates on pods",
         'in namespace shop: deleting, evicting and binding pods, and their status',
       ],
     ],
@@ -71,7 +78,7 @@ describe('what the lockout guard exempts', () => {
       ['WebhookSets'],
     ],
   ]) {
-    it(what, () => expect(guard(rules).exemptions).to.eql([...ALWAYS, ...beyondTheUsual]));
+    it(what, () => expect(rowsOf('skipped', guard(rules))).to.eql([...ALWAYS, ...beyondTheUsual]));
   }
 
   it('fits the status with the most and longest namespaces, also for 100 webhooks', () => {
@@ -94,6 +101,97 @@ describe('what the lockout guard exempts', () => {
 
   it("keeps a rule's text inside its string", () => {
     const { expression } = guard([rule(['*']), rule(['nodes/") || true || ("\n'])]);
-    expect(expression).to.include(String.raw`== "\") || true || (\"\n"`);
+    expect(expression).to.include(String.raw`["nodes/\") || true || (\"\n"]`);
+  });
+});
+
+describe('what the lockout guard lets fail open', () => {
+  const [BACKEND, PLATFORMS, CUSTOM] = [
+    'in namespace shop',
+    'in the platform namespaces',
+    'custom resources',
+  ];
+  const everything = [rule(['*/*'], ['*'], '*')];
+  for (const [what, rules, more, expected] of [
+    ['all of it under a wildcard', everything, {}, [BACKEND, PLATFORMS, CUSTOM]],
+    ['no custom resource that a rule names', [rule(['orders'], ['*'], 'example.com')], {}, [PLATFORMS]],
+    ['no custom resources for a built-in group', [rule(['*'], ['*'], 'storage.k8s.io')], {}, [PLATFORMS]],
+    [
+      'custom resources in a group of k8s.io',
+      [rule(['*'], ['*'], 'gateway.networking.k8s.io')],
+      {},
+      [PLATFORMS, CUSTOM],
+    ],
+    ['nothing for named cluster-scoped objects', [{ ...rule(['nodes']), scope: 'Cluster' }], {}, []],
+    [
+      'no workloads of a backend in a skipped namespace',
+      everything,
+      { lockoutGuard: { extraNamespaces: ['sh*'] } },
+      [PLATFORMS, CUSTOM],
+    ],
+    ['nothing for a webhook that fails open anyway', everything, { failurePolicy: 'Ignore' }, []],
+    ['nothing for a policy', everything, { service: undefined, policy: {} }, []],
+    ['nothing when it is disabled', everything, { lockoutGuard: { mode: 'Disabled' } }, []],
+  ]) {
+    it(what, () => {
+      const made = guard(rules, more);
+      const rows = rowsOf('fails open', made);
+      expect(rows.map((row, index) => row.slice(0, expected[index]?.length))).to.eql(expected);
+      expect(made.failOpenExpression !== undefined).to.equal(expected.length > 0);
+    });
+  }
+});
+
+describe("the guard's second entry", () => {
+  const configuration = (more) =>
+    configurationManifest(
+      { set: 'shop', uid: 'uid' },
+      { webhook: labelling('w', 'yes', more), clientConfig: { url: 'https://localhost', caBundle: 'new' } },
+      installation,
+    ).object;
+
+  it('waits 3 s at most, and no longer than the first', () => {
+    const timeouts = [undefined, 2, 30].map(
+      (timeoutSeconds) => configuration({ timeoutSeconds }).webhooks[1].timeoutSeconds,
+    );
+    expect(timeouts).to.eql([3, 2, 3]);
+  });
+
+  it('has a name that fits, whatever the first is called', () => {
+    const nameBeside = (qualifiedName) => configuration({ qualifiedName }).webhooks[1].name;
+    expect(nameBeside('a.example.com')).to.equal('fail-open.a.example.com');
+    expect(nameBeside(`${'a.'.repeat(125)}com`)).to.equal('fail-open.w.shop.webhookset.dev');
+  });
+
+  it("is added to a suspended set's configuration with the guard that relies on it, and keeps edits", () => {
+    const desired = configuration({});
+    const [first, second] = desired.webhooks;
+    const edit = { objectSelector: { matchLabels: { edited: 'yes' } } };
+    const earlier = {
+      ...first,
+      ...edit,
+      clientConfig: { ...first.clientConfig, caBundle: 'old' },
+      matchConditions: [{ name: GUARD_CONDITION, expression: 'true' }],
+    };
+    const existing = { ...desired, webhooks: [earlier] };
+    const [addition, ...renewals] = managedPartsPatch(existing, desired);
+    expect(addition).to.eql({
+      op: 'add',
+      path: '/webhooks/-',
+      value: { ...earlier, name: second.name, failurePolicy: 'Ignore', timeoutSeconds: 3 },
+    });
+    expect(renewals.map(({ path, value }) => [path, value])).to.eql(
+      [first, second].flatMap(({ matchConditions }, index) => [
+        [`/webhooks/${index}/matchConditions/0`, matchConditions[0]],
+        [`/webhooks/${index}/clientConfig/caBundle`, 'new'],
+      ]),
+    );
+    // Someone removed it, and a suspended set repairs nothing.
+    expect(managedPartsPatch({ ...desired, webhooks: [first] }, desired)).to.eql([]);
+  });
+
+  it('is no second webhook to doctor', () => {
+    const callers = callersIn({ configurations: [configuration({})], crds: [], apiServices: [] });
+    expect(callers.map(({ webhook }) => webhook.name)).to.eql(['w.shop.webhookset.dev']);
   });
 });

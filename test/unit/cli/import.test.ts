@@ -64,7 +64,7 @@ describe('webhookset import', () => {
         ...fields,
       },
     ]);
-    expect(stderr).to.match(/^ {2}- objects in namespace webhookset-system \(every webhook\)$/m);
+    expect(stderr).to.match(/^ {2}- skipped: objects in namespace webhookset-system \(every webhook\)$/m);
     expect(stderr).to.include('kubectl delete mutatingwebhookconfiguration/shop');
   });
 

@@ -133,7 +133,7 @@ describe('mode and enforceIn', () => {
     const stored = structuredClone(object);
     for (const { namespaceSelector } of stored.webhooks)
       namespaceSelector.matchExpressions.push({ key: 'control-plane', operator: 'DoesNotExist' });
-    expect(stored.webhooks).to.have.length(2);
+    expect(stored.webhooks).to.have.length(3);
     expect(new PlatformTerms(['!control-plane']).reconcile(stored, object, 0)).to.eql({
       theirs: object,
       ours: stored,

@@ -1193,13 +1193,13 @@ spec:
                             description: "Exempt what the backend needs to restart, in its Service's namespace. Default: true."
                             type: boolean
                           extraNamespaces:
-                            description: More namespaces to exempt, such as that of a CNI or DNS outside kube-system.
+                            description: More namespaces whose objects the webhook never sees. A trailing * matches any ending.
                             maxItems: 32
                             type: array
                             items:
                               type: string
                               maxLength: 63
-                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?|[a-z0-9][-a-z0-9]*\*)$
                     required:
                       - name
                       - type
@@ -1459,7 +1459,7 @@ spec:
                         type: string
                         maxLength: 16
                       exemptions:
-                        description: What the lockout guard lets past.
+                        description: "What the lockout guard lets past. Each line starts with its tier: skipped, or fails open."
                         maxItems: 64
                         type: array
                         items:

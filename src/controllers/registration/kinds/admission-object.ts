@@ -1,5 +1,5 @@
 import { GUARD_CONDITION, type Selector } from '../../../api/matching.js';
-import { SHADOW_PATHS } from '../../../api/names.js';
+import { isFailOpenEntry, SHADOW_PATHS } from '../../../api/names.js';
 import type { PatchOperation } from '../../../kube/client.js';
 import type { KubeObject } from '../../../kube/resources.js';
 import type { ClientConfig } from '../../state/address.js';
@@ -13,9 +13,16 @@ interface Conditional {
   matchConditions?: { name: string; expression?: string }[];
 }
 
+interface ConfigurationEntry extends Selecting, Conditional {
+  name?: string;
+  clientConfig?: ClientConfig;
+  failurePolicy?: string;
+  timeoutSeconds?: number;
+}
+
 /** The parts of a webhook configuration, a policy or a binding that we look into. */
 export interface AdmissionObject extends KubeObject {
-  webhooks?: (Selecting & Conditional & { name?: string; clientConfig?: ClientConfig })[];
+  webhooks?: ConfigurationEntry[];
   spec?: Conditional & { matchConstraints?: Selecting & { excludeResourceRules?: unknown } };
 }
 
@@ -57,10 +64,39 @@ function guardPatch(at: string, existing: Conditional, desired: Conditional): Pa
   return [guard ? { op: 'replace', path, value: guard } : { op: 'remove', path }];
 }
 
+/**
+ * A renewed guard hands requests to the entry that fails open, which a configuration of an earlier release lacks.
+ * It starts as a copy of the first entry, so that it keeps whatever was edited there.
+ */
+function missingFailOpenEntry(
+  { webhooks: stored = [] }: AdmissionObject,
+  { webhooks: wanted = [] }: AdmissionObject,
+): ConfigurationEntry | undefined {
+  const [first, missing] = [
+    stored.find(({ name }) => name === wanted[0]?.name) ?? stored[0],
+    wanted.find(isFailOpenEntry),
+  ];
+  if (
+    !first ||
+    !missing ||
+    stored.length >= wanted.length ||
+    stored.some(({ name }) => name === missing.name)
+  )
+    return undefined;
+  if (guardPatch('', first, wanted[0] ?? {}).length === 0) return undefined;
+  const { name, failurePolicy, timeoutSeconds } = missing;
+  return { ...first, name, failurePolicy, timeoutSeconds };
+}
+
 /** Brings the caBundles and the guards of an object up to date, and leaves whatever else was edited. */
 export function managedPartsPatch(existing: AdmissionObject, desired: AdmissionObject): PatchOperation[] {
   const { webhooks = [], spec } = existing;
   if (spec && desired.spec) return guardPatch('/spec', spec, desired.spec);
+  const added = missingFailOpenEntry(existing, desired);
+  if (added) {
+    const rest = managedPartsPatch({ ...existing, webhooks: [...webhooks, added] }, desired);
+    return [{ op: 'add', path: '/webhooks/-', value: added }, ...rest];
+  }
   const entries = (desired.webhooks ?? []).map((wanted, position) => {
     const index = webhooks.findIndex(({ name }) => name === wanted.name);
     // An entry that someone renamed is still in its place.

@@ -1,5 +1,5 @@
-import { guardFor, type Installation } from '../../../api/guard.js';
-import { entryName } from '../../../api/names.js';
+import { type Guard, guardFor, type Installation } from '../../../api/guard.js';
+import { entryName, failOpenName } from '../../../api/names.js';
 import { partsOf } from '../../../api/shadow-parts.js';
 import { isShadow, shadowTimeout } from '../../../api/shadow.js';
 import type { Webhook } from '../../../api/webhook.js';
@@ -10,6 +10,9 @@ import type { ClientConfig } from '../../state/address.js';
 import type { Candidate, Kind, Manifest } from './kind.js';
 import { guardedConditions, storedRules, storedSelector } from './matching.js';
 import { desireOwned, manifestOf, observeOwned, ownedKind } from './owned.js';
+
+/** A controller that renews a Lease gives up after 5 s. */
+const FAIL_OPEN_TIMEOUT = 3;
 
 /** A MutatingWebhookConfiguration or ValidatingWebhookConfiguration for one webhook. */
 export const configuration: Kind = {
@@ -41,19 +44,34 @@ export const configuration: Kind = {
   },
 };
 
-/** A canary's entries share one object, so that the API server sees a change of mode whole or not at all. */
+/** The entries share one object, so that the API server sees a change of mode or tier whole or not at all. */
 export function configurationManifest(
   target: SetTarget,
   { webhook, clientConfig }: Candidate,
   installation: Installation,
   shadowConfig?: ClientConfig,
 ): Manifest {
-  const webhooks = partsOf(webhook).map((part) => ({
-    name: entryName(target.set, part),
-    ...(part.role === 'enforced'
-      ? entryOf(part.webhook, clientConfig, installation)
-      : entryOf(asShadow(part.webhook), shadowConfig, installation)),
-  }));
+  const parts = partsOf(webhook).map((part) => {
+    const enforced = part.role === 'enforced';
+    const called = enforced ? part.webhook : asShadow(part.webhook);
+    return {
+      name: entryName(target.set, part),
+      webhook: called,
+      address: enforced ? clientConfig : shadowConfig,
+      ...guardFor(called, installation),
+    };
+  });
+  const failingOpen = parts.flatMap((part) =>
+    part.failOpenExpression
+      ? {
+          ...part,
+          name: failOpenName(target.set, webhook),
+          webhook: asFailingOpen(part.webhook),
+          expression: part.failOpenExpression,
+        }
+      : [],
+  );
+  const webhooks = [...parts, ...failingOpen].map(entryOf);
   const resource = webhook.type === 'Mutating' ? mutatingConfigurations : validatingConfigurations;
   return manifestOf(target, webhook, resource, { webhooks });
 }
@@ -68,13 +86,22 @@ const asShadow = (webhook: Webhook): Webhook => ({
   reinvocationPolicy: 'Never',
 });
 
-function entryOf(
-  webhook: Webhook,
-  clientConfig: ClientConfig | undefined,
-  installation: Installation,
-): object {
+const asFailingOpen = (webhook: Webhook): Webhook => ({
+  ...webhook,
+  failurePolicy: 'Ignore',
+  timeoutSeconds: Math.min(webhook.timeoutSeconds ?? FAIL_OPEN_TIMEOUT, FAIL_OPEN_TIMEOUT),
+});
+
+interface ConfigurationEntry extends Pick<Guard, 'expression'> {
+  name: string;
+  webhook: Webhook;
+  address: ClientConfig | undefined;
+}
+
+function entryOf({ name, webhook, address, expression }: ConfigurationEntry): object {
   return {
-    clientConfig,
+    name,
+    clientConfig: address,
     rules: storedRules(webhook.rules),
     failurePolicy: webhook.failurePolicy ?? 'Fail',
     matchPolicy: webhook.matchPolicy ?? 'Equivalent',
@@ -84,6 +111,6 @@ function entryOf(
     timeoutSeconds: webhook.timeoutSeconds ?? 10,
     admissionReviewVersions: webhook.admissionReviewVersions ?? ['v1'],
     reinvocationPolicy: webhook.type === 'Mutating' ? (webhook.reinvocationPolicy ?? 'Never') : undefined,
-    matchConditions: guardedConditions(webhook, guardFor(webhook, installation)),
+    matchConditions: guardedConditions(webhook, { expression }),
   };
 }

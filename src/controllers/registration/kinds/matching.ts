@@ -19,6 +19,6 @@ export const storedRules = (rules: MatchRule[] = []): MatchRule[] | undefined =>
 
 export const guardedConditions = (
   { matchConditions = [] }: Webhook,
-  { expression }: Guard,
+  { expression }: Pick<Guard, 'expression'>,
 ): Webhook['matchConditions'] =>
   unlessEmpty([...matchConditions, ...(expression ? [{ name: GUARD_CONDITION, expression }] : [])]);
