@@ -36,6 +36,8 @@ interface Sources {
  * are read from their CRDs, which are right before discovery and OpenAPI have caught up.
  */
 export class Discovery implements Catalog {
+  /** Grows with every change that listeners are told of. */
+  changes = 0;
   private readonly listeners = new Map<string, Set<ApiListener>>();
   private readonly cleanups: Cancel[] = [];
   private started?: Sources;
@@ -132,6 +134,7 @@ export class Discovery implements Catalog {
   }
 
   private tell(change: Parameters<ApiListener>[0]): void {
+    this.changes++;
     for (const topic of [change.group, '*'])
       for (const listener of [...(this.listeners.get(topic) ?? [])]) listener(change);
   }

@@ -29,6 +29,8 @@ export interface Contents {
 
 /** What an API serves. Listing it is cheap; the details of a resource may cost a request. */
 export interface Catalog extends SchemaSource {
+  /** The built-in kinds were recorded from one release, and a cluster may run another. */
+  recorded?: boolean;
   contents(): Promise<Contents>;
   endpointsOf(resource: GroupResource): Promise<Endpoint[]>;
 }

@@ -19,12 +19,14 @@ import { idleStepWarnings } from './idle-steps.js';
 import { ignoredFields } from './ignored.js';
 import { matchingWarnings } from './matching.js';
 import { checkMutations } from './mutations.js';
+import { markNewerFields } from './newer.js';
 import { limit, type Observation } from './observation.js';
 import { paramWarnings } from './params.js';
 import { POSSIBLE } from './reach.js';
 import { type Report, type TypeFinding, type Unchecked, Verdicts } from './report.js';
 import { type Coverage, coverageOf } from './rules.js';
 import { selectedLabelWarnings } from './selected-labels.js';
+import { requirementsOf } from './selectors.js';
 import { ANY_RESOURCE } from './shapes.js';
 import { matchEndpoints, schemaFor, type Subject } from './subjects.js';
 
@@ -81,7 +83,9 @@ async function checkTypes(webhook: Webhook, catalog: Catalog, coverage: Coverage
         ]
       : [];
     if (cel) limit(paths, cel.reach);
-    return [...(cel?.observations ?? []), ...paths];
+    const observations = [...(cel?.observations ?? []), ...paths];
+    markNewerFields(observations, subject.schema, catalog);
+    return observations;
   };
 
   // Many webhooks read only the request and metadata, and need no schema at all.
@@ -108,7 +112,7 @@ async function checkTypes(webhook: Webhook, catalog: Catalog, coverage: Coverage
   const standIn = complete ? general.filter(({ problem }) => problem) : general;
   verdicts.add(standIn.map((seen) => (seen.inherent ? { ...seen, unchecked: undefined } : seen)));
 
-  const concluded = verdicts.conclude();
+  const concluded = verdicts.conclude(requirementsOf(webhook.objectSelector).length > 0);
   if (needsKinds && rules.length === 0)
     unchecked.push({ path: ['rules'], text: 'there are no rules, so no kind to check against' });
   const distinct = new Map([...params.unchecked, ...unchecked].map((one) => [one.text, one]));

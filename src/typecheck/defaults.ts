@@ -1,7 +1,7 @@
 import type { DefaultRule } from '../api/backends.js';
 import type { Json } from '../common/json.js';
 import { warningsFor } from './default-warnings.js';
-import { type Observation, observe, type Source } from './observation.js';
+import { mistake, type Observation, observe, type Source } from './observation.js';
 import { follow } from './paths.js';
 import { reviewRequest } from './shapes.js';
 import type { Subject } from './subjects.js';
@@ -25,12 +25,12 @@ export function checkDefaults(rules: DefaultRule[], subject: Subject): Observati
     if (!target.schema || (from && !from.schema))
       return observations.some(({ problem }) => problem) ? observations : [...observations, ...warnings];
 
-    const problem = from?.schema
-      ? conflict(from.schema, target.schema)
+    const remark = from?.schema
+      ? mistake(conflict(from.schema, target.schema))
       : misfit(value as Json, target.schema, []);
     const field = source(from ? 'valueFrom' : 'value', valueFrom ?? '');
-    return problem
-      ? [...observations, observe(field, 'value', undefined, { problem: () => problem })]
+    return remark
+      ? [...observations, observe(field, 'value', undefined, remark)]
       : [...observations, observe(field, 'value'), ...warnings];
   });
 }

@@ -1,5 +1,5 @@
 export { checkWebhook, hasChecks } from './check.js';
-export { certainMistakes } from './mistakes.js';
+export { addedMistakes, describeMistakes } from './mistakes.js';
 export { builtInCatalog, withCrds } from './offline.js';
 export { isWarning, type Report, type TypeFinding, type Unchecked, warningAt } from './report.js';
 export { mentions } from './subjects.js';

@@ -24,7 +24,15 @@ import { listKeysOf, schemaAt } from '../schema/list-keys.js';
 import type { Schema } from '../schema/schema.js';
 import { warningsFor } from './default-warnings.js';
 import { declaredField, isOpen, typesOf, valuesOf } from './fields.js';
-import { limit, type Observation, observe, type Path, type Remark, type Source } from './observation.js';
+import {
+  limit,
+  mistake,
+  type Observation,
+  observe,
+  type Path,
+  type Remark,
+  type Source,
+} from './observation.js';
 import { describeMissing, follow, type Followed } from './paths.js';
 import { prefillOf } from './prefilled.js';
 import { NEVER } from './reach.js';
@@ -32,9 +40,6 @@ import { NAMESPACE, OBJECT_META, reviewRequest } from './shapes.js';
 import type { Subject } from './subjects.js';
 import { didYouMean, nearest, quote, shorten, some } from './suggest.js';
 import { conflict, misfit, takes } from './values.js';
-
-/** How the finding begins for which the operator refuses a webhook. */
-export const NOT_A_LIST = 'item needs a list';
 
 const STRING: Schema = { type: 'string' };
 
@@ -61,7 +66,6 @@ interface Copied extends Followed {
   pointer: string;
 }
 
-const error = (message?: string): Remark | undefined => (message ? { problem: () => message } : undefined);
 const warning = (message?: string): Remark | undefined =>
   message ? { problem: () => message, severity: 'warning' } : undefined;
 const hasProblem = (observations: Observation[]): boolean => observations.some(({ problem }) => problem);
@@ -84,7 +88,7 @@ function checkStep(scope: Scope): Observation[] {
   const copied = sourcesOf(scope);
   const own = [target, ...copied].flatMap(({ observations }) => observations);
   if (target.schema)
-    own.push(observe(source([type]), 'value', undefined, error(mismatch(scope, target.schema, copied))));
+    own.push(observe(source([type]), 'value', undefined, mismatch(scope, target.schema, copied)));
   if (target.schema?.items && step.action.type === 'item')
     own.push(...checkItem(scope, step.action, target.schema));
   if (!hasProblem(own) && purpose === 'create') own.push(...sharedWarnings(scope, copied));
@@ -116,24 +120,28 @@ function mismatch(
   { mutation, step: { action } }: Scope,
   target: Schema,
   copied: Copied[],
-): string | undefined {
+): Remark | undefined {
   const described = `${shorten(mutation.path)} is of type ${typesOf(target).join(' or ')}`;
   switch (action.type) {
     case 'remove':
       return undefined;
     case 'registry':
-      return takes(target, 'string') ? undefined : `registry needs an image reference, but ${described}`;
+      return takes(target, 'string')
+        ? undefined
+        : mistake(`registry needs an image reference, but ${described}`);
     case 'value':
       return misfit(action.value, target, []);
     case 'item':
-      if (!takes(target, 'array')) return `${NOT_A_LIST}, but ${described}`;
+      if (!takes(target, 'array')) return mistake(`item needs a list, but ${described}`);
       return misfit(action.value, target.items ?? {}, []);
     default: {
       const [first] = copied;
       if (action.type === 'valueFrom' && !action.asLabel)
-        return first?.schema && conflict(first.schema, target);
+        return mistake(first?.schema && conflict(first.schema, target));
       const whole = copied.find(({ schema }) => schema && !isScalar(schema));
-      return whole ? `${shorten(whole.pointer)} is a list or a map, not text` : conflict(STRING, target);
+      return mistake(
+        whole ? `${shorten(whole.pointer)} is a list or a map, not text` : conflict(STRING, target),
+      );
     }
   }
 }
@@ -193,7 +201,7 @@ function checkItem(
     ...(keys ?? []).map((key, index) => {
       const known = (declaredField(items, key) ?? valuesOf(items)) !== undefined || isOpen(items);
       const problem = known ? undefined : describeMissing(items, key, 'the item');
-      return observe(source(['keys', index]), 'key', undefined, error(problem));
+      return observe(source(['keys', index]), 'key', undefined, mistake(problem));
     }),
   ];
 }
@@ -242,7 +250,7 @@ function checkTest({ subject, podPath, source }: Scope, test: WhereTest, index: 
   });
   if (!schema)
     return { observations, rulesOut: hasProblem(observations) && !passes(undefined) ? 'field' : undefined };
-  const remark = error(impossibleValue(test, schema));
+  const remark = mistake(impossibleValue(test, schema));
   const doubt = warning(impossibleKey(expandPath(test.path, podPath), subject));
   observations.push(
     observe(source(['where', index, 'path']), 'key', undefined, doubt),

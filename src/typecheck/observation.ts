@@ -1,3 +1,4 @@
+import type { Schema } from '../schema/schema.js';
 import { POSSIBLE, type Reach } from './reach.js';
 
 /** Where a field stands inside a webhook, such as `['policy', 'validations', 0, 'expression']`. */
@@ -16,6 +17,10 @@ export interface Remark {
   severity?: 'warning';
   /** The problem harms no request of this kind, so it counts only if no other kind is fine here. */
   harmless?: boolean;
+  /** The problem is a field that the schema lacks. */
+  missing?: { parent: Schema; name: string; inExpression?: boolean };
+  /** A newer Kubernetes may have that field, so it is a mistake only where another matched kind has it. */
+  newer?: boolean;
   /** Why this place could not be checked. */
   unchecked?: string;
   /** No schema and no retry would let us check it. */
@@ -29,6 +34,9 @@ export interface Remark {
   /** The policy variable that is read here. */
   variable?: string;
 }
+
+export const mistake = (message?: string): Remark | undefined =>
+  message ? { problem: () => message } : undefined;
 
 /** What one kind makes of one place. With no remark, the place is fine. */
 export interface Observation extends Remark {

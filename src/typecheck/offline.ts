@@ -17,6 +17,7 @@ export async function builtInCatalog(): Promise<Catalog & { kubernetes: string }
   const contents = { resources: distinctResources(endpoints), unavailable: [] };
   return {
     kubernetes,
+    recorded: true,
     contents: () => Promise.resolve(contents),
     endpointsOf: (wanted) =>
       Promise.resolve(endpoints.filter((one) => resourceName(one) === resourceName(wanted))),
@@ -29,6 +30,7 @@ export function withCrds(base: Catalog, crds: CrdLike[]): Catalog {
   const byName = new Map(crds.map(customResourceOf).map((one) => [resourceName(one), one]));
   const added = [...byName.values()];
   return {
+    recorded: base.recorded,
     async contents() {
       const { resources, unavailable } = await base.contents();
       return { resources: distinctResources([...resources, ...added]), unavailable };

@@ -51,6 +51,7 @@ export function follow(source: Source, root: Schema, { purpose, subject, part }:
       remark = {
         problem: () => describeMissing(parent, segment, where(), segments[i - 1]),
         harmless,
+        missing: parent.type === 'object' ? { parent, name: segment } : undefined,
       };
     }
     observations.push(observe(source, offset, offset, remark));

@@ -7,8 +7,6 @@ export interface TypeFinding {
   path: Path;
   /** Absent for an error. */
   severity?: 'warning';
-  /** The error fails no request, as with `has()` of a field that does not exist. */
-  harmless?: true;
   /** The kinds that it is wrong for, such as `apps/v1 Deployment`. Empty if none is known. */
   kinds: string[];
   /** Into the field's text, in UTF-16 units. Absent if the whole value is meant. */
@@ -64,8 +62,8 @@ interface Evidence {
   certain?: Problems;
   /** Every problem that some kind gets to. */
   reached?: Problems;
-  /** Some of those harm a request. */
-  harmful?: boolean;
+  /** Some of those are a problem in any release of Kubernetes. */
+  lasting?: boolean;
 }
 
 interface Problems {
@@ -97,7 +95,7 @@ export class Verdicts {
       if (problem) {
         const found = (site[isWarning(seen) ? 'warnings' : 'errors'] ??= {});
         if (reach !== NEVER) found.reached = collect(found.reached, kind, problem);
-        found.harmful ||= reach !== NEVER && !seen.harmless;
+        found.lasting ||= reach !== NEVER && !seen.newer;
         if (reach === POSSIBLE && !seen.harmless) found.certain = collect(found.certain, kind, problem);
         site.offset = seen.offset;
       }
@@ -110,7 +108,8 @@ export class Verdicts {
     }
   }
 
-  conclude(): Pick<Report, 'findings' | 'unchecked'> {
+  /** `selective` if a selector may keep away the kinds for which a place is wrong. */
+  conclude(selective = false): Pick<Report, 'findings' | 'unchecked'> {
     const findings = new Map<string, TypeFinding>();
     const sites = [...this.sites.values()].flatMap((one) => [...one.values()]);
     let written = 0;
@@ -126,13 +125,16 @@ export class Verdicts {
       }
       const messages = real.messages.map((write) => write());
       const message = messages.find((one) => one.endsWith('?')) ?? messages[0] ?? '';
+      if (error && !valid && !errors?.lasting) {
+        this.note({ path: source.path, text: `${message}; a newer Kubernetes may have it` });
+        continue;
+      }
       const key = `${source.path.join()} ${message}`;
       if (findings.has(key)) continue;
       const kinds = [...real.kinds];
       findings.set(key, {
         path: source.path,
-        ...(!error && { severity: 'warning' }),
-        ...(error && !errors?.harmful && { harmless: true }),
+        ...((!error || (valid && selective)) && { severity: 'warning' }),
         kinds,
         offset,
         message,

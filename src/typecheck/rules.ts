@@ -23,6 +23,7 @@ interface Entry {
 }
 
 const ADMISSION_GROUP = 'admissionregistration.k8s.io';
+const REVIEW_GROUPS = ['authentication.k8s.io', 'authorization.k8s.io'];
 
 export const isNamespace = (endpoint: Endpoint): boolean => resourceName(endpoint) === 'namespaces';
 
@@ -69,8 +70,19 @@ export async function coverageOf(webhook: Webhook, catalog: Catalog): Promise<Co
   return {
     endpoints: [...new Set(entries.flat().flatMap(({ endpoints = [] }) => endpoints))],
     complete: entries.flat().every(({ endpoints, idle }) => endpoints ?? idle),
-    warnings,
+    warnings: [...warnings, ...reviewWarnings(webhook)],
   };
+}
+
+function reviewWarnings({ policy, rules = [] }: Webhook): TypeFinding[] {
+  const message = 'from Kubernetes 1.37, the API server calls no webhook for token and access reviews';
+  const namesReviews = ({ apiGroups, resources }: MatchRule): boolean =>
+    apiGroups.some((group) => REVIEW_GROUPS.includes(group))
+      ? resources.some((one) => /^\*|reviews$/.test(one))
+      : apiGroups.includes('*') && resources.some((one) => /^(token|\w*subject\w*)reviews$/.test(one));
+  return policy
+    ? []
+    : rules.flatMap((rule, i) => (namesReviews(rule) ? warningAt(['rules', i], message) : []));
 }
 
 function entryOf(
@@ -105,7 +117,7 @@ export function exemptionOf(
     return group === ADMISSION_GROUP ? `the API server calls no webhook for ${ADMISSION_GROUP}` : undefined;
   if (group === ADMISSION_GROUP && /admissionpolic(ies|ybindings)$/.test(plural))
     return 'the API server runs no policy on policies and their bindings';
-  return /^(authentication|authorization)\.k8s\.io$/.test(group)
+  return REVIEW_GROUPS.includes(group)
     ? 'the API server runs no policy on token and access reviews'
     : undefined;
 }

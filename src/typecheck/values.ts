@@ -3,6 +3,7 @@ import { isObject, type Json, printJson } from '../common/json.js';
 import { printPointer } from '../common/pointer.js';
 import type { Schema } from '../schema/schema.js';
 import { declaredField, isOpen, typesOf, valuesOf } from './fields.js';
+import { mistake, type Remark } from './observation.js';
 import { describeMissing } from './paths.js';
 import { didYouMean, nearest, quote, shorten, some } from './suggest.js';
 
@@ -19,25 +20,28 @@ function jsonType(value: Json): string {
 const QUANTITY = /^[+-]?(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d+)?$/;
 
 /** The first reason why the API server would refuse or prune a part of `value`. */
-export function misfit(value: Json, schema: Schema, at: string[]): string | undefined {
+export function misfit(value: Json, schema: Schema, at: string[]): Remark | undefined {
   if (value === null) return undefined;
   const subject = (): string => (at.length ? `${shorten(printPointer(at))} of the value` : 'the value');
   const type = jsonType(value);
   if (!takes(schema, type)) {
     const hint = typeof value !== 'object' && schema.type === 'string' ? '; put it in quotes' : '';
-    return `${subject()} must be of type ${typesOf(schema).join(' or ')}, not ${type}${hint}`;
+    return mistake(`${subject()} must be of type ${typesOf(schema).join(' or ')}, not ${type}${hint}`);
   }
   if (typeof value === 'string' && schema.format === 'quantity' && !QUANTITY.test(value))
-    return `${subject()} must be a quantity such as 100m or 64Mi, not ${quote(value)}`;
+    return mistake(`${subject()} must be a quantity such as 100m or 64Mi, not ${quote(value)}`);
   if (typeof value !== 'object') {
     const allowed = schema.enum?.map((one) => (typeof one === 'string' ? one : printJson(one)));
     if (!allowed || allowed.includes(String(value))) return undefined;
     const hint = didYouMean(nearest(String(value), allowed));
-    return `${subject()} must be one of ${shorten(some(allowed, 6), 200)}, not ${quote(String(value))}${hint}`;
+    return mistake(
+      `${subject()} must be one of ${shorten(some(allowed, 6), 200)}, not ${quote(String(value))}${hint}`,
+    );
   }
   for (const [key, item] of Object.entries(value)) {
     const child = isObject(value) ? (declaredField(schema, key) ?? valuesOf(schema)) : (schema.items ?? {});
-    if (!child && !isOpen(schema)) return describeMissing(schema, key, subject());
+    if (!child && !isOpen(schema))
+      return { ...mistake(describeMissing(schema, key, subject())), missing: { parent: schema, name: key } };
     const problem = child && misfit(item, child, [...at, key]);
     if (problem) return problem;
   }

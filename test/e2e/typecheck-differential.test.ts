@@ -5,8 +5,9 @@ import { systemClock } from '../../src/common/clock.js';
 import { Caches } from '../../src/kube/caches.js';
 import { Discovery } from '../../src/kube/discovery.js';
 import { admissionPolicies, crds, policyBindings, resource } from '../../src/kube/resources.js';
-import { checkWebhook } from '../../src/typecheck/index.js';
+import { checkWebhook, isWarning } from '../../src/typecheck/index.js';
 import { Cluster } from '../support/cluster.js';
+import { SPELLINGS, termsOver, WIDGET } from '../support/terms.js';
 import { eventually, rejection } from '../support/wait.js';
 import { CORRECT, MISTAKES, typosOf } from '../unit/typecheck/corpus.js';
 import { asPolicy, FAILING, WORKING } from '../unit/typecheck/creations.js';
@@ -98,8 +99,9 @@ describe("the type checker beside Kubernetes' own", () => {
         const { findings, unchecked } = await checkWebhook(policy(rulesFor(name), expression), discovery);
         const { refusal, warning } = complaints.get(expression) ?? {};
         const summary = [expression, refusal, warning, findings[0]?.text].join('\n');
+        const newer = unchecked.filter(({ text }) => text.includes('a newer Kubernetes'));
         // The API server also refuses what is no matter of types, such as a list of mixed literals.
-        if (!refusal) expect(findings.length > 0, summary).to.equal(Boolean(warning));
+        if (!refusal) expect(findings.length + newer.length > 0, summary).to.equal(Boolean(warning));
         else if (/undeclared|undefined|overload/.test(refusal))
           expect([...findings, ...unchecked], summary).not.to.be.empty;
       }
@@ -150,6 +152,94 @@ describe("the type checker beside Kubernetes' own", () => {
         Array(2).fill(i >= WORKING.length),
       );
     }
+  });
+
+  /** The expressions that the API server compiles, and evaluates to false on the Widget. */
+  async function falseAmong(expressions) {
+    const name = cluster.unique('terms');
+    const createWith = (compiling) =>
+      cluster.client.create(admissionPolicies, {
+        metadata: { name },
+        spec: {
+          // An expression that fails then gives no warning.
+          failurePolicy: 'Ignore',
+          matchConstraints: {
+            resourceRules: rulesFor('widgets.example.com'),
+            objectSelector: { matchLabels: { policy: name } },
+          },
+          validations: [
+            { expression: 'false', message: 'active' },
+            ...compiling.map((expression) => ({
+              expression,
+              message: `#${expressions.indexOf(expression)}`,
+            })),
+          ],
+        },
+      });
+    await createWith(expressions).catch(({ message }) =>
+      createWith(expressions.filter((_, i) => !message.includes(`spec.validations[${i + 1}]`))),
+    );
+    await cluster.client.create(policyBindings, {
+      metadata: { name },
+      spec: { policyName: name, validationActions: ['Warn'] },
+    });
+    const metadata = { ...WIDGET.metadata, labels: { ...WIDGET.metadata.labels, policy: name } };
+    const input = JSON.stringify({ apiVersion: 'example.com/v1', kind: 'Widget', ...WIDGET, metadata });
+    return eventually(async () => {
+      const args = ['create', '--dry-run=server', '--warnings-as-errors', '-f', '-'];
+      const { message } = await rejection(cluster.kubectl(args, { input }));
+      expect(message).to.include(': active');
+      return [...message.matchAll(/#(\d+)/g)].map(([, i]) => expressions[i]);
+    });
+  }
+
+  async function falseInSlices(expressions, size) {
+    const slices = Array.from({ length: Math.ceil(expressions.length / size) }, (_, i) =>
+      expressions.slice(i * size, (i + 1) * size),
+    );
+    return (await Promise.all(slices.map(falseAmong))).flat();
+  }
+
+  it('calls a generated expression an error only if it fails, or can never find what it looks for', async () => {
+    const evaluates = (term) => `[${term}].size() == 0`;
+    const finds = (term) => `dyn(${term}) in [dyn(false), dyn(-1), dyn(optional.none())]`;
+    const claims = [];
+    const sift = async (terms) => {
+      const passed = [];
+      for (const term of terms) {
+        const { findings } = await checkWebhook(
+          policy(rulesFor('widgets.example.com'), evaluates(term)),
+          discovery,
+        );
+        const error = findings.find((one) => !isWarning(one));
+        if (!error) passed.push(term);
+        else
+          claims.push(
+            (/never|undefined field|cannot be indexed|'(indexOf|lastIndexOf|sets\.\w+)'/.test(error.message)
+              ? finds
+              : evaluates)(term),
+          );
+      }
+      return passed;
+    };
+    await sift(SPELLINGS);
+    const passed = await sift(termsOver([], 1, 2000));
+    // Nothing can fail on an empty list or optional, or be said of a term that fails.
+    const isEmpty = (term) => `dyn(${term}) in [dyn([]), dyn({}), dyn(optional.none())]`;
+    // The API server sends some forty warnings at most.
+    const filled = await falseInSlices(passed.slice(0, 320).map(isEmpty), 40);
+    expect(filled.length).to.be.above(100);
+    await sift(
+      termsOver(
+        passed.filter((term) => filled.includes(isEmpty(term))),
+        2,
+        2000,
+      ),
+    );
+    expect(claims.length).to.be.above(1500);
+
+    const working = await falseInSlices(claims, 400);
+    expect(working, working.join('\n')).to.be.empty;
   });
 
   it('is right about the values that admission hands to CEL', async () => {

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { crds } from '../../src/kube/resources.js';
+import { admissionPolicies, crds, resource } from '../../src/kube/resources.js';
 import { AggregatedApi } from '../support/aggregated.js';
 import { conditionOf, entryOf } from '../support/status.js';
 import { useOperator } from '../support/suite.js';
@@ -18,7 +18,7 @@ describe('the typecheck controller', () => {
       .entries()
       .filter((one) => one.message === 'Checking types' && one.set === set && one.webhook === webhook).length;
 
-  it('warns of mistakes in policies, match conditions and defaults, and leaves the set Ready', async () => {
+  it('refuses a new webhook with a mistake in a policy, a match condition or a default', async () => {
     const { cluster } = t;
     const webhooks = (replicas) => [
       named('limit', 'deployments.apps', `object.spec.${replicas} <= 10`),
@@ -27,10 +27,19 @@ describe('the typecheck controller', () => {
       labelling('fine'),
       { name: 'plain', type: 'Validating', url: 'https://127.0.0.1:1/', readiness: 'None' },
     ];
-    await cluster.live('typos', webhooks('replica'));
-    for (const name of ['limit', 'matched', 'number']) await typeChecked('typos', name, 'TypeMismatch');
+    await cluster.applySet('typos', webhooks('replica'));
+    for (const name of ['limit', 'matched', 'number']) {
+      await typeChecked('typos', name, 'TypeMismatch');
+      await cluster.reason('typos', name, 'Accepted', 'InvalidSpec');
+      const objects = await cluster.everythingOf('typos', name);
+      expect(objects.filter((one) => !one.startsWith('Lease'))).to.eql([]);
+    }
+    for (const name of ['fine', 'plain']) await cluster.reason('typos', name, 'Ready', 'Ready');
     expect(await typeChecked('typos', 'fine', 'TypeChecked')).to.include({ status: 'True' });
-    const set = await cluster.ready('typos');
+    const set = await cluster.until('typos', (found) =>
+      expect(entryOf(found, 'plain').typeWarnings).to.have.length(1),
+    );
+    expect(conditionOf(set.status, 'Ready')).to.include({ status: 'False', reason: 'InvalidSpec' });
     expect(conditionOf(entryOf(set, 'limit'), 'TypeChecked').status).to.equal('False');
     expect(conditionOf(entryOf(set, 'plain'), 'TypeChecked')).to.equal(undefined);
     expect(
@@ -55,12 +64,68 @@ describe('the typecheck controller', () => {
     expect(checksOf('typos', 'matched'), 'checks of a webhook that was not edited').to.equal(1);
   });
 
-  it('enforces a policy that it warns of', async () => {
-    const namespace = await t.cluster.namespace();
-    await t.cluster.live('denying', [named('typo', 'pods', 'object.spec.hostPDI == false')]);
-    await typeChecked('denying', 'typo', 'TypeMismatch');
-    const denial = await eventually(() => rejection(t.cluster.admit(pods, pod(namespace))));
-    expect(denial.message).to.include('no such key: hostPDI');
+  it('refuses an edit that adds a mistake, and keeps the last good version', async () => {
+    const { cluster } = t;
+    const host = pod(await cluster.namespace());
+    host.spec.hostPID = true;
+    const without = (field) => `!has(object.spec.${field}) || !object.spec.${field}`;
+    const denying = (expression, more) => [named('host', 'pods', expression, more)];
+    await cluster.live('denying', denying(without('hostPID')));
+    await eventually(() => rejection(cluster.admit(pods, host)));
+
+    const messageExpression = 'string(object.spec.nodeNam)';
+    for (const [edit, cause] of [
+      [denying(without('hostPid')), "did you mean 'hostPID'?"],
+      [denying('!object.spec.?hostPDI.orValue(false)'), "'hostPDI'"],
+      [denying('!object.spec.hostProcesses'), "'hostProcesses'"],
+      [denying('variables.a', { variables: [{ name: 'a', expression: without('hostIpc') }] }), "'hostIpc'"],
+      [denying([], { validations: [{ expression: '!object.spec.hostPID', messageExpression }] }), "'nodeNam'"],
+    ]) {
+      await cluster.applySet('denying', edit);
+      await cluster.until('denying', ({ status }) => {
+        expect(conditionOf(status, 'Ready')).to.include({ status: 'False', reason: 'InvalidSpec' });
+        expect(conditionOf(status, 'Ready').message).to.include(cause);
+      });
+      const [{ spec }] = await cluster.owned(admissionPolicies, 'denying');
+      expect(spec.validations[0].expression).to.equal(without('hostPID'));
+      await rejection(cluster.admit(pods, host));
+    }
+    await cluster.live('denying', denying([without('hostPID'), without('ofNewerRelease')]));
+  });
+
+  it('judges an edit again when its CRD changes, and unregisters nothing when the CRD outgrows it', async () => {
+    const { cluster } = t;
+    const group = 'late.example.com';
+    const install = (...fields) => cluster.apply(crds, crd('Bat', group, { v1: integers(...fields) }));
+    const limit = (...expressions) => named('limit', `bats.${group}`, expressions);
+    const bats = resource(`${group}/v1`, 'Bat', 'bats');
+    const denies = (spec, text) =>
+      eventually(async () => {
+        const { message } = await rejection(
+          cluster.admit(bats, { metadata: { name: 'b', namespace: 'default' }, spec }),
+        );
+        expect(message).to.include(text);
+      });
+    const [small, light] = ['size', 'weight'].map((field) => `object.spec.?${field}.orValue(0) < 5`);
+    await cluster.live('late', [limit(small)]);
+    await install('size');
+    await typeChecked('late', 'limit', 'TypeChecked');
+
+    await cluster.applySet('late', [limit(small, light)]);
+    await cluster.reason('late', 'limit', 'Accepted', 'InvalidSpec');
+    await install('size', 'weight');
+    await cluster.ready('late');
+
+    await install('weight');
+    const { message } = await cluster.reason('late', 'limit', 'Ready', 'TypeMismatch');
+    expect(message).to.include("undefined field 'size'");
+    await denies({ weight: 9 }, '< 5');
+
+    await cluster.applySet('late', [limit('object.spec.weight != 1', light, small)]);
+    await denies({ weight: 1 }, '!= 1');
+    await cluster.reason('late', 'limit', 'Ready', 'TypeMismatch');
+    await install('size', 'weight');
+    await cluster.ready('late');
   });
 
   it('refuses a match condition that would fail every request, and takes one that only mentions its cause', async () => {
@@ -118,6 +183,7 @@ describe('the typecheck controller', () => {
     expect((await warningsOf('aggregated', 'kites'))[0].warning).to.include("did you mean 'height'?");
 
     await api.goDown();
+    await t.cluster.reason('aggregated', 'kites', 'Accepted', 'Accepted');
     await t.cluster.until('aggregated', (set) =>
       expect(conditionOf(entryOf(set, 'kites'), 'TypeChecked').message).to.include(
         `${api.group}/v1 is not available`,

@@ -115,6 +115,9 @@ function readiness(
   const missing = required.find((type) => !current(type)) ?? (sameRevision ? undefined : 'Registered');
   if (missing)
     return { reason: 'Progressing', message: `Waiting for ${WAITING_FOR[missing]}.`, lagging: sameRevision };
+  // A mistake that a schema or an upgrade brought to light leaves the webhook registered, but not doing what it says.
+  if (conditionOf(entry, 'TypeChecked')?.status === 'False')
+    return current('TypeChecked') ?? { reason: 'Progressing', message: 'Waiting for typecheck-controller.' };
   return { reason: 'Ready', message: 'The webhook is live.' };
 }
 

@@ -3,9 +3,9 @@ import { timeToNextExpiry } from '../../api/exceptions/expiry.js';
 import type { Webhook } from '../../api/webhook.js';
 import { backoff } from '../../common/clock.js';
 import type { Run } from '../../runtime/reconciler.js';
-import { parseApiVersion } from '../../schema/catalog.js';
-import { checkWebhook, expiredExceptions, hasChecks, mentions, type Report } from '../../typecheck/index.js';
+import { checkWebhook, expiredExceptions, hasChecks, type Report } from '../../typecheck/index.js';
 import type { Context, WebhookTarget } from '../context.js';
+import { followApis } from '../objects/apis.js';
 import { readSet } from '../objects/ownership.js';
 import { conversionFindings } from './conversion.js';
 import { NOTHING_TO_CHECK, statusOf } from './status.js';
@@ -38,7 +38,7 @@ export class TypeCheckReconciler {
 
   private async checked(run: Run, webhook: Webhook): Promise<Report> {
     const { clock, discovery, logger, settings } = this.context;
-    this.followApis(run, webhook);
+    followApis(run, discovery, webhook, () => (this.check = undefined));
     if (!this.check) logger.debug('Checking types');
     const report = await (this.check ??= checkWebhook(webhook, discovery, settings)).catch(
       (error: unknown) => {
@@ -62,24 +62,4 @@ export class TypeCheckReconciler {
     const further = [...expiredExceptions(webhook, now), ...(await conversionFindings(run, webhook))];
     return { ...report, findings: [...report.findings, ...further] };
   }
-
-  private followApis(run: Run, webhook: Webhook): void {
-    const groups = (webhook.rules ?? []).flatMap(({ apiGroups }) => apiGroups);
-    for (const group of new Set([...groups, ...paramGroup(webhook)])) {
-      run.follow(`api ${group}`, (wake) =>
-        this.context.discovery.subscribe(group, (change) => {
-          if (!this.webhook || !dependsOn(this.webhook, change)) return;
-          this.check = undefined;
-          wake();
-        }),
-      );
-    }
-  }
 }
-
-const paramGroup = ({ policy }: Webhook): string[] =>
-  policy?.paramKind ? [parseApiVersion(policy.paramKind.apiVersion).group] : [];
-
-/** A change names a plural and paramKind a kind, so any change to the group of params counts. */
-const dependsOn = (webhook: Webhook, change: { group: string; plural?: string }): boolean =>
-  paramGroup(webhook).includes(change.group) || (webhook.rules ?? []).some((rule) => mentions(rule, change));

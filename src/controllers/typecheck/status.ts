@@ -1,7 +1,7 @@
 import { fieldPath } from '../../api/fields.js';
 import { type Finding, finding } from '../../api/reasons.js';
 import { MAX_MESSAGE, MAX_TYPE_WARNINGS, type TypeWarning } from '../../api/status.js';
-import { isWarning, type Report, type Unchecked } from '../../typecheck/index.js';
+import { describeMistakes, isWarning, type Report, type Unchecked } from '../../typecheck/index.js';
 import { shorten, some } from '../../typecheck/suggest.js';
 import type { WebhookReport } from '../status/report.js';
 
@@ -38,11 +38,13 @@ function conditionOf({ findings, unchecked, kinds }: Report, shown: number): Fin
   const incomplete = unchecked.some(({ inherent }) => !inherent);
   if (findings.length > 0) {
     const warnings = findings.filter(isWarning).length;
-    const errors = findings.length - warnings;
-    const found = [...count(errors, 'likely mistake'), ...count(warnings, 'warning')].join(' and ');
+    const mistakes = findings.filter((one) => !isWarning(one));
+    const errors = mistakes.length;
+    const first = errors > 0 ? ` ${shorten(describeMistakes(mistakes, 1), 400)}` : '';
+    const found = [...count(errors, 'mistake'), ...count(warnings, 'warning')].join(' and ');
     const rest = shown < findings.length ? ` for the first ${shown}, or run "webhookset check"` : '';
     const reason = errors > 0 ? 'TypeMismatch' : incomplete ? 'NotChecked' : 'TypeChecked';
-    return finding(reason, `Found ${found}; see typeWarnings${rest}.${gaps}`);
+    return finding(reason, `Found ${found}; see typeWarnings${rest}.${first}${gaps}`);
   }
   if (incomplete) return finding('NotChecked', `No mistake was found in what could be checked.${gaps}`);
   return finding(

@@ -1,5 +1,5 @@
-import { describeIssues, fieldPath } from '../../api/fields.js';
-import { type Finding, finding, categoryOf, type Reason } from '../../api/reasons.js';
+import { describeIssues } from '../../api/fields.js';
+import { type Finding, finding, categoryOf, isDone, type Reason } from '../../api/reasons.js';
 import { isHosted, type Webhook, webhook as webhookSchema } from '../../api/webhook.js';
 import { backoff, type Clock, sleep } from '../../common/clock.js';
 import { digest } from '../../common/digest.js';
@@ -10,7 +10,7 @@ import { parseBundle } from '../../pki/certificate.js';
 import type { Refusal } from '../../plugins/load.js';
 import type { Poll } from '../../runtime/poll.js';
 import type { Run } from '../../runtime/reconciler.js';
-import { itemsWithoutList } from '../../typecheck/mistakes.js';
+import { hasChecks } from '../../typecheck/index.js';
 import type { Context, SetTarget } from '../context.js';
 import { nameConflict } from '../objects/creator.js';
 import { isOurs, webhookOf } from '../objects/ownership.js';
@@ -19,7 +19,8 @@ import { kindOf } from '../registration/kinds/index.js';
 import type { Manifest } from '../registration/kinds/kind.js';
 import { addressOf, revisionOf } from '../state/address.js';
 import { isSupported } from '../state/record-format.js';
-import { UNSUPPORTED } from '../state/record.js';
+import { type Entry, UNSUPPORTED } from '../state/record.js';
+import { checkTypes } from './types.js';
 
 const ACCEPTED = finding('Accepted', 'This version passed every check.');
 const CHECKING = finding('Progressing', 'Checking this version.');
@@ -74,8 +75,6 @@ async function dryRun(
     const refusal = isHosted(webhook) && (await serving.check(webhook));
     if (refusal) return finding(PLUGIN_REASONS[refusal.reason], refusal.message);
     if (acceptedBefore) return ACCEPTED;
-    const [misplaced] = await itemsWithoutList(webhook, context.discovery);
-    if (misplaced) return invalid(`${fieldPath(misplaced.path)}: ${misplaced.message}`);
     const candidate = { webhook, clientConfig: addressOf(target.set, webhook, settings) };
     const manifests = (await kindOf(webhook).dryRunManifests?.(context, target, candidate)) ?? [];
     // A dry run counts as a write, so a conflict that lasts is checked by reading.
@@ -105,7 +104,7 @@ async function dryRun(
 const IDLE_TIMEOUT = 1000;
 
 /**
- * Waits for the dry runs, until none has finished for `IDLE_TIMEOUT`. So one edit is accepted in one write, and a dry
+ * Waits for the checks, until none has finished for `IDLE_TIMEOUT`. So one edit is accepted in one write, and a dry
  * run that hangs does not block the other webhooks.
  */
 async function awaitFirstResults(clock: Clock, checks: Poll<Finding>[]): Promise<void> {
@@ -121,17 +120,17 @@ async function awaitFirstResults(clock: Clock, checks: Poll<Finding>[]): Promise
   }
 }
 
-/** The Accepted condition of each webhook. `known` holds the revisions that are in the record already. */
+/** The Accepted condition of each webhook. `entries` are those of the record. */
 export async function validateWebhooks(
   run: Run,
   context: Context,
   target: SetTarget,
   webhooks: Webhook[],
-  known: Set<string>,
+  entries: Entry[],
   siblings: Set<string>,
 ): Promise<Map<string, Finding>> {
   const verdicts = new Map<string, Finding>();
-  const dryRuns = new Map<string, Poll<Finding>>();
+  const checks = new Map<string, Poll<Finding>[]>();
   for (const webhook of webhooks) {
     const revision = revisionOf(webhook);
     const failure = webhook.plugin && context.handlerFailures.read(run, target.set, revision);
@@ -143,21 +142,27 @@ export async function validateWebhooks(
       verdicts.set(webhook.name, refusal);
       continue;
     }
+    const accepted = entries.find(({ name }) => name === webhook.name)?.current;
+    const acceptedBefore = accepted !== undefined && revisionOf(accepted) === revision;
     const inputs = (await kindOf(webhook).dryRunInputs?.(run, webhook)) ?? '';
     const poll = run.poll<Finding>(
       `dry run ${target.uid} ${revision} ${inputs} ${webhook.configurationName ? digest([...siblings]) : ''}`,
       {
-        run: (previous) =>
-          dryRun(context, target, { webhook, acceptedBefore: known.has(revision), siblings }, previous),
+        run: (previous) => dryRun(context, target, { webhook, acceptedBefore, siblings }, previous),
         delay: ({ reason }, repeats) =>
           categoryOf(reason) === 'waiting'
             ? backoff(repeats, 250, reason === 'Forbidden' ? 30_000 : 5000)
             : undefined,
       },
     );
-    dryRuns.set(webhook.name, poll);
+    const typed = !acceptedBefore && hasChecks(webhook);
+    checks.set(webhook.name, typed ? [poll, checkTypes(run, context.discovery, webhook, accepted)] : [poll]);
   }
-  await awaitFirstResults(context.clock, [...dryRuns.values()]);
-  for (const [name, { value }] of dryRuns) verdicts.set(name, value ?? CHECKING);
+  await awaitFirstResults(context.clock, [...checks.values()].flat());
+  for (const [name, polls] of checks)
+    verdicts.set(
+      name,
+      polls.map(({ value }) => value ?? CHECKING).find((found) => !isDone(found)) ?? ACCEPTED,
+    );
   return verdicts;
 }

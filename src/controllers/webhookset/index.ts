@@ -81,7 +81,7 @@ export class SetReconciler {
       context,
       target,
       applicable,
-      known,
+      before.entries,
       new Set(webhooks.map(({ name }) => name)),
     );
     const accepted = new Set(applicable.map(({ name }) => name).filter((name) => isDone(verdicts.get(name))));

@@ -71,10 +71,20 @@ export function fieldOf(walk: Walk, owner: Type, access: Access): Field {
     // What is made of a fallback tells these requests from others.
     return { type: { ...types.NOTHING, varies: probing }, present: always(false) };
   }
-  const found = types.membersOf(owner).flatMap((member) => lookUp(member, name) ?? []);
+  const members = types.membersOf(owner);
+  const schemas = members.flatMap(({ schema }) => schema ?? []);
+  // The `{}` of `orValue({})` has no field, and must not vouch for a misspelt one.
+  const found = members
+    .filter(({ params }) => schemas.length === 0 || !params.some(types.isNothing))
+    .flatMap((member) => lookUp(member, name) ?? []);
   const [first] = found;
   if (!first) {
-    walk.note(node, { problem: () => describeMissing(walk, owner, access), harmless: probing }, offset);
+    const missing = schemas[0] && { parent: schemas[0], name, inExpression: true };
+    walk.note(
+      node,
+      { problem: () => describeMissing(walk, owner, access), harmless: probing, missing },
+      offset,
+    );
     return { type: types.NOTHING, present: UNDECLARED };
   }
   walk.note(node, remarkOn(walk, owner, first, access), offset);

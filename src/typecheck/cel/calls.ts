@@ -34,8 +34,10 @@ function runtimeTypes(type: Type = types.DYN): string[] | undefined {
 export function method(walk: Walk, node: Node<'rcall'>, scope: Scope): Type {
   const [name, receiver, args] = node.args;
   const typesOf = (nodes: ASTNode[]): Type[] => nodes.map((arg) => walk.typeOf(arg, scope));
-  const space = receiver.op === 'id' && NAMESPACES.includes(receiver.args) ? receiver.args : undefined;
   const { overloads } = walk.surroundings;
+  const isMethod = overloads.has(`.${name}`) || MACROS.has(name);
+  const space =
+    receiver.op === 'id' && (NAMESPACES.includes(receiver.args) || !isMethod) ? receiver.args : undefined;
   // A variable may be called `ip` or `format`.
   const qualified = space && (!scope.has(space) || overloads.has(`${space}.${name}`));
   if (!qualified && MACROS.has(name)) return macro(walk, node, scope);
@@ -47,6 +49,9 @@ export function method(walk: Walk, node: Node<'rcall'>, scope: Scope): Type {
   if (!overloads.has(full)) return unknown(walk, node, full, offset);
   const result = apply(walk, node, full, [...first, ...typesOf(args)], offset);
   const truth = first[0]?.truth;
+  if (full === '.includes') noteIncludes(walk, node, first[0], offset);
+  // It may be no optional, and is then handed on.
+  if (name === 'or' && first[0]?.name === 'dyn') return types.derived(types.DYN, [result]);
   if (name === 'hasValue') return { ...result, truth };
   // The fallback is all that a kind without the field sees, so what is done with it tells kinds apart.
   const absent = name === 'orValue' && first[0] && types.isNothing(types.param(first[0]));
@@ -59,6 +64,12 @@ export function method(walk: Walk, node: Node<'rcall'>, scope: Scope): Type {
     : result;
 }
 
+function noteIncludes(walk: Walk, node: ASTNode, receiver: Type | undefined, offset: number): void {
+  walk.note(node, { unchecked: 'includes() needs Kubernetes 1.37 or later', inherent: true }, offset);
+  const problem = (): string => 'includes() compares a whole string; to find a part of it, use contains()';
+  if (receiver?.name === 'string') walk.note(node, { problem, severity: 'warning' }, offset);
+}
+
 /** Applies a function, a method or an operator. */
 export function apply(walk: Walk, node: ASTNode, name: string, args: Type[], offset: number): Type {
   const { overloads } = walk.surroundings;
@@ -66,7 +77,9 @@ export function apply(walk: Walk, node: ASTNode, name: string, args: Type[], off
   const result = overloads.resultOf(name, args);
   if (!result)
     return (
-      mixed(walk, node, name, args, offset) ?? walk.fail(node, () => describeMismatch(name, args), offset)
+      mixed(walk, node, name, args, offset) ??
+      notOptional(walk, node, name, args, offset) ??
+      mismatched(walk, node, name, args, offset)
     );
   if (!args.some(types.isNothing)) walk.note(node);
   else if (result.name === 'union') return types.NOTHING;
@@ -95,6 +108,43 @@ function mixed(
       : `the fallback is ${types.show(other)}, where the value is ${types.show(usual)}`;
   walk.note(node, empty ? undefined : { problem, severity: 'warning' }, offset);
   return types.derived(types.join(unwraps ? usual : first, second), [first, second]);
+}
+
+/** `or` and `orValue` hand on a value that is not optional. */
+function notOptional(
+  walk: Walk,
+  node: ASTNode,
+  name: string,
+  args: Type[],
+  offset: number,
+): Type | undefined {
+  const [first, second] = args;
+  if (!first || !second || args.length > 2 || (name !== '.or' && name !== '.orValue')) return undefined;
+  const plain = first.name !== 'optional';
+  const problem = (): string =>
+    plain
+      ? `this ${types.show(first)} is not optional, so the fallback is never used and a missing field fails the request; select the field with .?`
+      : `the fallback is ${types.show(second)}, which is not optional; use orValue()`;
+  walk.note(node, { problem, severity: 'warning' }, offset);
+  return plain ? first : types.derived(types.DYN, args);
+}
+
+/** No overload that we know takes these arguments. */
+function mismatched(walk: Walk, node: ASTNode, name: string, args: Type[], offset: number): Type {
+  const { overloads } = walk.surroundings;
+  const whole = args.map((arg) =>
+    types.membersOf(arg).some(({ mayBeWhole }) => mayBeWhole) ? types.join(arg, types.INT) : arg,
+  );
+  const result = overloads.resultOf(name, whole);
+  if (result) {
+    const problem = (): string => `${describeMismatch(name, args)}, so this works only for whole numbers`;
+    walk.note(node, { problem, severity: 'warning' }, offset);
+    return types.derived(result, args);
+  }
+  if (!/\w/.test(name) || !overloads.isUnfamiliar(name, args))
+    return walk.fail(node, () => describeMismatch(name, args), offset);
+  walk.note(node, { unchecked: `the checker knows ${describeMismatch(name, args)}` }, offset);
+  return types.UNCHECKED_TYPE;
 }
 
 function describeMismatch(name: string, args: Type[]): string {

@@ -52,6 +52,8 @@ export const SIGNATURES = [
   'list<int|uint|double|string|bytes|bool|timestamp|duration>.isSorted(): bool',
   'list<T>.sum|min|max(): T',
   'list<T>.indexOf|lastIndexOf(T): int',
+  // From Kubernetes 1.37. A value that is no list counts as a list of one.
+  'T.includes(U): bool',
   'list<T>.first|last(): optional<T>',
   'list<T>.sort|distinct|reverse(): list<T>',
   'list<T>.slice(int, int): list<T>',
@@ -160,12 +162,14 @@ export const TYPE_NAMES = [
 /** The first part of a type's full name, such as `google.protobuf.Timestamp`. */
 export const TYPE_PACKAGES = ['google', 'kubernetes', 'net'];
 
+/** What other dialects of CEL call the object. */
+export const FOREIGN_VARIABLES = ['self', 'oldSelf', 'this', 'resource', 'input'];
+
 /** Names from other languages, and what CEL has instead. */
 export const FALSE_FRIENDS = new Map(
   Object.entries({
     length: 'size',
     len: 'size',
-    includes: 'contains',
     toLowerCase: 'lowerAscii',
     lower: 'lowerAscii',
     toUpperCase: 'upperAscii',

@@ -51,7 +51,8 @@ export const MACROS = new Map<string, Macro>(
     transformMap: transform(({ item, body }) => types.mapOf(item, body)),
     transformMapEntry: { ...transform(({ body }) => body), body: 'map' },
     optMap: { variables: [1], over: ['optional'], result: ({ body }) => types.optionalOf(body) },
-    optFlatMap: { variables: [1], over: ['optional'], body: 'optional', result: ({ body }) => body },
+    // A body that is not optional is handed on as it is.
+    optFlatMap: { variables: [1], over: ['optional'], result: ({ body }) => body },
   } satisfies Record<string, Macro>),
 );
 
@@ -63,6 +64,11 @@ export function macro(walk: Walk, node: Node<'rcall'>, scope: Scope): Type {
   );
   const names = args.slice(0, count).flatMap((arg) => (arg.op === 'id' ? arg.args : []));
   const last = args.at(-1);
+  if (count === undefined && args.length > 2 && args.slice(0, 2).every(({ op }) => op === 'id')) {
+    const unchecked = `the checker does not know ${name}() with these arguments`;
+    walk.note(node, { unchecked }, walk.offsetAfter(receiver));
+    return types.UNCHECKED_TYPE;
+  }
   if (!shape || !last || names.length !== count)
     return walk.fail(
       node,

@@ -50,6 +50,17 @@ export class Overloads {
     return [...this.byName.keys()];
   }
 
+  /** Whether a call has a form that no overload has: more arguments, or a library's type in a new place. */
+  isUnfamiliar(name: string, args: Type[]): boolean {
+    const overloads = this.byName.get(name) ?? [];
+    const [first = DYN] = args;
+    return (
+      overloads.every(({ takes }) => takes.length < args.length) ||
+      (/^[A-Z]/.test(first.name) &&
+        !overloads.some(({ takes: [wanted] }) => wanted && accepts(wanted, first, new Map())))
+    );
+  }
+
   /** Undefined if no overload can take these arguments. */
   resultOf(name: string, args: Type[]): Type | undefined {
     const results = (this.byName.get(name) ?? []).flatMap(({ takes, gives }) => {

@@ -13,9 +13,9 @@ export type Parsed =
 const CHARACTERS_PER_STEP = 32;
 // Each costs another parse.
 const MOST_OPTIONAL_ENTRIES = 32;
-// Valid CEL that this parser refuses: `.5`, `.name`, quoted field names, `Type{}`, and some raw strings.
-const UNSUPPORTED_AT = /^(\.\w|`|\{)/;
-const UNSUPPORTED_STRING = /\b(br|rb)['"]|\br('[^']*\\'|"[^"]*\\")/i;
+// Valid CEL that this parser refuses: `.5`, `.name`, quoted field names, `Type{}`, `[,]`, a form feed, and some raw strings.
+const UNSUPPORTED_AT = /^(\.\w|`|\{|\f|,\s*[\]}])/;
+const UNSUPPORTED_STRING = /\b(br|rb)['"]|\br('+[^']*\\'|"+[^"]*\\")/i;
 
 export const TOO_LARGE: Remark = { unchecked: 'the expression is too large to check' };
 

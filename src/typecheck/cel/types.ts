@@ -27,6 +27,8 @@ export interface Type {
   varies?: boolean;
   /** The request does not have this value: it is null, or a field that is not set. Says why, and what to do. */
   absent?: string;
+  /** A `double` from an object. JSON has one type of number, so a whole one arrives as an int. */
+  mayBeWhole?: boolean;
   /** Of a `type`: the names that it can have. */
   denotes?: string[];
   /** Of a `bool`; of an `optional`, whether it has a value. */
@@ -60,7 +62,12 @@ export const condition = (truth: Truth, from: Type[] = []): Type => ({ ...derive
 export const derived = (type: Type, inputs: Type[]): Type =>
   inputs.some(({ varies }) => varies) ? { ...type, varies: true } : type;
 
-const SCALARS = { string: STRING, integer: INT, number: named('double'), boolean: BOOL };
+const SCALARS = {
+  string: STRING,
+  integer: INT,
+  number: { ...named('double'), mayBeWhole: true },
+  boolean: BOOL,
+};
 
 /** Admission hands CEL plain JSON, so a quantity, a time or base64 data is a string. */
 export function typeOf(schema: Schema, depth = 0): Type {
@@ -89,6 +96,7 @@ export function join(a: Type, b: Type, depth = 0): Type {
   const members = membersOf(a).map(bare);
   for (const member of membersOf(b)) {
     const twin = members.find(({ name, schema }) => name === member.name && schema === member.schema);
+    if (twin && member.mayBeWhole) twin.mayBeWhole = true;
     if (twin) twin.params = twin.params.map((one, index) => join(one, param(member, index), depth + 1));
     else members.push(bare(member));
   }
@@ -99,7 +107,13 @@ export function join(a: Type, b: Type, depth = 0): Type {
 
 export const joinAll = (types: Type[]): Type => types.reduce((a, b) => join(a, b), NOTHING);
 
-const bare = ({ name, params, schema, fields }: Type): Type => ({ name, params, schema, fields });
+const bare = ({ name, params, schema, fields, mayBeWhole }: Type): Type => ({
+  name,
+  params,
+  schema,
+  fields,
+  mayBeWhole,
+});
 
 /** Whether a value of this type can be a `name`. */
 export const canBe = (type: Type, ...names: string[]): boolean =>

@@ -1,11 +1,12 @@
 // The type of each sort of node.
 import type { ASTNode } from '@marcbachmann/cel-js';
+import { declaredField } from '../fields.js';
 import { always, NEVER, not, type Reach } from '../reach.js';
 import { didYouMean, nearest, quote } from '../suggest.js';
 import { index, select } from './access.js';
 import { apply, call, method } from './calls.js';
 import { equality, membership } from './comparisons.js';
-import { TYPE_NAMES, TYPE_PACKAGES } from './library.js';
+import { FOREIGN_VARIABLES, TYPE_NAMES, TYPE_PACKAGES } from './library.js';
 import { operandsOf } from './parse.js';
 import * as types from './types.js';
 import type { Type } from './types.js';
@@ -71,11 +72,28 @@ function identifier(walk: Walk, node: Node<'id'>, scope: Scope): Type {
     return found;
   }
   if (TYPE_NAMES.includes(name)) return { ...types.named('type'), denotes: [name] };
-  if (TYPE_PACKAGES.includes(name)) return types.DYN;
-  return walk.fail(
-    node,
-    () => found ?? `undeclared reference to ${quote(name)}${didYouMean(nearest(name, scope.keys()))}`,
-  );
+  if (name === 'dyn' || TYPE_PACKAGES.includes(name)) return types.DYN;
+  if (found !== undefined) return walk.fail(node, () => found);
+  const meant = meantBy(name, scope);
+  if (meant !== undefined || !VARIABLE_NAME.test(name))
+    return walk.fail(node, () => `undeclared reference to ${quote(name)}${didYouMean(meant)}`);
+  walk.note(node, { unchecked: `the checker does not know the variable ${quote(name)}`, needsKind: true });
+  return types.UNCHECKED_TYPE;
+}
+
+/** As Kubernetes would name a new variable or library. A shorter name is a loop's, and a capital lacks its quotes. */
+const VARIABLE_NAME = /^[a-z][a-zA-Z\d]{3,}$/;
+
+function meantBy(name: string, scope: Scope): string | undefined {
+  if (FOREIGN_VARIABLES.includes(name)) return 'object';
+  const owner = ['variables', 'object', 'request'].find((one) => {
+    const type = scope.get(one);
+    return (
+      typeof type === 'object' &&
+      (type.fields?.has(name) || (type.schema && declaredField(type.schema, name)))
+    );
+  });
+  return nearest(name, scope.keys()) ?? (owner && `${owner}.${name}`);
 }
 
 function entry(walk: Walk, first: ASTNode, value: ASTNode, scope: Scope): Type {

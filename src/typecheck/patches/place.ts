@@ -36,7 +36,10 @@ export function fieldOf(parent: Place, name: string): Place & { remark?: Remark 
     const hint = key.includes('.') ? `; for a key with a slash, write ${quote(`${key}~1${name}`)}` : '';
     return `undefined field ${quote(name)}: ${nameOf(parent)} is of type ${types.show(types.typeOf(schema))}${hint}`;
   };
-  return { ...child, remark: { problem } };
+  return {
+    ...child,
+    remark: { problem, missing: schema.type === 'object' ? { parent: schema, name } : undefined },
+  };
 }
 
 /** The CEL types that have an obvious form in JSON. Any other is left to the API server. */

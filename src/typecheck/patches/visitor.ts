@@ -5,7 +5,7 @@ import * as types from '../cel/types.js';
 import type { Type } from '../cel/types.js';
 import { visit } from '../cel/visit.js';
 import type { Node, Scope, Surroundings, Walk } from '../cel/walk.js';
-import type { Remark } from '../observation.js';
+import { mistake, type Remark } from '../observation.js';
 import type { Subject } from '../subjects.js';
 import { didYouMean, nearest, quote, some } from '../suggest.js';
 import type { Constructions, Name } from './constructions.js';
@@ -27,9 +27,6 @@ interface Slot extends Place {
 const OPERATIONS = ['add', 'remove', 'replace', 'move', 'copy', 'test'];
 const PATCH_FIELDS = ['op', 'path', 'from', 'value'];
 const OBJECT = types.named('object');
-
-const mistake = (message: string | undefined): Remark | undefined =>
-  message === undefined ? undefined : { problem: () => message };
 
 /** Walks one expression for one kind. Each node learns its slot from its parent, and is then checked against it. */
 export class PatchVisitor {

@@ -72,7 +72,7 @@ describe('the summary of a set', () => {
       {},
       'Reconciling:Progressing 1/1',
     ],
-    ['is not held back by a type mismatch', b, { TypeChecked: 'TypeMismatch' }, 'Ready:Ready 2/2'],
+    ['stalls on a type mismatch', b, { TypeChecked: 'TypeMismatch' }, 'Stalled:TypeMismatch 1/2'],
     [
       'is not held back by a type check that could not run',
       b,
@@ -92,6 +92,13 @@ describe('the summary of a set', () => {
     expect(headline(lagging)).to.equal('Reconciling:Progressing 0/2');
     expect(conditionOf(entryOf(lagging, 'a'), 'Ready')).to.include({ status: 'True', observedGeneration: 1 });
     expect(headline(written(lagging, [report(a, {}, 2), report(edited, {}, 2)]))).to.equal('Ready:Ready 2/2');
+  });
+
+  it('does not pass for Ready between two reports of a type mismatch', () => {
+    const { status } = written(setOf([a]), [report(a, { TypeChecked: 'TypeMismatch' })]);
+    expect(headline(written(setOf([a], 2, status), [report(a, {}, 2)]))).to.equal(
+      'Reconciling:Progressing 0/1',
+    );
   });
 
   it("keeps another replica's entries, and moves a transition time only with its status", () => {

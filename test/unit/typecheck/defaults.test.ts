@@ -49,11 +49,11 @@ describe('type checking of defaults', () => {
       'path',
       '/spec/containers is a list: use * or an index',
     ],
-    ['pods', { path: '/spec/constructor', value: 1 }, 'path', "undefined field 'constructor' in /spec"],
+    ['pods', { path: '/constructor', value: 1 }, 'path', "undefined field 'constructor' in the object"],
     ['pods', { path: '/metadata/labels/example.com/team', value: 'a' }, 'path', "write 'example.com~1team'"],
     ['deployments.apps', { path: CPU, value: '1' }, 'path', "did you mean 'template/spec/containers'?"],
     ['pods deployments.apps', { path: '/spec/paused', value: true }, 'path', "undefined field 'paused'"],
-    ['deployments/scale.apps', { path: '/spec/paused', value: true }, 'path', "undefined field 'paused'"],
+    ['deployments/scale.apps', { path: '/spec/template', value: {} }, 'path', "undefined field 'template'"],
     [
       'pods',
       { path: '/metadata/labels/on', value: true },

@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { certainMistakes } from '../../../src/typecheck/index.js';
+import { addedMistakes } from '../../../src/typecheck/index.js';
 import { findConstructions } from '../../../src/typecheck/patches/constructions.js';
 import { apply, expressionOf, FAILING, jsonPatch, WORKING } from './patch-corpus.js';
 import { check, known, on, policy, texts } from './support.js';
@@ -13,8 +13,7 @@ const mutating = (rules, mutation, more = {}, inPolicy = {}) => ({
   policy: { mutations: [mutation], ...inPolicy },
   ...more,
 });
-const mistakes = async (webhook) =>
-  (await certainMistakes(webhook, await known)).map(({ message }) => message);
+const mistakes = async (webhook) => (await addedMistakes(webhook, await known)).map(({ message }) => message);
 const messages = async (webhook) => (await check(webhook)).findings.map(({ message }) => message);
 const when = (expression) => ({ matchConditions: [{ name: 'when', expression }] });
 
@@ -64,7 +63,7 @@ describe("type checking a policy's mutations", () => {
     const computed = mutating(creating('pods'), jsonPatch('[JSONPatch{op: "remove", path: request.name}]'));
     const unknown = mutating(creating('gizmos.other.example'), apply('Object{spec: Object.spec{any: 1}}'));
     for (const webhook of [probe, computed, unknown]) expect(await mistakes(webhook)).to.eql([]);
-    expect(await messages(probe)).to.match(/undefined field 'newer'/);
+    expect(texts((await check(probe)).unchecked)).to.match(/undefined field 'newer'/);
     expect(texts((await check(computed)).unchecked)).to.eql(['a path is computed']);
   });
 

@@ -7,10 +7,13 @@ import { check, on, policy } from './support.js';
 const statusFor = async (resource, expressions) =>
   statusOf(await check(policy(on(resource), expressions)), 3);
 
+const TYPO =
+  "policy.validations[0].expression (v1 Pod): undefined field 'hostPDI' in object.spec; did you mean 'hostPID'?";
+
 describe('the status of a type check', () => {
   for (const [resource, expression, reason, message] of [
     ['pods', 'object.spec.hostPID', 'TypeChecked', 'No mistake was found for v1 Pod.'],
-    ['pods', 'object.spec.hostPDI', 'TypeMismatch', 'Found 1 likely mistake; see typeWarnings.'],
+    ['pods', 'object.spec.hostPDI', 'TypeMismatch', `Found 1 mistake; see typeWarnings. ${TYPO}`],
     [
       'widgets.example.com',
       'object.spec.config.on == true',
@@ -40,7 +43,7 @@ describe('the status of a type check', () => {
     expect(fields.typeWarnings[1].warning).to.equal('it never acts');
     expect(conditions.TypeChecked).to.eql({
       reason: 'TypeMismatch',
-      message: 'Found 1 likely mistake and 1 warning; see typeWarnings.',
+      message: `Found 1 mistake and 1 warning; see typeWarnings. ${TYPO}`,
     });
   });
 
@@ -48,9 +51,7 @@ describe('the status of a type check', () => {
     const { fields, conditions } = await statusFor('pods', Array(12).fill('object.spec.hostPDI'));
     expect(fields.typeWarnings).to.have.length(10);
     expect(fields.typeWarnings[9].fieldRef).to.equal('spec.webhooks[3].policy.validations[9].expression');
-    expect(conditions.TypeChecked.message).to.match(
-      /^Found 12 likely mistakes; see typeWarnings for the first 10/,
-    );
+    expect(conditions.TypeChecked.message).to.match(/^Found 12 mistakes; see typeWarnings for the first 10/);
   });
 
   it('lists fewer when they are large', async () => {

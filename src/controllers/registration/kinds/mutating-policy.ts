@@ -1,23 +1,14 @@
-import { fieldPath } from '../../../api/fields.js';
-import { type Finding, finding } from '../../../api/reasons.js';
-import type { Webhook } from '../../../api/webhook.js';
-import { backoff } from '../../../common/clock.js';
 import type { Discovery } from '../../../kube/discovery.js';
 import { resource } from '../../../kube/resources.js';
 import { hasCode } from '../../../kube/transport.js';
 import type { Run } from '../../../runtime/reconciler.js';
-import { certainMistakes } from '../../../typecheck/index.js';
-import { some } from '../../../typecheck/suggest.js';
-import type { Context } from '../../context.js';
 import { readSet } from '../../objects/ownership.js';
-import { attempt, explain, Problem } from '../../objects/problem.js';
-import { revisionOf } from '../../state/address.js';
+import { attempt, Problem } from '../../objects/problem.js';
 import type { Kind, ObserveTarget } from './kind.js';
 import { listOwned, observeOwned } from './owned.js';
 import type { PolicyApi } from './policy-api.js';
 import {
   API_RECHECK,
-  CHECKING,
   desirePolicy,
   notServed,
   policyKind,
@@ -50,7 +41,7 @@ export const mutatingPolicy: Kind = {
   async validate(run, context, target, webhook) {
     const { value: api, failure } = await attempt(run, () => watchedApi(run, context.discovery, target));
     if (!api) return failure ?? NOT_SERVED;
-    return unknownParamKind(run, context, webhook) ?? typeMismatch(run, context, webhook);
+    return unknownParamKind(run, context, webhook);
   },
 
   async dryRunManifests({ discovery, settings }, target, { webhook }) {
@@ -117,22 +108,4 @@ async function watchedApi(
     run.again(API_RECHECK);
   }
   return undefined;
-}
-
-const FITS = finding('Accepted', 'The type checker found no certain mistake.');
-
-/** The API server takes a patch for a field that does not exist, and then fails requests even under `Ignore`. */
-function typeMismatch(run: Run, { discovery }: Context, webhook: Webhook): Finding | undefined {
-  const check = async (): Promise<Finding> => {
-    const mistakes = await certainMistakes(webhook, discovery);
-    if (mistakes.length === 0) return FITS;
-    const described = mistakes.map(({ path, message }) => `${fieldPath(path)}: ${message}`);
-    return finding('InvalidSpec', `Correct the webhook, which does not fit the schemas. ${some(described)}`);
-  };
-  const { value = CHECKING } = run.poll<Finding>(`types ${revisionOf(webhook)}`, {
-    run: () => check().catch(explain),
-    // A CRD may yet gain the field.
-    delay: (found, repeats) => (found === FITS ? undefined : backoff(repeats, 1000, 30_000)),
-  });
-  return value === FITS ? undefined : value;
 }
