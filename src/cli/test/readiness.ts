@@ -48,7 +48,7 @@ export function obstaclesOf(
   return obstacles.length > 0 ? obstacles : [obstacleOf(`set ${name}`, overall, [])];
 }
 
-/** What type checking found. It does not keep a set from being Ready. */
+/** The warnings of type checking. A mistake would have kept the set from being Ready. */
 export const typeWarningsOf = ({ status }: WebhookSet): Remark[] =>
   (status?.webhooks ?? [])
     .flatMap(({ typeWarnings = [] }) => typeWarnings)
