@@ -8,6 +8,7 @@ import { Discovery } from '../kube/discovery.js';
 import { Transport } from '../kube/transport.js';
 import { disposeOf, initPlugin } from '../plugins/load.js';
 import type { Handler, Plugin } from '../server/plugin.js';
+import { Secrecy } from '../server/secrecy.js';
 import { type Limits, type Route, WebhookServer } from '../server/server.js';
 import { followSecret } from './mounted-secret.js';
 
@@ -53,9 +54,9 @@ export async function hostWebhooks(options: HostOptions): Promise<WebhookHost> {
     cluster?.client.transport.close();
   };
 
-  const handlerOf = async (webhook: HostedWebhook, log: Logger): Promise<Handler> => {
+  const handlerOf = async (webhook: HostedWebhook, log: Logger, secrecy: Secrecy): Promise<Handler> => {
     if ('handler' in webhook) {
-      releases.set(webhook.handler, () => disposeOf(webhook.handler, log, clock));
+      releases.set(webhook.handler, () => disposeOf(webhook.handler, secrecy.logger(log), clock));
       return webhook.handler;
     }
     const { plugin, type, config = {} } = webhook;
@@ -64,6 +65,7 @@ export async function hostWebhooks(options: HostOptions): Promise<WebhookHost> {
       flags,
       clock,
       logger: log,
+      secrecy,
     });
     releases.set(release, release);
     return handler;
@@ -75,11 +77,13 @@ export async function hostWebhooks(options: HostOptions): Promise<WebhookHost> {
         throw new TypeError(`the path of a webhook starts with "/", unlike "${path}"`);
       const { type, observe } = webhook;
       const log = logger.child({ webhook: path });
-      const handler = await handlerOf(webhook, log);
+      const secrecy = new Secrecy();
+      const handler = await handlerOf(webhook, log, secrecy);
       server.setRoute(path, {
         type,
         handler,
         observe,
+        secrecy,
         revision: 'ok',
         logger: log,
         schemas: cluster?.schemas,

@@ -9,6 +9,7 @@ import type { Client } from '../kube/client.js';
 import type { SchemaSource } from '../schema/schema.js';
 import type { Awaitable, Handler, Plugin } from '../server/plugin.js';
 import { METHODS, type Route } from '../server/route.js';
+import type { Secrecy } from '../server/secrecy.js';
 import { conversionPlugin } from './conversion/index.js';
 import { defaultsPlugin } from './defaults.js';
 import { mutationsPluginFor } from './mutations.js';
@@ -22,6 +23,8 @@ export interface PluginEnvironment {
   caches: Caches;
   schemas: SchemaSource;
   clock?: Clock;
+  /** For code that is not ours, which may log what it is given. */
+  secrecy?: Secrecy;
 }
 
 export class PluginError extends Error {
@@ -106,7 +109,9 @@ export async function initPlugin(
   const offered: string[] = WANTS.filter((want) => environment[want]);
   const borrowed: Cancel[] = [];
   const giveBackAll = (): void => borrowed.forEach((giveBack) => giveBack());
-  const dispose = (handler?: Handler): Promise<void> => disposeOf(handler, environment.logger, clock);
+  const guarded = (logger: Logger): Logger => environment.secrecy?.logger(logger) ?? logger;
+  const dispose = (handler?: Handler): Promise<void> =>
+    disposeOf(handler, guarded(environment.logger), clock);
   try {
     const config = parse(plugin.config, rawConfig, `The config of plugin "${name}"`);
     const flags = Object.entries(plugin.flags ?? {}).map(
@@ -134,7 +139,7 @@ export async function initPlugin(
     const setup = {
       config,
       flags: Object.fromEntries(flags),
-      ...(wants.logger && { logger: environment.logger.child({ plugin: name }) }),
+      ...(wants.logger && { logger: guarded(environment.logger.child({ plugin: name })) }),
       ...(wants.client && { client: environment.client }),
       ...(wants.schemas && { schemas: environment.schemas }),
       ...(wants.caches && { caches: Object.fromEntries(await Promise.all(caches)) }),

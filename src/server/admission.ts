@@ -5,6 +5,7 @@ import { denialIn, statusOf, type Subject } from './denial.js';
 import { draftOf, patchOf } from './draft.js';
 import type { AdmissionCall, AdmissionRequest, Awaitable } from './plugin.js';
 import { type Answer, BadRequest, callOn, isPending, type Route } from './route.js';
+import { isAboutSecret, WITHHELD } from './secrecy.js';
 
 const VERSIONS: unknown[] = ['admission.k8s.io/v1', 'admission.k8s.io/v1beta1'];
 
@@ -22,7 +23,7 @@ export function admit(review: unknown, route: Route, deadline = new Deadline()):
   // Told to the client and the log. A slip in what comes with a verdict must not change the verdict.
   const report = (mistake: string): void => {
     warn(`the webhook's handler made a mistake: ${mistake}`);
-    route.logger?.warn('The handler made a mistake', { error: mistake });
+    route.logger?.warn('The handler made a mistake', { error: isAboutSecret(request) ? WITHHELD : mistake });
   };
   let auditAnnotations: Record<string, string> | undefined;
   const audit = (key: string, value: string): void => {

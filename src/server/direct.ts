@@ -63,7 +63,12 @@ export async function convertDirectly(
 
 async function send<Response>(review: object, route: Route, deadline: Deadline): Promise<Response> {
   const bytes = Buffer.from(printJson(review));
-  const { status, body, failure, stack } = await replyTo(bytes, route, DEFAULT_LIMITS.depth, deadline);
+  const { status, body, failure, stack } = await replyTo(
+    bytes,
+    { ...route, direct: true },
+    DEFAULT_LIMITS.depth,
+    deadline,
+  );
   if (status === 200 && failure === undefined) return (parseJson(body) as { response: Response }).response;
   throw Object.assign(new Error(failure ?? body), stack && { stack });
 }

@@ -4,18 +4,34 @@ import { admit } from './admission.js';
 import { convert } from './conversion.js';
 import type { Deadline } from './deadlines.js';
 import { nestsTo } from './limits.js';
-import type { Awaitable } from './plugin.js';
+import type { AdmissionRequest, Awaitable } from './plugin.js';
 import { type Answer, BadRequest, type Reply, type Route } from './route.js';
+import { isAboutSecret, withheldError } from './secrecy.js';
 
 /** From a request's bytes to its response. It never throws, and makes no promise unless the handler does. */
 export function replyTo(body: Buffer, route: Route, depth: number, deadline?: Deadline): Awaitable<Reply> {
+  let review: unknown;
   try {
-    const answer = (route.type === 'Conversion' ? convert : admit)(parse(body, depth), route, deadline);
-    return answer instanceof Promise ? answer.then(print).catch(failed) : print(answer);
+    review = parse(body, depth);
   } catch (error) {
     return failed(error);
   }
+  const secret = isAboutSecret((review as { request?: AdmissionRequest } | null)?.request);
+  const fail = secret && !route.direct ? failedOnSecret : failed;
+  const reply = (): Awaitable<Reply> => {
+    try {
+      const answer = (route.type === 'Conversion' ? convert : admit)(review, route, deadline);
+      return answer instanceof Promise ? answer.then(print).catch(fail) : print(answer);
+    } catch (error) {
+      return fail(error);
+    }
+  };
+  return route.secrecy ? route.secrecy.during(secret, reply) : reply();
 }
+
+/** The response says no more than the log: the API server logs it too, and controllers put it into Events. */
+const failedOnSecret = (error: unknown): Reply =>
+  failed(error instanceof BadRequest ? error : withheldError(error));
 
 /** An HTTP error and not a denial, so that the webhook's failurePolicy decides. */
 export function failed(error: unknown): Reply {

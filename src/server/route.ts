@@ -3,6 +3,7 @@ import { applyDefaults } from '../schema/defaults.js';
 import type { GroupVersionKind, Schema, SchemaSource } from '../schema/schema.js';
 import { Deadline } from './deadlines.js';
 import type { Call, Handler } from './plugin.js';
+import type { Secrecy } from './secrecy.js';
 
 export type Outcome = 'allowed' | 'patched' | 'denied' | 'converted' | 'error' | 'timeout';
 
@@ -14,6 +15,10 @@ export interface Route {
   logger?: Logger;
   /** Behind `call.schema()` and `call.applyDefaults()`. */
   schemas?: SchemaSource;
+  /** Of the plugin's own output. */
+  secrecy?: Secrecy;
+  /** The caller supplied the object and has no log, so a Secret's errors keep their text. */
+  direct?: true;
   observe?: (outcome: Outcome, seconds: number) => void;
   /** Given a request's bytes, what to do to its reply, if anything. */
   amend?: (body: Buffer) => ((reply: Reply) => Reply) | undefined;

@@ -12,14 +12,20 @@ import { threadLogger } from '../../operator/threads/log.js';
 import type { ThreadData } from '../../operator/threads/thread.js';
 import { PluginError } from '../../plugins/load.js';
 import type { Plugin } from '../../server/plugin.js';
+import { Secrecy, WITHHELD, withheldError } from '../../server/secrecy.js';
 import { loadModule } from '../code/load.js';
 import { lazyAccess } from './access.js';
 import type { PluginSettings } from './start.js';
 
-const { port, settings } = workerData as ThreadData<PluginSettings>;
+const { port, settings, seenSecret } = workerData as ThreadData<PluginSettings>;
 const { source, flags, credentials, logLevel } = settings;
 const main = new Channel<ModuleOwner>(port);
 const logger = threadLogger(main, logLevel);
+const secrecy = new Secrecy(seenSecret);
+for (const stream of [process.stdout, process.stderr])
+  secrecy.guard(stream, () =>
+    logger.info(`The plugin wrote to the console; ${WITHHELD}`, { module: source.name }),
+  );
 // A thread that only describes its module may be a command's, whose standard output is a report.
 if (!credentials) globalThis.console = new Console(process.stderr);
 
@@ -32,9 +38,12 @@ const plugins = new Promise<Plugin[]>((resolve, refuse) => {
 });
 plugins.catch(() => undefined);
 const cluster = credentials && connectHandlers(lazyAccess(credentials, process.env), clock, logger);
-main.offer(new ModuleWorker(plugins, { ...cluster, flags, clock, logger }));
+main.offer(new ModuleWorker(plugins, { ...cluster, flags, clock, logger, secrecy }));
 
 // What a plugin throws from a timer or a stray promise is logged, and its other calls go on.
 process.on('uncaughtException', (error) =>
-  logger.error('Uncaught exception', { module: source.name, error: inspect(error) }),
+  logger.error('Uncaught exception', {
+    module: source.name,
+    error: secrecy.hasSeenSecret ? withheldError(error) : inspect(error),
+  }),
 );

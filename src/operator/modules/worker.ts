@@ -52,13 +52,14 @@ export class ModuleWorker implements ModuleMethods {
 
   load(id: number, webhook: Webhook, logFields: LogFields): Promise<Refusal | undefined> {
     const loading = this.init(webhook, logFields).then((loaded) => {
-      const { schemas } = this.environment;
+      const { schemas, secrecy } = this.environment;
       const logger = this.environment.logger.child(logFields);
       this.routes.set(id, {
         type: hostedTypeOf(webhook),
         handler: loaded.handler,
         revision: '',
         schemas,
+        secrecy,
         logger,
       });
       return loaded;

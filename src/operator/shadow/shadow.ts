@@ -18,6 +18,7 @@ import { DEFAULT_LIMITS, nestsTo } from '../../server/limits.js';
 import type { AdmissionRequest } from '../../server/plugin.js';
 import { failed } from '../../server/reply.js';
 import { BadRequest, type Remote, type Reply } from '../../server/route.js';
+import { isAboutSecret, WITHHELD } from '../../server/secrecy.js';
 import { judge, type Judgement, REVIEW_V1 } from './verdict.js';
 
 export type ShadowOutcome = 'allowed' | 'denied' | 'mutated' | 'failed' | 'dropped';
@@ -160,7 +161,9 @@ export class Shadow implements Remote {
     recorder.ended(OUTCOMES[verdict], recent);
     if (verdict !== 'Error' || clock.monotonic() - this.logged < LOG_EVERY) return;
     this.logged = clock.monotonic();
-    logger.warn("A shadow's backend fails", { error: recent.message });
+    logger.warn("A shadow's backend fails", {
+      error: isAboutSecret(request) ? classOf(message) : recent.message,
+    });
   }
 
   private warningsFor({ options }: Request, { verdict, message, warnings = [] }: Judgement): string[] {
@@ -174,6 +177,10 @@ export class Shadow implements Remote {
     ];
   }
 }
+
+/** All that the log may say of a failure on a Secret. */
+const classOf = (failure: string): string =>
+  `${/^HTTP \d{3}/.exec(failure)?.[0] ?? 'no valid answer'} (${WITHHELD})`;
 
 export function requestIn(body: Buffer): Request | undefined {
   try {
@@ -207,7 +214,7 @@ function recentOf(request: Request, verdict: Recent['verdict'], message: string,
   const { kind, resource, namespace, name, object } = request as Partial<Request>;
   const generateName = isObject(object?.metadata) ? object.metadata.generateName : undefined;
   // A backend may quote what it objects to.
-  const secret = kind?.kind === 'Secret' || resource?.resource === 'secrets';
+  const secret = isAboutSecret(request);
   return {
     time: timestamp(now),
     kind: clip(kind?.kind, 63) ?? 'Unknown',

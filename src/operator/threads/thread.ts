@@ -2,6 +2,7 @@ import { MessageChannel, type MessagePort, type ResourceLimits, Worker } from 'n
 import type { Cancel, Clock } from '../../common/clock.js';
 import { messageOf } from '../../common/errors.js';
 import type { Logger } from '../../common/logger.js';
+import { withheldError } from '../../server/secrecy.js';
 import { Channel, type Methods } from './channel.js';
 import { logSink } from './log.js';
 
@@ -24,6 +25,8 @@ export interface ThreadData<Settings> {
   /** Not `parentPort`, to which a library of a plugin may write. */
   port: MessagePort;
   settings: Settings;
+  /** The thread sets this once it has seen a Secret. Shared memory, since a message could arrive after its crash. */
+  seenSecret: Uint8Array<SharedArrayBuffer>;
 }
 
 export interface ThreadOptions {
@@ -58,8 +61,11 @@ export class Thread<Theirs extends Methods<Theirs>> {
     const { port1, port2: port } = new MessageChannel();
     this.channel = new Channel(port1);
     this.channel.offer(logSink(logger));
+    const seenSecret = new Uint8Array(new SharedArrayBuffer(1));
+    const uncaught = (text: string, stack?: string): Crash =>
+      new Crash('exception', `${name} threw an uncaught exception: ${text}`, stack);
     this.worker = new Worker(entry, {
-      workerData: { port, settings } satisfies ThreadData<unknown>,
+      workerData: { port, settings, seenSecret } satisfies ThreadData<unknown>,
       transferList: [port],
       resourceLimits: heap,
     });
@@ -67,7 +73,9 @@ export class Thread<Theirs extends Methods<Theirs>> {
       this.crash(
         error?.code === 'ERR_WORKER_OUT_OF_MEMORY'
           ? new Crash('memory', `${name} ran out of memory (its limit is ${heap.maxOldGenerationSizeMb} MiB)`)
-          : new Crash('exception', `${name} threw an uncaught exception: ${messageOf(error)}`, error?.stack),
+          : seenSecret[0]
+            ? uncaught(withheldError(error))
+            : uncaught(messageOf(error), error?.stack),
       ),
     );
     this.worker.on('exit', (status) => this.crash(new Crash('exit', `${name} exited with status ${status}`)));
