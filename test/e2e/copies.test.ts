@@ -4,7 +4,7 @@ import * as kinds from '../../src/kube/resources.js';
 import { Backend } from '../support/backend.js';
 import { ADMISSION_KINDS, NAMESPACE } from '../support/cluster.js';
 import { useCluster } from '../support/suite.js';
-import { eventually } from '../support/wait.js';
+import { eventually, eventuallyYields } from '../support/wait.js';
 import { labelling, ON_CONFIGMAPS, served } from '../support/webhooks.js';
 
 const KINDS = [...ADMISSION_KINDS, kinds.secrets, kinds.services, kinds.leases, kinds.configMaps];
@@ -125,4 +125,54 @@ describe('the objects of a set', () => {
       }
     });
   });
+
+  const broken = (webhook) => ({ ...webhook, matchConditions: [{ name: 'typo', expression: '(' }] });
+  for (const [state, edit, spec, order] of [
+    ['suspended', (all) => [labelling('hosted', 'unapplied'), all[2]], { suspend: true }, 'last'],
+    ['invalid', (all) => all.map(broken), {}, 'last'],
+    ['suspended', (all) => all, { suspend: true }, 'first'],
+    ['invalid', (all) => all.map(broken), {}, 'first'],
+  ])
+    it(`serve, and go with a set that is ${state} and restored ${order}`, async () => {
+      const { cluster } = t;
+      const name = cluster.unique('backup');
+      const replica = await t.replica();
+      const backend = (await Backend.start(t)).follow();
+      const webhooks = [served('own', backend), labelling('hosted'), policy('policy')];
+      await cluster.live(name, webhooks);
+      await replica.stop();
+      const backup = await objectsOf(name);
+      await cluster.delete(webhookSets, { metadata: { name } });
+      await gone(backup);
+
+      await replica.start();
+      const restoreSet = async () => {
+        const set = await cluster.applySet(name, edit(webhooks), spec);
+        await cluster.reason(name, 'hosted', 'Accepted', spec.suspend ? 'Suspended' : 'InvalidSpec');
+        return set;
+      };
+      const early = order === 'first' && (await restoreSet());
+      // A restore skips what exists.
+      for (const [kind, object] of backup)
+        await cluster.client
+          .create(kind, exported(object))
+          .catch((error) => expect(error.code).to.equal(409));
+      const { uid } = (early || (await restoreSet())).metadata;
+      await eventually(async () => {
+        for (const [kind, { metadata }] of await objectsOf(name))
+          expect(metadata.ownerReferences?.[0].uid, kinds.describe(kind, metadata)).to.equal(uid);
+      }, 20_000);
+
+      const expected = { own: 'yes', hosted: 'yes' };
+      await eventually(async () => expect(await cluster.admittedLabels()).to.eql(expected), 20_000);
+      await replica.stop();
+      await replica.start();
+      await eventuallyYields(
+        () => cluster.admittedLabels(),
+        (labels) => expect(labels).to.eql(expected),
+      );
+      await replica.stop();
+      await cluster.delete(webhookSets, { metadata: { name } });
+      await eventually(async () => expect(await cluster.everythingOf(name)).to.be.empty);
+    });
 });

@@ -15,11 +15,20 @@ import type { Run } from '../../runtime/reconciler.js';
 import type { Context, SetTarget } from '../context.js';
 import { confirmSet } from '../objects/confirm.js';
 import { Creator, hasMetadata, mergeMetadata } from '../objects/creator.js';
-import { isKept, labelled, listOurs, metadataFor, ownerReference } from '../objects/ownership.js';
+import { isKept, labelled, listOurs, metadataFor, ownerReference, webhookOf } from '../objects/ownership.js';
 import { attempt } from '../objects/problem.js';
-import { needsFinalizer, outlivesSet } from '../registration/kinds/index.js';
+import {
+  kindOf,
+  mayOutliveSet,
+  needsFinalizer,
+  outlivesSet,
+  takesOver,
+} from '../registration/kinds/index.js';
+import type { Registration } from '../registration/kinds/kind.js';
+import { Registrations } from '../registration/registrations.js';
 import { secretKey, secretOf } from '../state/address.js';
 import { hasHostedSpec, hostedSpec, withHostedSpec } from '../state/hosted-service.js';
+import { isSupported } from '../state/record-format.js';
 import { allVersions } from '../state/record.js';
 import { hasOwners, ownersFor } from './owners.js';
 import { type Dependent, type Inventory, isUnaccountedFor, unusedRegistrations } from './pruner.js';
@@ -31,6 +40,13 @@ export interface Outcome {
   occupied: Set<string>;
   unused: Dependent[];
 }
+
+/** The specified webhooks that have no accepted version, but for those that only a newer release knows. */
+const unrecorded = ({ set, record }: Inventory): Webhook[] =>
+  set.spec.webhooks.filter(
+    (webhook) =>
+      !record.entries.some(({ name, current }) => current && name === webhook.name) && isSupported(webhook),
+  );
 
 /** Applies a set's hosted Services and the owners of its objects, and finds the objects that nothing uses. */
 export class Dependents {
@@ -51,11 +67,22 @@ export class Dependents {
       this.applySecretOwners(run, inventory),
     ]);
     const removed = unusedRegistrations(inventory);
-    for (const registration of inventory.registrations.all) {
+    for (const registration of await this.registered(run, inventory)) {
       if (registration.kind.onRemoval !== 'prune' || removed.includes(registration)) continue;
-      await attempt(run, () => this.creator.markOriginal(registration.resource, registration.object));
+      await attempt(run, () => this.adopt(inventory, registration.resource, registration.object));
     }
     return { ...hosted, ...issued, unused: [...removed, ...hosted.unused, ...issued.unused] };
+  }
+
+  /** An optional kind is looked for where the record uses it, and here also where only the spec does. */
+  private async registered(run: Run, inventory: Inventory): Promise<Registration[]> {
+    if (!unrecorded(inventory).some((webhook) => kindOf(webhook).optional))
+      return inventory.registrations.all;
+    const everyKind = { ...this.target, everyKind: true };
+    const { value } = await attempt(run, () => Registrations.read(run, this.context, everyKind, []));
+    const known = new Set(inventory.registrations.all.map(({ object }) => object.metadata.uid));
+    const more = value?.all.filter(({ object }) => !known.has(object.metadata.uid)) ?? [];
+    return [...inventory.registrations.all, ...more];
   }
 
   private async applyServices(run: Run, inventory: Inventory): Promise<Omit<Outcome, 'occupied'>> {
@@ -82,9 +109,12 @@ export class Dependents {
           for (const user of users) failures.set(user.name, failure);
       }),
     );
-    const unwanted = existing.filter(
-      (service) => !wanted.has(service.metadata.name) && !isUnaccountedFor(inventory, service),
-    );
+    const unwanted: Service[] = [];
+    for (const service of existing.filter(({ metadata }) => !wanted.has(metadata.name))) {
+      if (isUnaccountedFor(inventory, service))
+        await this.adoptUnaccounted(run, inventory, services, service);
+      else unwanted.push(service);
+    }
     return { failures, unused: unwanted.map((object) => ({ resource: services, object })) };
   }
 
@@ -125,7 +155,11 @@ export class Dependents {
     const unused: Dependent[] = [];
     const updates: Promise<unknown>[] = [];
 
-    for (const namespace of new Set([settings.namespace, ...record.secretNamespaces])) {
+    const specified = unrecorded(inventory)
+      .filter((webhook) => tlsSource(webhook) === 'Issued')
+      .map((webhook) => secretOf(this.target.set, webhook, settings).namespace);
+
+    for (const namespace of new Set([settings.namespace, ...record.secretNamespaces, ...specified])) {
       // Where we may not read Secrets, we have not written any.
       const { value: found = [], failure } = await attempt(run, () =>
         listOurs(run, this.target, labelled(secrets, namespace)),
@@ -140,11 +174,34 @@ export class Dependents {
 
         const owners = key === ca ? caOwners : users && ownersFor(this.target, users, registrations);
         if (owners) updates.push(attempt(run, () => this.applyOwners(inventory, secrets, secret, owners)));
-        else if (!isUnaccountedFor(inventory, secret)) unused.push({ resource: secrets, object: secret });
+        else if (isUnaccountedFor(inventory, secret))
+          updates.push(this.adoptUnaccounted(run, inventory, secrets, secret));
+        else unused.push({ resource: secrets, object: secret });
       }
     }
     await Promise.all(updates);
     return { occupied, unused };
+  }
+
+  /** It goes with the set, unless its webhook may need it afterwards. */
+  private async adoptUnaccounted(
+    run: Run,
+    inventory: Inventory,
+    resource: Resource,
+    object: KubeObject,
+  ): Promise<void> {
+    const named = ({ name }: { name: string }): boolean => name === webhookOf(object);
+    const specified = unrecorded(inventory).find(named);
+    const stays = specified && (outlivesSet(specified) || takesOver(specified));
+    if (stays || inventory.record.unsupported?.filter(named).some(mayOutliveSet)) return;
+    await attempt(run, () => this.adopt(inventory, resource, object));
+  }
+
+  /** A restore leaves an object with no owner, or an earlier set. That is no drift, so a suspended set mends it too. */
+  private adopt(inventory: Inventory, resource: Resource, object: KubeObject): Promise<void> {
+    return object.metadata.ownerReferences?.some(({ uid }) => uid === this.target.uid)
+      ? this.creator.markOriginal(resource, object)
+      : this.applyOwners(inventory, resource, object, [ownerReference(this.target)]);
   }
 
   private async applyOwners(

@@ -21,6 +21,8 @@ export async function finalize(
   target: SetTarget,
   { set, record, recordObject }: Inventory,
 ): Promise<void> {
+  // The finalizer came from a backup, and the record that needs it may follow.
+  if (!recordObject) return;
   const collections = [
     { resource: services, namespace: settings.namespace },
     ...[...new Set([settings.namespace, ...record.secretNamespaces])].map((namespace) =>

@@ -15,7 +15,8 @@ import { type Entry, type SetRecord, versionsOf } from '../state/record.js';
 export interface Inventory {
   set: WebhookSet;
   record: SetRecord;
-  recordObject: KubeObject;
+  /** Absent until something is accepted. */
+  recordObject: KubeObject | undefined;
   registrations: Registrations;
   /** Whether webhooks that were removed have to stay registered a little longer. */
   holdRemovals: boolean;
@@ -31,9 +32,11 @@ const presence: Select<KubeObject> = () => undefined;
 
 /**
  * Whether an object belongs to a webhook that the record does not describe: one of a newer release, or one that is
- * invalid after the record was lost. Its objects are then all that is left of the last good version.
+ * invalid after the record was lost. Its objects are then all that is left of the last good version. With no
+ * record at all, a restore may yet bring one that describes any object.
  */
-export function isUnaccountedFor({ set, record }: Inventory, object: KubeObject): boolean {
+export function isUnaccountedFor({ set, record, recordObject }: Inventory, object: KubeObject): boolean {
+  if (!recordObject) return true;
   const named = ({ name }: { name: string }): boolean => name === webhookOf(object);
   if (record.unsupported?.some(named)) return true;
   return (

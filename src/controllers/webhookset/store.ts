@@ -1,6 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
 import { recordName } from '../../api/names.js';
-import type { Webhook } from '../../api/webhook.js';
 import type { WebhookSet } from '../../api/webhookset.js';
 import { type ConfigMap, configMaps } from '../../kube/resources.js';
 import type { Run } from '../../runtime/reconciler.js';
@@ -10,17 +9,27 @@ import { Creator, hasMetadata, mergeMetadata } from '../objects/creator.js';
 import { metadataFor } from '../objects/ownership.js';
 import { needsFinalizer, outlivesSet } from '../registration/kinds/index.js';
 import { asRetiring } from '../registration/versions.js';
-import {
-  allVersions,
-  decodeRecord,
-  encodeRecord,
-  readRecordObject,
-  type SetRecord,
-} from '../state/record.js';
+import { decodeRecord, encodeRecord, readRecordObject, type SetRecord } from '../state/record.js';
 import { hasOwners } from './owners.js';
 
 // How long the other replicas get to write back their `RecordCopy`.
 const WRITE_BACK_TIME = 2000;
+
+/**
+ * The record of an earlier set of this name, as after a restore from backup. Its versions stay accepted, because a
+ * suspended or invalid spec cannot replace them. Only its generations mean nothing to the new set.
+ */
+function inherited(earlier: SetRecord, uid: string): SetRecord {
+  const entries = earlier.entries.map((entry) => ({ ...entry, since: 0 }));
+  return { ...earlier, uid, generation: 0, entries, unsupportedSince: undefined };
+}
+
+/** A restore skips what exists, so an empty record would keep out the one that holds the last good versions. */
+const isPremature = (set: WebhookSet, { entries, unsupported, secretNamespaces }: SetRecord): boolean =>
+  !set.metadata.deletionTimestamp &&
+  set.spec.webhooks.length > 0 &&
+  entries.length + secretNamespaces.length === 0 &&
+  !unsupported;
 
 /** Reads and writes one set's record, and restores it from memory if someone deletes it. */
 export class RecordStore {
@@ -45,26 +54,28 @@ export class RecordStore {
     const lost =
       !found && !set.metadata.deletionTimestamp && set.status?.webhooks?.some(({ route }) => route);
     if (lost && !run.elapsed('record lost', WRITE_BACK_TIME)) return undefined;
-    // What an earlier set of this name left, or a deleted one may still convert, is only there to be retired.
+    if (found) return { record: inherited(found, this.target.uid), stored };
+    // What a deleted set may still convert is only there to be retired.
     const outliving = set.metadata.deletionTimestamp ? set.spec.webhooks.filter(outlivesSet) : [];
-    const leftOver: Webhook[] = found ? allVersions(found) : outliving;
     const record = {
       uid: this.target.uid,
       generation: 0,
       certificates: set.spec.certificates,
-      entries: asRetiring(leftOver),
+      entries: asRetiring(outliving),
       unaccepted: [],
-      secretNamespaces: found?.secretNamespaces ?? [],
+      secretNamespaces: [],
     };
     return { record, stored };
   }
 
+  /** Resolves to undefined while a set that has accepted nothing needs no record. */
   async write(
     run: Run,
     set: WebhookSet,
     record: SetRecord,
     stored: ConfigMap | undefined,
-  ): Promise<ConfigMap> {
+  ): Promise<ConfigMap | undefined> {
+    if (!stored && !this.last && isPremature(set, record)) return undefined;
     const { client, settings } = this.context;
     const owned = !needsFinalizer(record) && !set.metadata.deletionTimestamp;
     const metadata = metadataFor(this.target, {
