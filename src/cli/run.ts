@@ -12,7 +12,7 @@ import type { Logger } from '../common/logger.js';
 import { CONTROLLERS } from '../controllers/catalog.js';
 import type { ListenAddress } from '../operator/health.js';
 import { startReplica } from '../operator/replica.js';
-import { pluginRegistry } from '../plugins/builtin.js';
+import { operatorPlugins } from '../plugins/builtin.js';
 import { type Named, selectControllers } from '../runtime/registry.js';
 import type { Callers } from '../server/server.js';
 import { addInstallationOptions } from './installation.js';
@@ -161,7 +161,7 @@ async function run(options: RunOptions, { modules, flags }: PluginArguments, io:
       webhookAddress: options.webhookAddress,
       healthAddress: options.healthAddress,
       access: lazyAccess(credentials, io.env),
-      plugins: pluginRegistry([]),
+      plugins: operatorPlugins(namespace),
       flags,
       modules,
       allowPluginCode: options.allowPluginCode,

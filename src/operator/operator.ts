@@ -26,6 +26,7 @@ import { HEARTBEAT_TIMING, type HeartbeatTiming } from '../runtime/leases/member
 import type { Poll } from '../runtime/poll.js';
 import { Reconciler } from '../runtime/reconciler.js';
 import { Turns } from '../runtime/turns.js';
+import { sweepClaims } from './claim-sweeper.js';
 import { Metrics } from './metrics.js';
 import type { ControlSide, Ports, ServingSide } from './replica.js';
 import { Supervisor, type SupervisorOptions } from './supervisor.js';
@@ -123,6 +124,8 @@ export function createOperator(serving: ServingSide, options: OperatorOptions): 
     const system = new SystemWebhook({ ...environment, client: caches.client });
     const systemReconciler = new Reconciler((run) => system.reconcile(run), runtime);
     beforeDrain.push(() => systemReconciler.stop());
+    const sweeper = new Reconciler((run) => sweepClaims(run, caches.client, namespace), runtime);
+    beforeDrain.push(() => sweeper.stop());
     beforeDrain.push(
       superviseSets({
         sets: sets.value,

@@ -1,6 +1,6 @@
 import type { Plugin } from '../server/plugin.js';
 import { defaultTolerationSeconds } from './default-toleration-seconds.js';
-import { uniqueIngressHost } from './unique-ingress-host.js';
+import { uniqueIngressHost, uniqueIngressHostIn } from './unique-ingress-host.js';
 
 /** The plugins that a webhook can name. `defaults` and `conversion` are backends with stanzas of their own. */
 export const builtinPlugins: readonly Plugin[] = [defaultTolerationSeconds, uniqueIngressHost];
@@ -22,6 +22,10 @@ export function pluginRegistry<P extends Plugin | PluginSummary = Plugin>(
   }
   return plugins;
 }
+
+/** The built-in plugins as the operator runs them, with its namespace to write in. */
+export const operatorPlugins = (namespace: string): ReadonlyMap<string, Plugin> =>
+  new Map(pluginRegistry([])).set(uniqueIngressHost.name, uniqueIngressHostIn(namespace));
 
 /** What the command line must know of a plugin, as plain data. */
 export interface PluginSummary {

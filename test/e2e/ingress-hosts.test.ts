@@ -66,15 +66,15 @@ describe('unique-ingress-host on two replicas', () => {
     // The API server calls the first replica, so the second gets its reviews from here.
     const [{ webhooks }] = await cluster.owned(validatingConfigurations, 'hosts');
     expect(webhooks[0].sideEffects).to.equal('NoneOnDryRun');
-    const { url, caBundle } = webhooks[0].clientConfig;
+    const { service, caBundle } = webhooks[0].clientConfig;
     const allowedBySecond = async (object) => {
       const kind = { group: 'networking.k8s.io', version: 'v1', kind: 'Ingress' };
       const request = { uid: cluster.unique('uid'), kind, operation: 'CREATE', ...object.metadata, object };
       const { text } = await send({
         port: second.webhookPort,
-        servername: 'localhost',
+        servername: `${service.name}.${service.namespace}.svc`,
         ca: atob(caBundle),
-        path: new URL(url).pathname,
+        path: service.path,
         body: { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', request },
       });
       return JSON.parse(text).response.allowed;
