@@ -838,7 +838,7 @@ spec:
                         minimum: 1
                         maximum: 30
                       sideEffects:
-                        description: "Default: None."
+                        description: "Default: None, or NoneOnDryRun for the plugin unique-ingress-host."
                         type: string
                         enum:
                           - None

@@ -56,7 +56,10 @@ const fields = z.strictObject({
   rules: z.array(rule).max(100).optional().describe('The requests that an admission webhook sees.'),
   failurePolicy: z.enum(['Fail', 'Ignore']).optional().describe('What a failed call does. Default: Fail.'),
   timeoutSeconds: z.int32().min(1).max(30).optional().describe('How long a call may take. Default: 10.'),
-  sideEffects: z.enum(['None', 'NoneOnDryRun']).optional().describe('Default: None.'),
+  sideEffects: z
+    .enum(['None', 'NoneOnDryRun'])
+    .optional()
+    .describe('Default: None, or NoneOnDryRun for the plugin unique-ingress-host.'),
   matchPolicy: z
     .enum(['Exact', 'Equivalent'])
     .optional()
@@ -261,3 +264,7 @@ export const webhook = withRules(withValidLiterals, [
     field: 'tls.source',
   },
 ]);
+
+/** unique-ingress-host writes a Lease for each new host. */
+export const sideEffectsOf = ({ sideEffects, plugin }: Webhook): NonNullable<Webhook['sideEffects']> =>
+  sideEffects ?? (plugin?.name === 'unique-ingress-host' ? 'NoneOnDryRun' : 'None');

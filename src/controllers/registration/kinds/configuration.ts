@@ -2,7 +2,7 @@ import { type Guard, guardFor, type Installation } from '../../../api/guard.js';
 import { entryName, failOpenName } from '../../../api/names.js';
 import { partsOf } from '../../../api/shadow-parts.js';
 import { isShadow, shadowTimeout } from '../../../api/shadow.js';
-import type { Webhook } from '../../../api/webhook.js';
+import { sideEffectsOf, type Webhook } from '../../../api/webhook.js';
 import { mutatingConfigurations, validatingConfigurations } from '../../../kube/resources.js';
 import { readShadowConfig, shadowAddress } from '../../backend/shadow.js';
 import type { SetTarget } from '../../context.js';
@@ -107,7 +107,7 @@ function entryOf({ name, webhook, address, expression }: ConfigurationEntry): ob
     matchPolicy: webhook.matchPolicy ?? 'Equivalent',
     namespaceSelector: storedSelector(webhook.namespaceSelector),
     objectSelector: storedSelector(webhook.objectSelector),
-    sideEffects: webhook.sideEffects ?? 'None',
+    sideEffects: sideEffectsOf(webhook),
     timeoutSeconds: webhook.timeoutSeconds ?? 10,
     admissionReviewVersions: webhook.admissionReviewVersions ?? ['v1'],
     reinvocationPolicy: webhook.type === 'Mutating' ? (webhook.reinvocationPolicy ?? 'Never') : undefined,
