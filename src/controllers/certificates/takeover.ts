@@ -4,7 +4,7 @@ import { secretKeys, STANDARD_KEYS } from '../../api/tls.js';
 import type { Webhook } from '../../api/webhook.js';
 import { fromBase64 } from '../../common/base64.js';
 import { describe, type Secret, secrets, single } from '../../kube/resources.js';
-import { includes, parseBundle, parseKeyPair } from '../../pki/certificate.js';
+import { includes, isValidAt, parseBundle, parseKeyPair } from '../../pki/certificate.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Context, SetTarget } from '../context.js';
 import { allSets, creatorOf, intent, isOurs } from '../objects/ownership.js';
@@ -97,7 +97,7 @@ export async function takeoverDelay(
   const waiting = (until: string): Finding =>
     finding('Progressing', `Secret ${secretKey(ref)} gets its certificate once ${until}`);
   const settling = waiting("every API server has had time to see the set's CA.");
-  if (!foreign || foreign.certificate.notAfter <= now)
+  if (!foreign || !isValidAt(foreign.certificate, now))
     return !inherits || run.elapsed(`empty ${secretKey(ref)}`, Math.max(quietTime, SHORTEST_WAIT))
       ? undefined
       : settling;
