@@ -14,7 +14,7 @@ export interface Entry {
   since: number;
   /** Earlier versions with another backend or trust, oldest first, kept while the API server may call them. */
   retiring: Webhook[];
-  /** It was renamed to this, and stays for as long as that has no accepted version. */
+  /** It was renamed to this, and stays until that is registered. */
   successor?: string;
 }
 
