@@ -55,9 +55,12 @@ describe("Flux's post-build substitution", function () {
     '/*! Costs $$, or ${more}. */',
     'const registry = "mirror", $$a = { $$typeof: 1 };',
     'class $ { static #$$ = 2; static two = $.#$$; }',
+    // `flux envsubst` drops the rest of its input at a line of 64 KiB.
+    `const long = "${'x'.repeat(70_000)}";`,
     'export default { name: "p", init: () => [',
     '  `${registry}/app`, "${registry}", `$${registry}$$`, String.raw`\\${a}${registry}\\n`, Object.keys($$a), $.two,',
     '  "a${b}$".replace(/\\${(\\w)}[${]$/, "$$$1"), /^(?<$$>a)\\k<$$>\\$$/.exec("aa$").groups.$$,',
+    '  long.replace(/x+/, (all) => all.length),',
     '] };',
   ].join('\n');
 

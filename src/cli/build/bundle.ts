@@ -80,6 +80,8 @@ export async function bundle(
     minify,
     // Flux would take their `${name}` for its own variables.
     supported: { 'template-literal': false },
+    // `flux envsubst` silently drops a file from its first line of 64 KiB.
+    lineLimit: 16_384,
     write: false,
     metafile: true,
     logLevel: 'silent',
