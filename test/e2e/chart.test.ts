@@ -9,6 +9,7 @@ import { systemConfigurationName } from '../../src/controllers/system/manifests.
 import {
   configMaps,
   crds,
+  mutatingConfigurations,
   namespaces,
   resource,
   secrets,
@@ -183,7 +184,7 @@ describe('the Helm chart', () => {
     expect(message).to.include('failed calling webhook');
   });
 
-  it("uninstalls once that webhook's set is deleted, and leaves nothing that calls the operator", async () => {
+  it('uninstalls under that webhook once its set is deleted, and leaves nothing that calls the operator', async () => {
     // Not through kubectl, which takes Kubernetes 1.30's empty list of policies for an object.
     const admission = async () => {
       const lists = await Promise.all(ADMISSION_KINDS.map((resource) => cluster.client.list({ resource })));
@@ -193,9 +194,13 @@ describe('the Helm chart', () => {
       .to.include('whs-system-')
       .and.include('webhookset-params-');
 
+    // The garbage collector may be slower than Helm. This copy is certain to outlast the uninstall.
+    const [{ webhooks }] = await cluster.owned(mutatingConfigurations, 'shop');
+    const copy = await cluster.apply(mutatingConfigurations, { metadata: { name: 'copy' }, webhooks });
     await cluster.kubectl(['delete', 'webhooksets', '--all']);
     await eventually(hook);
     await helm(['uninstall', 'webhookset']);
+    await cluster.delete(mutatingConfigurations, copy);
     await eventually(async () => expect(await admission()).to.be.empty);
     await eventually(async () => expect(await cluster.admittedLabels()).to.be.empty);
     await eventually(async () => {
