@@ -85,6 +85,13 @@ describe("the manual's recipes in someone else's Helm chart", () => {
       };
       const bundle = async () => (await chart.configuration()).webhooks[0].clientConfig.caBundle;
       await upgrade(setting(''));
+      const get = ['get', '-o', 'yaml', '--show-managed-fields', `${kind}/${chart.name}`];
+      const live = `${await t.cluster.kubectl(get)}---\n${await t.cluster.kubectl(['get', 'apiservices', '-o', 'yaml'])}`;
+      const imported = await webhookset(['import', '--inject', '-f', '-', '--name', 'a'], { input: live });
+      expect(imported.status, imported.stderr).to.equal(0);
+      expect(imported.stderr).to.include(
+        `${kind} ${chart.name} ${version === '4' ? 'sets' : 'may get a'} caBundle`,
+      );
       chart.follow();
       const set = await t.cluster.live('injects', [chart.webhook()]);
       const injected = await bundle();

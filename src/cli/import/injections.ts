@@ -82,9 +82,10 @@ export function bundleWarnings(sources: Source[]): Diagnostic[] {
     const object = withoutNulls(manifest.object) as unknown as KubeObject;
     const message = bundleConflict({ service: clientConfig.service } as Webhook, target, object);
     if (message) return [manifest.diagnose({ path, severity: 'warning', message })];
-    if (clientConfig.caBundle === undefined || asApplied(object)) return [];
-    // Nothing in a live object says whether a chart or a job wrote the field.
-    const advice = `${targetName(target)} has a caBundle. Make sure that its chart does not set that field, even to "". Otherwise ${CONFLICT}`;
+    // A live object does not say whether a chart or a job wrote the field, and Helm 3 leaves no trace of an empty one.
+    const isHelms = object.metadata.labels?.['app.kubernetes.io/managed-by'] === 'Helm';
+    if (asApplied(object) || (clientConfig.caBundle === undefined && !isHelms)) return [];
+    const advice = `${targetName(target)} may get a caBundle from its chart. Make sure that the chart does not set that field, even to "". Otherwise ${CONFLICT}`;
     return [manifest.diagnose({ path, severity: 'note', message: advice })];
   });
   return [...groupBy(found, ({ message }) => message).values()].map(([first]) => first);

@@ -112,7 +112,9 @@ function readCrd(manifest: Manifest, replacing: boolean): [Source[], Remark[]] {
   const { clientConfig, ...fields } = data.spec.conversion.webhook;
   const { name, annotations } = data.metadata;
   const path = ['spec', 'conversion', 'webhook'];
-  if (clientConfig.service?.name.startsWith('whs-') && clientConfig.service.path?.split('/')[4] === name) {
+  const { service } = clientConfig;
+  // A chart names the hosted Service and leaves the path to the operator.
+  if (service?.name.startsWith('whs-') && (!service.path || service.path.split('/')[4] === name)) {
     return [[], [note(path, `skipped: a set already hosts the conversion of ${name}`)]];
   }
   const takeover =

@@ -159,6 +159,16 @@ describe('webhookset import', () => {
     ]);
   });
 
+  it("skips a conversion that names a set's own Service, as a chart ships it", async () => {
+    const clientConfig = { service: { namespace: 'webhookset-system', name: 'whs-shop-widgets-037f2f933c' } };
+    const { webhooks, stderr } = await imported([
+      configuration(),
+      crd({ strategy: 'Webhook', webhook: { clientConfig } }),
+    ]);
+    expect(webhooks.map(({ type }) => type)).to.eql(['Mutating']);
+    expect(stderr).to.include('a set already hosts the conversion');
+  });
+
   describe('trust', () => {
     const certificate = (spec = {}) => ({
       apiVersion: 'cert-manager.io/v1',

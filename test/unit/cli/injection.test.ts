@@ -210,13 +210,19 @@ describe('a target that sets its caBundle', () => {
     ['a broken record of kubectl', applied('{"webhooks": [null]}'), false],
     ['one from a server-side apply', managed('flux', 'Apply'), true],
     ['one from Helm 3', managed('helm', 'Update'), true],
+    [
+      'no trace of one, under Helm',
+      having(undefined, { uid: '1', labels: { 'app.kubernetes.io/managed-by': 'Helm' } }),
+      false,
+      true,
+    ],
     ['one from a job', managed('certgen', 'Update'), false, true],
   ]) {
     it(`is ${warns ? '' : 'not '}warned of by import --inject and check for ${what}`, async () => {
       const name = `${object.kind} ${object.metadata.name}`;
       const { stdout, stderr } = await imported([object], ' --inject');
       expect(stderr.includes(`${name} sets caBundle itself`), stderr).to.equal(warns);
-      expect(stderr.includes(`${name} has a caBundle`), stderr).to.equal(doubts);
+      expect(stderr.includes(`${name} may get a caBundle`), stderr).to.equal(doubts);
       const checked = await command(
         'check --offline --strict -f -',
         {},
