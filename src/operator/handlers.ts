@@ -20,11 +20,13 @@ import type { WebhookServer } from '../server/server.js';
 import type { CallMetrics } from './call-metrics.js';
 import type { CodeModules } from './modules/code.js';
 import type { Modules, ModuleThreads } from './modules/modules.js';
+import type { Routes } from './routes.js';
 import { acknowledgeAudits } from './shadow/acknowledge.js';
 import type { Shadows } from './shadow/shadows.js';
 
 export interface HandlersOptions {
-  server: WebhookServer;
+  server: Pick<WebhookServer, 'callsEnded'>;
+  routes: Routes;
   /** For the handlers that run on this thread. */
   environment: PluginEnvironment;
   modules: Modules;
@@ -71,7 +73,7 @@ export class Handlers {
   }
 
   async serve(version: HostedVersion): Promise<Refusal | undefined> {
-    const { server, environment } = this.options;
+    const { routes, environment } = this.options;
     const { set, path, revision, webhook } = version;
     const logger = environment.logger.child({ set, webhook: webhook.name });
     try {
@@ -87,7 +89,7 @@ export class Handlers {
         ...(isShadow(webhook) ? [this.shadowing(version, route)] : []),
         ...(path.startsWith(SHADOW_PATHS) ? [] : [this.enforcing(version, route)]),
       ];
-      for (const mount of mounts) server.setRoute(mount.path, mount.route);
+      for (const mount of mounts) routes.set(mount.path, mount.route);
       this.release(path);
       this.served.set(path, { mounts, release });
       return undefined;
@@ -97,7 +99,7 @@ export class Handlers {
   }
 
   withdraw(path: string): void {
-    for (const mount of this.served.get(path)?.mounts ?? []) this.options.server.deleteRoute(mount.path);
+    for (const mount of this.served.get(path)?.mounts ?? []) this.options.routes.delete(mount.path);
     this.release(path);
   }
 
@@ -142,7 +144,7 @@ export class Handlers {
     const { mounts, release } = this.served.get(path) ?? {};
     if (!mounts) return;
     this.served.delete(path);
-    const ended = mounts.map((mount) => this.options.server.callsEnded(mount.path).then(mount.release));
+    const ended = mounts.map((mount) => this.options.server.callsEnded(mount.route).then(mount.release));
     const released = Promise.all(ended).then(release);
     this.releasing.add(released);
     void released.then(() => this.releasing.delete(released));

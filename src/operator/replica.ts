@@ -18,6 +18,7 @@ import { CodeModules } from './modules/code.js';
 import { type Inspected, Modules } from './modules/modules.js';
 import type { StartModule } from './modules/protocol.js';
 import type { RunnerOptions } from './modules/runner.js';
+import { Routes } from './routes.js';
 import { Shadows } from './shadow/shadows.js';
 import { CAUSES } from './threads/thread.js';
 
@@ -76,7 +77,8 @@ export interface Replica extends Ports {
 export async function startReplica(options: ReplicaOptions): Promise<Replica> {
   const { plugins, flags, clock, logger, registry } = options;
   const server = new WebhookServer({ logger, clock, callers: options.callers });
-  server.setRoute(SYSTEM_PATH, systemRoute(clock));
+  const routes = new Routes(server);
+  routes.set(SYSTEM_PATH, systemRoute(clock));
   const { close, ...cluster } = connectHandlers(options.access, clock, logger);
   let health: Server | undefined;
   let ready = false;
@@ -96,6 +98,8 @@ export async function startReplica(options: ReplicaOptions): Promise<Replica> {
     check: (webhook) => handlers.check(webhook),
     serve: (version) => handlers.serve(version),
     withdraw: (path) => handlers.withdraw(path),
+    openPath: (path) => routes.open(path),
+    closePath: (path) => routes.close(path),
     setCertificate: (serverName, pair) => server.setCertificate(serverName, pair),
     deleteCertificate: (serverName) => server.deleteCertificate(serverName),
   });
@@ -111,6 +115,7 @@ export async function startReplica(options: ReplicaOptions): Promise<Replica> {
   });
   const handlers = new Handlers({
     server,
+    routes,
     environment,
     modules,
     codeModules,

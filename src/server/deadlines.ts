@@ -48,7 +48,7 @@ export function within<T>(
 }
 
 export interface Expiring {
-  readonly path: string;
+  readonly route: object;
   readonly deadline: Deadline;
   /** On the monotonic clock. */
   readonly expiresAt: number;
@@ -74,9 +74,9 @@ export class Deadlines {
     this.open.delete(call);
   }
 
-  /** Resolves within a tick of when the calls that are now open at `path` have ended. */
-  ended(path: string): Promise<void> {
-    const calls = [...this.open].filter((call) => call.path === path);
+  /** Resolves within a tick of when the calls that are now open on `route` have ended. */
+  ended(route: object): Promise<void> {
+    const calls = [...this.open].filter((call) => call.route === route);
     return new Promise((resolve) => (calls.length > 0 ? this.waiting.add({ calls, resolve }) : resolve()));
   }
 

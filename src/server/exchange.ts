@@ -25,8 +25,7 @@ export class Exchange implements Expiring {
 
   constructor(
     private readonly host: Host,
-    readonly path: string,
-    private readonly route: Route | RemoteRoute,
+    readonly route: Route | RemoteRoute,
     private readonly request: IncomingMessage,
     private readonly response: ServerResponse,
   ) {

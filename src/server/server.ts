@@ -121,9 +121,9 @@ export class WebhookServer {
     this.routes.delete(path);
   }
 
-  /** Resolves once the calls that are now in flight at `path` have been answered, or have missed their deadline. */
-  callsEnded(path: string): Promise<void> {
-    return this.host.deadlines.ended(path);
+  /** Resolves once the calls that are now in flight on `route` have been answered, or have missed their deadline. */
+  callsEnded(route: Route | RemoteRoute): Promise<void> {
+    return this.host.deadlines.ended(route);
   }
 
   /**
@@ -181,7 +181,7 @@ export class WebhookServer {
     if (!JSON_TYPE.test(request.headers['content-type'] ?? ''))
       return this.send(response, 415, 'the content type must be application/json');
     this.callCount++;
-    new Exchange(this.host, path, route, request, response).receive();
+    new Exchange(this.host, route, request, response).receive();
   }
 
   private readonly settle = (): void => {

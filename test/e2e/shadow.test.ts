@@ -3,6 +3,7 @@ import { expect } from 'chai';
 import { freePort, ROOT } from '../../hack/control-plane/index.js';
 import { shadowPath } from '../../src/api/names.js';
 import { AUDIT_FIELD_MANAGER, parseShadowWarning } from '../../src/api/shadow.js';
+import { secretPath } from '../../src/common/secret-path.js';
 import { systemConfigurationName } from '../../src/controllers/system/manifests.js';
 import {
   configMaps,
@@ -14,7 +15,8 @@ import {
   secrets,
   validatingConfigurations,
 } from '../../src/kube/resources.js';
-import { Backend, balancer, foreignCertificate } from '../support/backend.js';
+import { Backend, balancer, decoded, foreignCertificate } from '../support/backend.js';
+import { caSecret } from '../support/certificates.js';
 import { NAMESPACE } from '../support/cluster.js';
 import { gadgets } from '../support/crds.js';
 import { callHosted } from '../support/hosted.js';
@@ -193,7 +195,8 @@ describe('called shadows', () => {
     const { service, caBundle } = (
       await cluster.client.get(validatingConfigurations, systemConfigurationName({ namespace: NAMESPACE }))
     ).webhooks[0].clientConfig;
-    const path = shadowPath('stale', labelling('version'));
+    const key = decoded((await caSecret(cluster, 'stale')).data['tls.key']);
+    const path = secretPath(shadowPath('stale', labelling('version')), key);
     const answer = await eventually(() => callHosted({ caBundle, service: { ...service, path } }));
     expect(answer).to.eql({ uid: 'direct', allowed: true });
     expect(await version()).to.equal('enforced');

@@ -38,9 +38,9 @@ export async function shadowReadiness(
   run: Run,
   context: Context,
   webhook: Webhook,
+  { caBundle, ...address }: ClientConfig,
   registered: boolean,
 ): Promise<Finding | undefined> {
-  const { caBundle, ...address } = await readShadowConfig(run, context, context.set, webhook);
   if (!caBundle)
     return finding('Progressing', `Waiting for webhookset-controller to create Secret ${SYSTEM_NAME}.`);
   const trust = decodeCaBundle(caBundle);

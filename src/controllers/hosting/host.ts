@@ -5,6 +5,7 @@ import { fromBase64 } from '../../common/base64.js';
 import { digest } from '../../common/digest.js';
 import { groupBy } from '../../common/group.js';
 import type { Logger } from '../../common/logger.js';
+import { withoutPathSecrets } from '../../common/secret-path.js';
 import { type Secret, services } from '../../kube/resources.js';
 import { type Certificate, isValidAt, parseBundle } from '../../pki/certificate.js';
 import type { Run } from '../../runtime/reconciler.js';
@@ -13,10 +14,15 @@ import { registeredDestination } from '../backend/shadow.js';
 import type { Environment, SetTarget } from '../context.js';
 import { listOurs, webhookOf } from '../objects/ownership.js';
 import { attempt } from '../objects/problem.js';
+import { configuration } from '../registration/kinds/configuration.js';
+import { conversion } from '../registration/kinds/conversion.js';
+import { registeredPaths } from '../registration/paths.js';
 import { Registrations } from '../registration/registrations.js';
 import { type Address, addressOf, revisionOf, serverNameOf } from '../state/address.js';
+import { OpenPaths } from '../state/open-paths.js';
+import { pathKeysOf, plainPathsOf, readDuePaths } from '../state/paths.js';
 import { allVersions, decodeRecord, readRecordObject, type SetRecord } from '../state/record.js';
-import { readTlsSecret, servingPair, settleTimeOf } from '../state/trust.js';
+import { readCaSecret, readTlsSecret, servingPair, settleTimeOf } from '../state/trust.js';
 import type { HostedVersion } from './serving.js';
 import { readUpstream } from './upstream.js';
 
@@ -46,6 +52,7 @@ export class Host {
   private readonly orphans = new WeakSet<Webhook>();
   private wanted = new Map<string, Webhook>();
   private readonly target: SetTarget;
+  private readonly paths: OpenPaths;
 
   constructor(
     set: string,
@@ -53,6 +60,7 @@ export class Host {
   ) {
     // By name alone: webhooks go on answering for as long as their record exists, with or without a set.
     this.target = { set, uid: '' };
+    this.paths = new OpenPaths(options.serving);
   }
 
   /** Resolves to false once the set is gone and everything is unloaded. */
@@ -72,6 +80,9 @@ export class Host {
     this.unsupported = record.unsupported?.map(({ name }) => name) ?? [];
     const recorded = allVersions(record).filter((version) => isHosted(version) || isCalledShadow(version));
     const versions = (this.versions = [...(await this.stillCalled(run, recorded)), ...recorded]);
+    const { value: paths, failure } = await attempt(run, () => this.neededPaths(run));
+    if (paths) this.paths.keep(run, paths, settleTimeOf(record.certificates));
+    this.lacksSecrets = failure !== undefined;
     // The current version comes last, and so has the path where two share it.
     this.wanted = new Map(versions.map((version) => [hostedPath(this.target.set, version), version]));
     for (const [path, webhook] of this.wanted) {
@@ -105,7 +116,7 @@ export class Host {
   }
 
   /**
-   * Whether this replica must stay unready: it could not read its certificates, or lacks a handler that another
+   * Whether this replica must stay unready: it could not read its certificates or paths, or lacks a handler that another
    * replica serves. A rollout that has lost a plugin then stops at its first pod. With no other pod, serving the
    * remaining webhooks is better than none.
    */
@@ -134,6 +145,7 @@ export class Host {
   unload(serverNames?: Set<string>): void {
     const { serving } = this.options;
     if (!serverNames) this.wanted = new Map();
+    if (!serverNames) this.paths.close();
     for (const serverName of [...this.presented.keys()].filter((name) => !serverNames?.has(name))) {
       serving.deleteCertificate(serverName);
       this.presented.delete(serverName);
@@ -142,6 +154,21 @@ export class Host {
       serving.withdraw(path);
       this.handlers.delete(path);
     }
+  }
+
+  /** The paths that are due, and those that are registered, whose key may be gone by now. */
+  private async neededPaths(run: Run): Promise<string[]> {
+    const { target, options, versions } = this;
+    const plain = new Set(versions.flatMap((version) => plainPathsOf(target.set, version)));
+    if (plain.size === 0) return [];
+    const keys = pathKeysOf(await readCaSecret(run, target, options.settings));
+    const due = await readDuePaths(run, options.settings, keys);
+    const registrations = await Registrations.read(run, options, target, versions, [
+      configuration,
+      conversion,
+    ]);
+    const registered = registeredPaths(registrations).filter((path) => plain.has(withoutPathSecrets(path)));
+    return [...[...plain].flatMap(due), ...registered];
   }
 
   /** A record that was lost comes back without the webhooks that are suspended or invalid, which stay registered. */

@@ -29,9 +29,12 @@ export interface HostedVersion {
 export interface Serving {
   /** Starts the webhook's handler and drops it again. */
   check(webhook: Webhook): Promise<Refusal | undefined>;
-  /** Starts a handler at its path. If that is refused, the one before it keeps answering. */
+  /** Starts the handler of a plain path. If that is refused, the one before it keeps answering. */
   serve(version: HostedVersion): Promise<Refusal | undefined>;
   withdraw(path: string): void;
+  /** Takes calls at this path, for the handler of its plain form. A handler answers nowhere else. */
+  openPath(path: string): void;
+  closePath(path: string): void;
   setCertificate(serverName: string, pair: PemPair): void;
   deleteCertificate(serverName: string): void;
 }

@@ -1,3 +1,4 @@
+import { hostedPath } from '../../api/names.js';
 import { type Finding, finding, isDone } from '../../api/reasons.js';
 import { stepsBack } from '../../api/shadow-parts.js';
 import { isCalledShadow, isNeverEnforced } from '../../api/shadow.js';
@@ -8,16 +9,16 @@ import { type Certificate, printBundle } from '../../pki/certificate.js';
 import type { Run } from '../../runtime/reconciler.js';
 import { paramsReadiness } from '../backend/params.js';
 import { backendReadiness } from '../backend/readiness.js';
-import { readAddress } from '../backend/service.js';
 import { shadowReadiness } from '../backend/shadow.js';
 import type { Context, WebhookTarget } from '../context.js';
 import { confirmUnchanged } from '../objects/confirm.js';
 import { attempt } from '../objects/problem.js';
 import { addressOf, backendRouteOf, destinationOf, routeOf } from '../state/address.js';
-import { inheritedBy, readCaSecret, readTlsSecret, trustOf } from '../state/trust.js';
+import { decodeCaBundle, inheritedBy, readCaSecret, readTlsSecret, trustOf } from '../state/trust.js';
 import { choose, type Option, withEarlierTrust } from './choice.js';
 import { kindOf, takesOver } from './kinds/index.js';
 import type { Candidate, Scope } from './kinds/kind.js';
+import { Paths, UNPROBED_LOAD_TIME } from './paths.js';
 import type { Registrations } from './registrations.js';
 
 /** What is known of a webhook in this run. */
@@ -43,9 +44,6 @@ export interface Plan {
   confirm: () => Promise<unknown>;
 }
 
-// A change of mode moves a webhook to new paths, and without a probe nothing shows that every replica serves them.
-const UNPROBED_LOAD_TIME = 2000;
-
 /**
  * Whether an edit only takes enforcement away. It must not wait for the backend, whose failure may be the reason for it.
  * A hosted canary does wait, because it is enforced at a new path.
@@ -61,6 +59,7 @@ export async function planRegistration(
 ): Promise<Plan> {
   const { client, settings } = context;
   const caSecret = await readCaSecret(run, target, settings);
+  const paths = await Paths.read({ run, context, target, registrations }, caSecret);
   const optionFor = (webhook: Webhook): Option => ({
     webhook,
     // The same server, whatever the mode.
@@ -82,17 +81,19 @@ export async function planRegistration(
   const easing = live !== undefined && needsNoBackend(live, current);
   const certified =
     wanted.trust !== undefined &&
+    paths.areKnown(current) &&
     (registered ||
       easing ||
       tlsSource(current) !== 'Issued' ||
       (await hasLeaf(run, context, target, current)));
 
   const unprobed = (current.readiness ?? 'Probe') !== 'Probe';
+  // A change of mode moves a webhook to new paths.
   const newPaths = !registered && [current, live].some((one) => one && isCalledShadow(one));
   const loading = unprobed && newPaths && !run.elapsed(`paths ${routeOf(current)}`, UNPROBED_LOAD_TIME);
   const backend =
     certified && !loading
-      ? await readiness(run, context, target, current, wanted.trust ?? [], registered)
+      ? await readiness(run, context, paths, current, wanted.trust ?? [], registered)
       : finding(
           'Progressing',
           certified ? 'Giving the replicas time to load it.' : 'Waiting for its certificate.',
@@ -100,24 +101,39 @@ export async function planRegistration(
   const option = unprobed ? withEarlierTrust(wanted, versions.map(optionFor), context.clock.now()) : wanted;
   const goesAhead = Boolean(urgent) || easing || isDone(backend);
   const chosen = choose(option, certified && goesAhead, live && optionFor(live));
+  const calls = chosen && (await callsOf(chosen, current, target, paths));
   return {
     backend,
-    candidate: chosen?.trust && {
-      webhook: chosen.webhook,
-      verified: isDone(backend),
-      clientConfig: {
-        ...(await readAddress(run, context, target.set, chosen.webhook)),
-        caBundle: toBase64(printBundle(chosen.trust)) || undefined,
-      },
-    },
+    candidate: calls && { ...calls, verified: isDone(backend) },
     confirm: () => Promise.all([confirmRecord(), confirmUnchanged(client, secrets, caSecret)]),
+  };
+}
+
+/** How the API server is to call the chosen version. Undefined while its trust or a path's secret is unknown. */
+async function callsOf(
+  { webhook, trust }: Option,
+  current: Webhook,
+  { set }: WebhookTarget,
+  paths: Paths,
+): Promise<Candidate | undefined> {
+  if (!trust || !paths.areKnown(webhook)) return undefined;
+  // Where two versions share a path, the replicas run the current one.
+  const running = hostedPath(set, webhook) === hostedPath(set, current) ? current : webhook;
+  const [backend, shadow] = [await paths.backend(webhook), await paths.shadow(webhook)];
+  return {
+    webhook,
+    clientConfig: {
+      ...(isHosted(webhook) ? await paths.onceAnswered(backend, running, trust) : backend),
+      caBundle: toBase64(printBundle(trust)) || undefined,
+    },
+    shadowConfig: shadow && (await paths.onceAnswered(shadow, running, decodeCaBundle(shadow.caBundle))),
   };
 }
 
 async function readiness(
   run: Run,
   context: Context,
-  target: WebhookTarget,
+  paths: Paths,
   webhook: Webhook,
   trust: Certificate[],
   registered: boolean,
@@ -127,11 +143,12 @@ async function readiness(
       return paramsReadiness(run, context, webhook.policy ?? {});
     case 'hosted':
     case 'external': {
-      const address = await readAddress(run, context, target.set, webhook);
+      const address = await paths.backend(webhook);
       const candidate = { webhook, address, trust, registered, hosted: isHosted(webhook) };
       const backend = await backendReadiness(run, context, candidate);
-      if (!isCalledShadow(webhook)) return backend;
-      const operator = await shadowReadiness(run, context, webhook, registered);
+      const shadow = await paths.shadow(webhook);
+      if (!shadow) return backend;
+      const operator = await shadowReadiness(run, context, webhook, shadow, registered);
       return isDone(backend) && !isDone(operator) ? operator : backend;
     }
   }

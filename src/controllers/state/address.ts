@@ -3,6 +3,7 @@ import { isShadow } from '../../api/shadow.js';
 import { isHosted, tlsSource, type Webhook } from '../../api/webhook.js';
 import { digest } from '../../common/digest.js';
 import { memoize } from '../../common/memo.js';
+import { withoutPathSecrets } from '../../common/secret-path.js';
 import type { Settings } from '../context.js';
 
 /** A clientConfig without its caBundle. */
@@ -27,7 +28,7 @@ function derivedNames(set: string, webhook: Webhook): { service: string; secret:
   return names;
 }
 
-/** Empty for a policy, which is never called. */
+/** Empty for a policy, which is never called. A hosted path is plain: `Paths` adds its secret. */
 export function addressOf(set: string, webhook: Webhook, settings: Settings): Address {
   if (webhook.service) return { service: { port: 443, ...webhook.service } };
   if (!isHosted(webhook)) return { url: webhook.url };
@@ -46,11 +47,12 @@ export function addressOf(set: string, webhook: Webhook, settings: Settings): Ad
 export const serverNameOf = ({ service, url }: Address): string =>
   service ? `${service.name}.${service.namespace}.svc` : new URL(url ?? '').hostname.replace(/^\[|\]$/g, '');
 
-/** Equal for a webhook and its registration. It leaves out the port, which for a hosted one follows a flag. */
+/** Equal for a webhook and its registration. It leaves out what changes with no edit: a hosted port, and a path's secret. */
 export const destinationOf = (
   { type, crd }: Pick<Webhook, 'type' | 'crd'>,
   { service, url }: Address,
-): string => [type, crd, url, service?.namespace, service?.name, service?.path].join(' ');
+): string =>
+  [type, crd, url, service?.namespace, service?.name, withoutPathSecrets(service?.path ?? '')].join(' ');
 
 export interface SecretRef {
   namespace: string;

@@ -29,11 +29,15 @@ import type { Environment, Settings } from '../context.js';
 import { allSets } from '../objects/ownership.js';
 import { serverNameOf } from '../state/address.js';
 import { hasHostedSpec, hostedSpec, withHostedSpec } from '../state/hosted-service.js';
+import { OpenPaths } from '../state/open-paths.js';
+import { readDuePaths } from '../state/paths.js';
 import { servingPair } from '../state/trust.js';
 import {
   type Caller,
   SYSTEM_LABEL,
   SYSTEM_NAME,
+  SYSTEM_PATH,
+  type SystemAccess,
   systemAddress,
   systemConfigurationName,
   systemWebhooks,
@@ -89,8 +93,11 @@ const ownedBy = <T extends KubeObject>(object: T, owners: Owners): T =>
 export class SystemWebhook {
   private needed = false;
   private pruned = false;
+  private readonly paths: OpenPaths;
 
-  constructor(private readonly options: SystemWebhookOptions) {}
+  constructor(private readonly options: SystemWebhookOptions) {
+    this.paths = new OpenPaths(options.serving);
+  }
 
   async reconcile(run: Run): Promise<void> {
     const { settings, serving } = this.options;
@@ -99,15 +106,23 @@ export class SystemWebhook {
     if (!this.needed) return;
     const stored = await run.get(single(secrets, SYSTEM_NAME, settings.namespace), SYSTEM_NAME);
     const pair = stored && servingPair(stored);
+    this.paths.keep(run, await this.duePaths(run, stored));
     if (pair) serving.setCertificate(this.serverName, { cert: pair.certificate.pem, key: pair.key });
     // The sets go before an uninstall, and what that deletes must not come back.
     if (!hosting || !(await this.isWriter(run))) return;
     const owners = await releaseOwners(run);
     const [secret] = await Promise.all([this.applySecret(stored, owners), this.applyService(run, owners)]);
-    const caBundle = secret.data?.['ca.crt'] ?? '';
-    await this.applyConfiguration(run, caBundle, 'Validating', owners);
-    if (settings.verifiesCallers) await this.applyConfiguration(run, caBundle, 'Mutating', owners);
+    const [path = SYSTEM_PATH] = await this.duePaths(run, secret);
+    const access = { path, caBundle: secret.data?.['ca.crt'] ?? '' };
+    await this.applyConfiguration(run, access, 'Validating', owners);
+    if (settings.verifiesCallers) await this.applyConfiguration(run, access, 'Mutating', owners);
     else await this.pruneMutating();
+  }
+
+  /** Its secret changes with the certificate, and like that needs no overlap. */
+  private async duePaths(run: Run, secret: Secret | undefined): Promise<string[]> {
+    const pair = secret && servingPair(secret);
+    return (await readDuePaths(run, this.options.settings, pair ? [pair.key] : []))(SYSTEM_PATH);
   }
 
   private get serverName(): string {
@@ -176,7 +191,7 @@ export class SystemWebhook {
 
   private async applyConfiguration(
     run: Run,
-    caBundle: string,
+    access: SystemAccess,
     caller: Caller,
     owners: Owners,
   ): Promise<void> {
@@ -184,7 +199,7 @@ export class SystemWebhook {
     const name = systemConfigurationName(settings);
     const resource = caller === 'Mutating' ? mutatingConfigurations : validatingConfigurations;
     const existing = await run.get(single(resource, name), name);
-    const webhooks = systemWebhooks(settings, caBundle, caller);
+    const webhooks = systemWebhooks(settings, access, caller);
     if (
       existing &&
       isOwnedBy(existing, owners) &&

@@ -36,12 +36,22 @@ export const reachCheckObject = ({ namespace }: Settings, caller: Caller): Confi
 
 type Webhooks = NonNullable<WebhookConfiguration['webhooks']>;
 
-export function systemWebhooks(settings: Settings, caBundle: string, caller: Caller): Webhooks {
+/** What the API server needs to call the system webhook. */
+export interface SystemAccess {
+  path: string;
+  caBundle: string;
+}
+
+export function systemWebhooks(
+  settings: Settings,
+  { path, caBundle }: SystemAccess,
+  caller: Caller,
+): Webhooks {
   const matching = (operation: string, resource: string, label: string): Omit<Webhooks[number], 'name'> => ({
     admissionReviewVersions: ['v1'],
     sideEffects: 'None',
     timeoutSeconds: TIMEOUT_SECONDS,
-    clientConfig: { ...systemAddress(settings), caBundle },
+    clientConfig: { service: { ...systemAddress(settings).service, path }, caBundle },
     rules: [
       {
         apiGroups: [''],

@@ -21,6 +21,8 @@ export const HEARTBEAT_TIMING: HeartbeatTiming = { renewEvery: 2000, stopAfter: 
 
 /** The label of a heartbeat Lease. */
 export const HEARTBEAT: [string, string] = ['webhookset.dev/heartbeat', 'true'];
+/** Another label of a heartbeat. Release 18c42de does not set it, so a watch can select its replicas alone. */
+export const PROTOCOL: [string, string] = ['webhookset.dev/protocol', '1'];
 const ROLES_ANNOTATION = 'webhookset.dev/controllers';
 const FORMAT_ANNOTATION = 'webhookset.dev/record-format';
 
@@ -133,7 +135,7 @@ export class Membership {
           ...existing?.metadata,
           name,
           namespace,
-          labels: Object.fromEntries([HEARTBEAT]),
+          labels: Object.fromEntries([HEARTBEAT, PROTOCOL]),
           annotations: { [ROLES_ANNOTATION]: roles.join(','), [FORMAT_ANNOTATION]: '2' },
         },
         spec: {

@@ -1,9 +1,11 @@
 import { GUARD_CONDITION, type Selector } from '../../../api/matching.js';
 import { isFailOpenEntry, SHADOW_PATHS } from '../../../api/names.js';
+import { withoutPathSecrets } from '../../../common/secret-path.js';
 import type { PatchOperation } from '../../../kube/client.js';
 import type { KubeObject } from '../../../kube/resources.js';
 import type { ClientConfig } from '../../state/address.js';
 import { SYSTEM_NAME } from '../../system/manifests.js';
+import { renewalPatch } from './renewal.js';
 
 interface Selecting {
   namespaceSelector?: Selector;
@@ -42,10 +44,14 @@ export function clientConfigsOf({
   return { shadow: configs.find(isShadow), enforced: configs.find((one) => !isShadow(one)) };
 }
 
-/** A copy without what changes with no edit of the set: the caBundles, and after an upgrade or an expiry the guard. */
+/** A copy without what changes with no edit of the set: the caBundles, the paths' secrets and the guard. */
 export function withoutManagedParts(object: AdmissionObject): AdmissionObject {
   const copy = structuredClone(object);
-  for (const { clientConfig } of copy.webhooks ?? []) delete clientConfig?.caBundle;
+  for (const { clientConfig = {} } of copy.webhooks ?? []) {
+    const { service } = clientConfig;
+    delete clientConfig.caBundle;
+    if (service?.path) service.path = withoutPathSecrets(service.path);
+  }
   for (const part of copy.webhooks ?? [copy.spec]) {
     const guard = part?.matchConditions?.find(({ name }) => name === GUARD_CONDITION);
     if (!guard) continue;
@@ -88,7 +94,7 @@ function missingFailOpenEntry(
   return { ...first, name, failurePolicy, timeoutSeconds };
 }
 
-/** Brings the caBundles and the guards of an object up to date, and leaves whatever else was edited. */
+/** Brings the caBundles, the paths' secrets and the guards of an object up to date, and leaves whatever else was edited. */
 export function managedPartsPatch(existing: AdmissionObject, desired: AdmissionObject): PatchOperation[] {
   const { webhooks = [], spec } = existing;
   if (spec && desired.spec) return guardPatch('/spec', spec, desired.spec);
@@ -105,9 +111,10 @@ export function managedPartsPatch(existing: AdmissionObject, desired: AdmissionO
   return entries.flatMap(({ wanted, index }): PatchOperation[] => {
     const stored = webhooks[index];
     if (!stored) return [];
-    const value = wanted.clientConfig?.caBundle;
-    const guard = guardPatch(`/webhooks/${index}`, stored, wanted);
-    if (!value || value === stored.clientConfig?.caBundle) return guard;
-    return [...guard, { op: 'add', path: `/webhooks/${index}/clientConfig/caBundle`, value }];
+    const at = `/webhooks/${index}`;
+    return [
+      ...guardPatch(at, stored, wanted),
+      ...renewalPatch(`${at}/clientConfig`, stored.clientConfig, wanted.clientConfig),
+    ];
   });
 }

@@ -1,10 +1,10 @@
 import { type Guard, guardFor, type Installation } from '../../../api/guard.js';
 import { entryName, failOpenName } from '../../../api/names.js';
 import { partsOf } from '../../../api/shadow-parts.js';
-import { isShadow, shadowTimeout } from '../../../api/shadow.js';
+import { shadowTimeout } from '../../../api/shadow.js';
 import { sideEffectsOf, type Webhook } from '../../../api/webhook.js';
 import { mutatingConfigurations, validatingConfigurations } from '../../../kube/resources.js';
-import { readShadowConfig, shadowAddress } from '../../backend/shadow.js';
+import { shadowAddress } from '../../backend/shadow.js';
 import type { SetTarget } from '../../context.js';
 import type { ClientConfig } from '../../state/address.js';
 import type { Candidate, Kind, Manifest } from './kind.js';
@@ -37,10 +37,13 @@ export const configuration: Kind = {
     ]),
 
   async desired(scope, candidate) {
-    const { run, context, target } = scope;
-    const { webhook } = candidate;
-    const shadow = isShadow(webhook) ? await readShadowConfig(run, context, target.set, webhook) : undefined;
-    return [await desireOwned(scope, configurationManifest(target, candidate, context.settings, shadow))];
+    const { context, target } = scope;
+    return [
+      await desireOwned(
+        scope,
+        configurationManifest(target, candidate, context.settings, candidate.shadowConfig),
+      ),
+    ];
   },
 };
 

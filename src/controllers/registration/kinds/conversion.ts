@@ -19,6 +19,7 @@ import { readRecord } from '../../state/record.js';
 import { decodeCaBundle, readCaSecret, readTlsSecret, trustOf } from '../../state/trust.js';
 import { conversionClaim, readWinningClaim } from './claims.js';
 import type { Kind, Registration } from './kind.js';
+import { renewalPatch } from './renewal.js';
 
 const crdName = ({ crd = '' }: Webhook): string => crd;
 
@@ -91,13 +92,11 @@ export const conversion: Kind = {
     if (!crd) return [];
     const { conversionReviewVersions = ['v1'] } = webhook;
     const stanza = asStored({ strategy: 'Webhook', webhook: { clientConfig, conversionReviewVersions } });
-    const patch = (path: string, value: unknown) => () =>
-      client.patch(crds, crd, [{ op: 'add', path, value }]);
     const stored = clientConfigOf(crd);
-    const outdatedBundle =
-      clientConfig.caBundle &&
-      clientConfig.caBundle !== stored.caBundle &&
-      destinationOf(webhook, clientConfig) === destinationOf(webhook, stored);
+    const renewal =
+      destinationOf(webhook, clientConfig) === destinationOf(webhook, stored)
+        ? renewalPatch('/spec/conversion/webhook/clientConfig', stored, clientConfig)
+        : [];
     return [
       {
         resource: crds,
@@ -105,10 +104,8 @@ export const conversion: Kind = {
         existing: crd,
         state: [crd.metadata.uid, stanza],
         inSync: isDeepStrictEqual(crd.spec.conversion, stanza),
-        write: patch('/spec/conversion', stanza),
-        renew: outdatedBundle
-          ? patch('/spec/conversion/webhook/clientConfig/caBundle', clientConfig.caBundle)
-          : undefined,
+        write: () => client.patch(crds, crd, [{ op: 'add', path: '/spec/conversion', value: stanza }]),
+        renew: renewal.length > 0 ? () => client.patch(crds, crd, renewal) : undefined,
       },
     ];
   },

@@ -71,6 +71,8 @@ export type PrecheckScope = Pick<Scope, 'run' | 'context'> & { target: SetTarget
 export interface Candidate {
   webhook: Webhook;
   clientConfig: ClientConfig;
+  /** How it would call the webhook's shadow, if there is one. */
+  shadowConfig?: ClientConfig;
   /** Its backend is ready under this caBundle. */
   verified?: boolean;
 }
@@ -135,6 +137,6 @@ export interface DesiredObject {
   /** The objects after it are written even if it cannot be. */
   independent?: boolean;
   write(): Promise<KubeObject>;
-  /** Writes only what even a suspended set keeps current, such as the caBundle. Absent if that is in sync. */
+  /** Writes only what even a suspended set keeps current, such as the caBundle and a path's secret. Absent if that is in sync. */
   renew?(): Promise<KubeObject>;
 }

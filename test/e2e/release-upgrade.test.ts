@@ -1,0 +1,136 @@
+import { join } from 'node:path';
+import { expect } from 'chai';
+import { freePort } from '../../hack/control-plane/index.js';
+import { release } from '../../hack/release.js';
+import { webhookSets } from '../../src/controllers/objects/ownership.js';
+import { configMaps, leases, secrets } from '../../src/kube/resources.js';
+import { Backend, balancer } from '../support/backend.js';
+import { Cluster, NAMESPACE } from '../support/cluster.js';
+import { gadgets } from '../support/crds.js';
+import { hostedCalls, replacedAndClosed } from '../support/hosted.js';
+import { Replica } from '../support/replica.js';
+import { constantly, eventually } from '../support/wait.js';
+import { labelling, QUICK, served } from '../support/webhooks.js';
+import { writerFor } from '../support/writer.js';
+
+describe('a rolling upgrade from a build of the latest release', () => {
+  const steps = [];
+  const defer = (step) => void steps.push(step);
+  after(async () => {
+    for (const step of steps.reverse()) await step();
+  });
+
+  it('fails no request, replaces no certificate, and then closes the plain paths', async () => {
+    const folder = await release();
+    const cluster = await Cluster.start({}, join(folder, 'config/default'));
+    defer(() => cluster.stop());
+    const t = { cluster, defer, finally: defer };
+    const externalPort = await freePort();
+    const inService = new Set();
+    defer(
+      await balancer('127.0.0.1', externalPort, () =>
+        [...inService].map(({ webhookPort: port }) => ({ port })),
+      ),
+    );
+    const start = async (options = {}) => {
+      const replica = await Replica.start(cluster, { externalPort, drainTime: '2s', ...options });
+      defer(() => replica.stop('SIGKILL'));
+      return replica;
+    };
+    const released = { bin: join(folder, 'dist/webhookset.js') };
+    const old = await Promise.all([start(released), start(released)]);
+    for (const replica of old) inService.add(replica);
+
+    const [backend, crd, kept] = [(await Backend.start(t)).follow(), await gadgets(t), await gadgets(t)];
+    const sets = {
+      running: [
+        labelling('hosted'),
+        labelling('unprobed', 'yes', { readiness: 'None' }),
+        served('service', backend),
+        served('deny', backend, { type: 'Validating', mode: 'Shadow' }),
+        crd.webhook(),
+      ],
+      suspended: [labelling('suspended')],
+      deleted: [kept.webhook()],
+    };
+    const names = Object.keys(sets);
+    await Promise.all(names.map((name) => cluster.live(name, sets[name], QUICK)));
+    await Promise.all([crd.converts(), kept.converts()]);
+    await cluster.live('suspended', sets.suspended, { ...QUICK, suspend: true });
+    await cluster.delete(webhookSets, { metadata: { name: 'deleted' } });
+    await cluster.reason('deleted', 'gadgets', 'Released', 'ConversionStillNeeded');
+
+    const writer = writerFor(cluster);
+    defer(writer.close);
+    const request = async () => {
+      const { body, warnings } = await writer.create(configMaps, { namespace: 'default' }, { dryRun: 'All' });
+      expect(body.metadata?.labels ?? {}, body.message).to.include.keys(
+        'hosted',
+        'unprobed',
+        'service',
+        'suspended',
+      );
+      // A shadow fails open, so only its warning shows that the call got through.
+      expect(warnings.join()).to.include('denied by the backend');
+      for (const { at } of [crd, kept])
+        expect((await cluster.client.get(at('v1'), 'one')).spec).to.eql({ size: 3 });
+    };
+    await eventually(request);
+    const load = constantly(request, 3, 20);
+    defer(load.stop);
+    const certificates = async () =>
+      (await cluster.client.list({ resource: secrets })).items.map(({ metadata, data }) => [
+        metadata.uid,
+        data,
+      ]);
+    const before = await certificates();
+    const plain = await Promise.all(names.map((name) => hostedCalls(cluster, name)));
+    expect(plain.map(({ length }) => length)).to.eql([4, 1, 1]);
+    const heldBy = (replicas) =>
+      eventually(async () => {
+        const { items } = await cluster.client.list({
+          resource: leases,
+          namespace: NAMESPACE,
+          labelSelector: 'webhookset.dev/set',
+        });
+        const holders = new Set(items.map(({ spec }) => spec.holderIdentity));
+        expect([...holders]).to.have.members(replicas.map(({ identity }) => identity));
+      });
+
+    await cluster.plane.install();
+    for (const [index, leaving] of old.entries()) {
+      inService.add(await start());
+      await heldBy([...inService]);
+      if (index === 0) await cluster.live('during', [labelling('during')]);
+      await load.pass();
+      const exited = leaving.stop();
+      inService.delete(leaving);
+      expect(await exited).to.equal(0);
+    }
+    names.push('during');
+    plain.push(await hostedCalls(cluster, 'during'));
+    await Promise.all(names.map((name, index) => replacedAndClosed(cluster, name, plain[index], inService)));
+    await cluster.ready('running');
+    await cluster.ready('suspended');
+    expect(await certificates()).to.include.deep.members(before);
+    await load.pass();
+    expect((await load.stop()).failures).to.eql([]);
+
+    // Going back: the paths are plain again before the last new replica leaves.
+    const [returned, upgraded] = [
+      await start({ ...released, args: ['--controllers=typecheck'] }),
+      [...inService],
+    ];
+    await eventually(async () =>
+      expect(
+        (await Promise.all(names.map((name) => hostedCalls(cluster, name))))
+          .flat()
+          .map(({ service }) => service.path),
+      ).to.eql(plain.flat().map(({ service }) => service.path)),
+    );
+    inService.clear();
+    inService.add(returned);
+    await Promise.all(upgraded.map((replica) => replica.stop()));
+    await request();
+  });
+});
