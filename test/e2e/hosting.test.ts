@@ -66,7 +66,17 @@ describe('a replica that hosts webhooks', () => {
     await cluster.delete(configMaps, (await cluster.owned(configMaps, 'lost'))[0]);
     await controller.start();
     await cluster.reason('lost', 'hosted', 'Accepted', 'Suspended');
-    // Records arrive in order, so the host has then seen the empty one.
+    expect(await call('lost')).to.include({ allowed: true });
+    await crd.converts();
+
+    // A valid webhook beside two invalid ones brings a record that lacks those.
+    await cluster.applySet('lost', [
+      { ...webhooks[0], matchConditions: [{ name: 'typo', expression: '(' }] },
+      { ...webhooks[1], conversionReviewVersions: ['v9'] },
+      labelling('valid'),
+    ]);
+    await cluster.reason('lost', 'valid', 'Accepted', 'Accepted');
+    // Records arrive in order, so the host has then seen that one.
     await cluster.live('later', [labelling('later')]);
     expect(await call('lost')).to.include({ allowed: true });
     await crd.converts();
