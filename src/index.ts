@@ -10,8 +10,8 @@ export {
   type ConversionPlugin,
   type ConversionVersion,
   defineConversion,
-} from './plugins/conversion/define.js';
-export { conversionPlugin } from './plugins/conversion/index.js';
+} from './conversion/define.js';
+export { conversionPlugin } from './conversion/index.js';
 export { defaultTolerationSeconds } from './plugins/default-toleration-seconds.js';
 export { defaultsPlugin } from './plugins/defaults.js';
 export { PluginError } from './plugins/load.js';

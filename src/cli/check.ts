@@ -4,7 +4,7 @@ import type { Installation } from '../api/guard.js';
 import { printJson } from '../common/json.js';
 import { pluginRegistry } from '../plugins/builtin.js';
 import { locateModule } from '../plugins/module.js';
-import type { Sampling } from '../proof/prove.js';
+import type { Sampling } from '../conversion/proof/prove.js';
 import { codeFinder } from './check/code.js';
 import { preview, type Preview } from './check/preview.js';
 import { printReport, type Report } from './check/report.js';

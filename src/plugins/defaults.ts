@@ -3,9 +3,9 @@ import { defaults } from '../api/backends.js';
 import { rule } from '../api/matching.js';
 import { stepOf } from '../api/mutations/step.js';
 import { definePlugin } from '../server/plugin.js';
-import { runPass } from './steps/engine.js';
-import { handlerOf } from './steps/handler.js';
-import { inOrder } from './steps/order.js';
+import { runPass } from '../mutation/engine.js';
+import { handlerOf } from '../mutation/handler.js';
+import { inOrder } from '../mutation/order.js';
 
 /** The `defaults` backend. `rules` are the webhook's own, which say what the paths were written for. */
 export const defaultsPlugin = definePlugin({

@@ -10,7 +10,7 @@ import type { SchemaSource } from '../schema/schema.js';
 import type { Awaitable, Handler, Plugin } from '../server/plugin.js';
 import { METHODS, type Route } from '../server/route.js';
 import type { Secrecy } from '../server/secrecy.js';
-import { conversionPlugin } from './conversion/index.js';
+import { conversionPlugin } from '../conversion/index.js';
 import { defaultsPlugin } from './defaults.js';
 import { mutationsPluginFor } from './mutations.js';
 

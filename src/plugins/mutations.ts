@@ -15,8 +15,8 @@ import {
   type Handler,
   type Plugin,
 } from '../server/plugin.js';
-import { handlerOf } from './steps/handler.js';
-import { compile } from './steps/program.js';
+import { handlerOf } from '../mutation/handler.js';
+import { compile } from '../mutation/program.js';
 
 /** `rules` are the webhook's own, which say what the paths were written for. */
 const config = z.strictObject({ mutations, rules: z.array(rule).default([]) });

@@ -3,13 +3,13 @@ import https from 'node:https';
 import { json } from 'node:stream/consumers';
 import { expect } from 'chai';
 import { crds, resource } from '../../src/kube/resources.js';
-import { Samples } from '../../src/proof/trips/samples.js';
+import { Samples } from '../../src/conversion/proof/trips/samples.js';
 import { foreignCertificate } from '../support/backend.js';
 import { conditionOf, entryOf } from '../support/status.js';
 import { useOperator } from '../support/suite.js';
 import { eventually } from '../support/wait.js';
 import { crdOf, object, oneOf, string } from '../unit/conversion/widgets.js';
-import { constrained, matching, requiring } from '../unit/proof/schemas.js';
+import { constrained, matching, requiring } from '../unit/conversion/proof/schemas.js';
 
 describe('what a conversion preserves on an API server', () => {
   const t = useOperator();

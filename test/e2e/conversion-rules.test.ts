@@ -5,7 +5,7 @@ import { expect } from 'chai';
 import { ROOT } from '../../hack/control-plane/index.js';
 import { defineConversion, hostWebhooks } from '../../src/index.js';
 import { crds, resource } from '../../src/kube/resources.js';
-import { KEPT_ANNOTATION } from '../../src/plugins/conversion/kept.js';
+import { KEPT_ANNOTATION } from '../../src/conversion/kept.js';
 import { folderWith } from '../support/code.js';
 import { webhookset } from '../support/replica.js';
 import { useOperator } from '../support/suite.js';

@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { crds, resource } from '../../src/kube/resources.js';
-import { KEPT_ANNOTATION } from '../../src/plugins/conversion/kept.js';
+import { KEPT_ANNOTATION } from '../../src/conversion/kept.js';
 import { conditionOf } from '../support/status.js';
 import { useOperator } from '../support/suite.js';
 import { eventually } from '../support/wait.js';

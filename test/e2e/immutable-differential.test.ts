@@ -7,7 +7,7 @@ import { printPointer } from '../../src/common/pointer.js';
 import { Caches } from '../../src/kube/caches.js';
 import { Discovery } from '../../src/kube/discovery.js';
 import { pathOf } from '../../src/kube/resources.js';
-import { revertImmutable } from '../../src/plugins/immutable.js';
+import { revertImmutable } from '../../src/mutation/immutable.js';
 import { parseApiVersion } from '../../src/schema/catalog.js';
 import { draftOf } from '../../src/server/draft.js';
 import { useCluster } from '../support/suite.js';

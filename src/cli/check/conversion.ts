@@ -3,10 +3,16 @@ import { isHosted, type Webhook } from '../../api/webhook.js';
 import { systemClock as clock } from '../../common/clock.js';
 import type { JsonObject } from '../../common/json.js';
 import { type Crd, crds } from '../../kube/resources.js';
-import { isConversionPlugin } from '../../plugins/conversion/define.js';
-import { checkRules, conversionWarnings, misreadValues } from '../../plugins/conversion/index.js';
-import { type Proof, prove, type Sampling, type Subject, type TripSummary } from '../../proof/prove.js';
-import { type Convert, NoAnswer, OutOfTime } from '../../proof/trips/api-server.js';
+import { isConversionPlugin } from '../../conversion/define.js';
+import { checkRules, conversionWarnings, misreadValues } from '../../conversion/index.js';
+import {
+  type Proof,
+  prove,
+  type Sampling,
+  type Subject,
+  type TripSummary,
+} from '../../conversion/proof/prove.js';
+import { type Convert, NoAnswer, OutOfTime } from '../../conversion/proof/trips/api-server.js';
 import { type Deadline, within } from '../../server/deadlines.js';
 import { convertDirectly } from '../../server/direct.js';
 import type { Handler } from '../../server/plugin.js';

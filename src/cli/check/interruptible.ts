@@ -1,5 +1,5 @@
 import { createContext, Script } from 'node:vm';
-import { isConversionPlugin } from '../../plugins/conversion/define.js';
+import { isConversionPlugin } from '../../conversion/define.js';
 import type { Handler, Plugin } from '../../server/plugin.js';
 
 // Just past the deadline of `init` and of a call, so that those are missed first.

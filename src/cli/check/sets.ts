@@ -16,7 +16,7 @@ import {
   PluginError,
 } from '../../plugins/load.js';
 import { mutationsPluginWith } from '../../plugins/mutations.js';
-import type { Sampling } from '../../proof/prove.js';
+import type { Sampling } from '../../conversion/proof/prove.js';
 import type { Plugin } from '../../server/plugin.js';
 import { checkWebhook, expiredExceptions } from '../../typecheck/index.js';
 import { refusalsOf } from '../../typecheck/refusals.js';

@@ -6,11 +6,11 @@ import { API_VERSION, KIND, manifest as manifestSchema } from '../../api/webhook
 import { printJson } from '../../common/json.js';
 import { printPointer } from '../../common/pointer.js';
 import { type Crd, crds } from '../../kube/resources.js';
-import { checkConversion, conversionWarnings } from '../../plugins/conversion/index.js';
-import { draftRules } from '../../proof/fields/draft.js';
-import { Mapping } from '../../proof/fields/mapping.js';
-import { spokesOf, withoutRules } from '../../proof/versions.js';
-import { observeRules } from '../../proof/warnings.js';
+import { checkConversion, conversionWarnings } from '../../conversion/index.js';
+import { draftRules } from '../../conversion/proof/fields/draft.js';
+import { Mapping } from '../../conversion/proof/fields/mapping.js';
+import { spokesOf, withoutRules } from '../../conversion/proof/versions.js';
+import { observeRules } from '../../conversion/proof/warnings.js';
 import { UsageError } from '../io.js';
 import { type Diagnostic, PARSE_OPTIONS, type Path, remarksOf } from '../manifests/diagnostic.js';
 import { manifestDocument, printDocument } from '../manifests/dialect.js';

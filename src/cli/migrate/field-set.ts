@@ -1,5 +1,5 @@
 import { isObject, type Json, printJson } from '../../common/json.js';
-import { fieldOf, listKeys, otherFields } from '../../plugins/conversion/shapes.js';
+import { fieldOf, listKeys, otherFields } from '../../conversion/shapes.js';
 import type { Schema } from '../../schema/schema.js';
 
 /**

@@ -1,7 +1,7 @@
 import { EVERY, printPointer } from '../../common/pointer.js';
 import type { KubeObject } from '../../kube/resources.js';
-import { Allowance } from '../../plugins/conversion/allowance.js';
-import { type Entry, isList, KEPT_ANNOTATION, readKept } from '../../plugins/conversion/kept.js';
+import { Allowance } from '../../conversion/allowance.js';
+import { type Entry, isList, KEPT_ANNOTATION, readKept } from '../../conversion/kept.js';
 
 /** Names what an object's annotation keeps for one version, and no other version shows. */
 export function keptFor(version: string, { metadata }: KubeObject): string[] {

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Crd, type Resource, resource } from '../../kube/resources.js';
-import { asResource } from '../../plugins/conversion/shapes.js';
+import { asResource } from '../../conversion/shapes.js';
 import type { Schema } from '../../schema/schema.js';
 import { some } from '../../typecheck/suggest.js';
 import { prunedFields } from '../doctor/checks/pruning.js';

@@ -1,9 +1,9 @@
 import type { Conversion } from '../../api/conversion.js';
 import { getOwn, isObject, type Json } from '../../common/json.js';
 import { EVERY } from '../../common/pointer.js';
-import { routeOf } from '../../plugins/conversion/converter.js';
-import { collectionsOf, parseRule, reverse, type Rule } from '../../plugins/conversion/rules.js';
-import { samePath, startsWith } from '../../plugins/conversion/values.js';
+import { routeOf } from '../../conversion/converter.js';
+import { collectionsOf, parseRule, reverse, type Rule } from '../../conversion/rules.js';
+import { samePath, startsWith } from '../../conversion/values.js';
 import type { Step } from './field-set.js';
 
 /** The rules between two neighbouring versions. */

@@ -7,7 +7,7 @@ import {
   printJson,
 } from '../../common/json.js';
 import { memoize } from '../../common/memo.js';
-import { listKeys } from '../../plugins/conversion/shapes.js';
+import { listKeys } from '../../conversion/shapes.js';
 import type { Schema } from '../../schema/schema.js';
 import {
   childrenOf,

@@ -1,7 +1,7 @@
 import type { Webhook } from '../../api/webhook.js';
 import { type Crd, crds, single } from '../../kube/resources.js';
-import { conversionWarnings, misreadValues } from '../../plugins/conversion/index.js';
-import { schemaWarnings } from '../../proof/warnings.js';
+import { conversionWarnings, misreadValues } from '../../conversion/index.js';
+import { schemaWarnings } from '../../conversion/proof/warnings.js';
 import type { Run, Select } from '../../runtime/reconciler.js';
 import { type TypeFinding, warningAt } from '../../typecheck/index.js';
 

@@ -3,8 +3,8 @@ import type { Webhook } from '../../api/webhook.js';
 import type { LogFields } from '../../common/logger.js';
 import { crds } from '../../kube/resources.js';
 import { type PluginSummary, summarize } from '../../plugins/builtin.js';
-import { isConversionPlugin } from '../../plugins/conversion/define.js';
-import { checkRules } from '../../plugins/conversion/index.js';
+import { isConversionPlugin } from '../../conversion/define.js';
+import { checkRules } from '../../conversion/index.js';
 import {
   hostedTypeOf,
   initPlugin,

@@ -3,10 +3,10 @@ import { parse, parseAllDocuments } from 'yaml';
 import { objectsIn, PAGES, SAMPLES } from '../../support/docs.js';
 import { webhookset } from '../../support/replica.js';
 import { boolean, crdOf, integer, list, object, string } from '../conversion/widgets.js';
-import { matching, requiring } from '../proof/schemas.js';
+import { matching, requiring } from '../conversion/proof/schemas.js';
 import { command, yamlOf } from './command.js';
 
-const DEFINE = new URL('../../../src/plugins/conversion/define.ts', import.meta.url);
+const DEFINE = new URL('../../../src/conversion/define.ts', import.meta.url);
 
 const specs = (versions) =>
   crdOf(Object.fromEntries(Object.entries(versions).map(([name, spec]) => [name, object({ spec })])));

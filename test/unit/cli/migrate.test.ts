@@ -8,8 +8,8 @@ import { awaitDiscovery, timeToSettle } from '../../../src/cli/migrate/preflight
 import { chooseAmong } from '../../../src/cli/migrate/rules.js';
 import { Tally } from '../../../src/cli/migrate/tally.js';
 import { ApiError } from '../../../src/kube/transport.js';
-import { defineConversion } from '../../../src/plugins/conversion/define.js';
-import { asResource } from '../../../src/plugins/conversion/shapes.js';
+import { defineConversion } from '../../../src/conversion/define.js';
+import { asResource } from '../../../src/conversion/shapes.js';
 import { rejection } from '../../support/wait.js';
 import { command } from './command.js';
 

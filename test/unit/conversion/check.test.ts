@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { checkConversion } from '../../../src/plugins/conversion/index.js';
+import { checkConversion } from '../../../src/conversion/index.js';
 import * as jobs from './jobs.js';
 import { crdOf, schemas } from './widgets.js';
 

@@ -1,8 +1,8 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { parseJson, printJson } from '../../../src/common/json.js';
-import { defineConversion } from '../../../src/plugins/conversion/define.js';
-import { KEPT_ANNOTATION } from '../../../src/plugins/conversion/kept.js';
+import { defineConversion } from '../../../src/conversion/define.js';
+import { KEPT_ANNOTATION } from '../../../src/conversion/kept.js';
 import { applyDefaults } from '../../../src/schema/defaults.js';
 import { boolean, convertWith, integer, list, map, object, oneOf, string } from './widgets.js';
 

@@ -1,6 +1,6 @@
 import { expect } from 'chai';
-import { checkConversion } from '../../../src/plugins/conversion/index.js';
-import { KEPT_ANNOTATION } from '../../../src/plugins/conversion/kept.js';
+import { checkConversion } from '../../../src/conversion/index.js';
+import { KEPT_ANNOTATION } from '../../../src/conversion/kept.js';
 import { applyDefaults } from '../../../src/schema/defaults.js';
 import { convertWith, crdOf, integer, list, object, oneOf, string } from './widgets.js';
 

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { expect } from 'chai';
-import { conversionPlugin } from '../../../src/plugins/conversion/index.js';
-import { KEPT_ANNOTATION } from '../../../src/plugins/conversion/kept.js';
+import { conversionPlugin } from '../../../src/conversion/index.js';
+import { KEPT_ANNOTATION } from '../../../src/conversion/kept.js';
 import { conversion, convertWith, integer, list, object, schemas, string } from './widgets.js';
 
 const convert = convertWith(conversion, schemas);

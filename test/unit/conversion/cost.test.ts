@@ -1,9 +1,9 @@
 import { deflateRawSync } from 'node:zlib';
 import { expect } from 'chai';
-import { converterFor } from '../../../src/plugins/conversion/converter.js';
-import { fingerprint } from '../../../src/plugins/conversion/identity.js';
-import { conversionPlugin } from '../../../src/plugins/conversion/index.js';
-import { KEPT_ANNOTATION } from '../../../src/plugins/conversion/kept.js';
+import { converterFor } from '../../../src/conversion/converter.js';
+import { fingerprint } from '../../../src/conversion/identity.js';
+import { conversionPlugin } from '../../../src/conversion/index.js';
+import { KEPT_ANNOTATION } from '../../../src/conversion/kept.js';
 import { anything, convertWith, integer, list, object, string } from './widgets.js';
 
 const conversion = { hub: 'v2', versions: [{ name: 'v1' }] };

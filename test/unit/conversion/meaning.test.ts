@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { checkConversion, conversionWarnings } from '../../../src/plugins/conversion/index.js';
+import { checkConversion, conversionWarnings } from '../../../src/conversion/index.js';
 import { boolean, convertWith, crdOf, integer, list, map, object, oneOf, string } from './widgets.js';
 
 const isObject = (value) => typeof value === 'object' && value !== null && !Array.isArray(value);

@@ -1,8 +1,8 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { parseJson, printJson } from '../../../src/common/json.js';
-import { checkConversion } from '../../../src/plugins/conversion/index.js';
-import { KEPT_ANNOTATION } from '../../../src/plugins/conversion/kept.js';
+import { checkConversion } from '../../../src/conversion/index.js';
+import { KEPT_ANNOTATION } from '../../../src/conversion/kept.js';
 import { conversion, convertWith, crdOf, integer, list, map, object, schemas, string } from './widgets.js';
 
 const seed = 20_240_229;

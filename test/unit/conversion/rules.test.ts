@@ -2,8 +2,8 @@ import { expect } from 'chai';
 import fc from 'fast-check';
 import { LABEL_VALUE } from '../../../src/api/syntax.js';
 import { parseJson, printJson } from '../../../src/common/json.js';
-import { checkConversion, conversionWarnings } from '../../../src/plugins/conversion/index.js';
-import { KEPT_ANNOTATION } from '../../../src/plugins/conversion/kept.js';
+import { checkConversion, conversionWarnings } from '../../../src/conversion/index.js';
+import { KEPT_ANNOTATION } from '../../../src/conversion/kept.js';
 import { convertWith, crdOf } from './widgets.js';
 import { conversion, schemas } from './jobs.js';
 

@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { durationToSeconds, secondsToDuration } from '../../../src/plugins/conversion/duration.js';
-import { numberToQuantity, quantityToNumber } from '../../../src/plugins/conversion/quantity.js';
+import { durationToSeconds, secondsToDuration } from '../../../src/conversion/duration.js';
+import { numberToQuantity, quantityToNumber } from '../../../src/conversion/quantity.js';
 
 const settings = { seed: 20_240_229, numRuns: 500 };
 

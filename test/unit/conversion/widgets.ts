@@ -1,5 +1,5 @@
 import { parseJson, printJson } from '../../../src/common/json.js';
-import { converterFor, routeOf } from '../../../src/plugins/conversion/converter.js';
+import { converterFor, routeOf } from '../../../src/conversion/converter.js';
 
 export const string = { type: 'string' };
 export const integer = { type: 'integer' };

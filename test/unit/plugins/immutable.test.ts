@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { cloneJson } from '../../../src/common/json.js';
 import { printPointer } from '../../../src/common/pointer.js';
 import { loadHandler } from '../../../src/plugins/load.js';
-import { revertImmutable } from '../../../src/plugins/immutable.js';
+import { revertImmutable } from '../../../src/mutation/immutable.js';
 import { compact } from '../../../src/schema/openapi.js';
 import { admit } from '../../../src/server/admission.js';
 import { applyPatch, arbitraryJson, canonical, patchIn, reviewOf } from '../server/support.js';

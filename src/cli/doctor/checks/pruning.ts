@@ -1,6 +1,6 @@
 import { EVERY } from '../../../common/pointer.js';
 import type { Crd } from '../../../kube/resources.js';
-import { asResource, canBe, fieldOf, itemsOf, otherFields } from '../../../plugins/conversion/shapes.js';
+import { asResource, canBe, fieldOf, itemsOf, otherFields } from '../../../conversion/shapes.js';
 import type { Schema } from '../../../schema/schema.js';
 import { some } from '../../../typecheck/suggest.js';
 import type { Fault } from '../findings.js';

@@ -9,7 +9,7 @@ import { asStored } from '../../../common/json.js';
 import { memoize } from '../../../common/memo.js';
 import { type Crd, crds, single } from '../../../kube/resources.js';
 import { includes } from '../../../pki/certificate.js';
-import { checkConversion, checkRules } from '../../../plugins/conversion/index.js';
+import { checkConversion, checkRules } from '../../../conversion/index.js';
 import type { Run, Select } from '../../../runtime/reconciler.js';
 import type { Settings, SetTarget } from '../../context.js';
 import { allSets, isOurs, routes } from '../../objects/ownership.js';

@@ -1,0 +1,69 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { Conversion } from '../api/conversion.js';
+import type { GroupVersionKind, SchemaSource } from '../schema/schema.js';
+import type { ConversionCall, Handler } from '../server/plugin.js';
+import { Allowance } from './allowance.js';
+import { type ConversionCode, type Converter, converterFor, routeOf, type Version } from './converter.js';
+
+interface Compiled {
+  kind: GroupVersionKind;
+  toVersion: string;
+  route: Version[];
+  converter: Converter;
+  /** The schemas were looked up in this turn of the event loop, so the rest of a list need not. */
+  fresh: boolean;
+}
+
+/** Converts by the CRD's schemas as they are at each call. */
+export function conversionHandler(
+  conversion: Conversion,
+  schemas: SchemaSource,
+  code?: ConversionCode,
+): Handler {
+  const compiled: Compiled[] = [];
+  // Comparing a few entries is cheaper than building a key for each object of a list.
+  const find = ({ group, version, kind }: GroupVersionKind, toVersion: string): Compiled | undefined =>
+    compiled.find(
+      (one) =>
+        one.toVersion === toVersion &&
+        one.kind.version === version &&
+        one.kind.kind === kind &&
+        one.kind.group === group,
+    );
+
+  async function versionOf(kind: GroupVersionKind): Promise<Version> {
+    const schema = await schemas.schemaOf(kind);
+    if (!schema) throw new Error(`no CRD has a version ${kind.version} of ${kind.kind}.${kind.group}`);
+    return { name: kind.version, schema };
+  }
+
+  async function lookUp(kind: GroupVersionKind, toVersion: string): Promise<Converter> {
+    const route = await Promise.all(
+      routeOf(conversion, kind.version, toVersion).map((version) => versionOf({ ...kind, version })),
+    );
+    const last = find(kind, toVersion);
+    const converter = last?.route.every(({ schema }, index) => schema === route[index]?.schema)
+      ? last.converter
+      : converterFor(conversion, route, code);
+    const entry = Object.assign(last ?? {}, { kind, toVersion, route, converter, fresh: true });
+    if (!last) compiled.push(entry);
+    setImmediate(() => (entry.fresh = false));
+    return converter;
+  }
+
+  // The objects of one review share their call.
+  const allowances = new WeakMap<ConversionCall, Allowance>();
+
+  return {
+    convert(object, call) {
+      const { kind, toVersion } = call;
+      let allowance = allowances.get(call);
+      if (!allowance) allowances.set(call, (allowance = new Allowance()));
+      const last = find(kind, toVersion);
+      const pause = allowance.wantsPause();
+      if (last?.fresh && !pause) return last.converter(object, allowance);
+      const ready = pause ? nextTurn().then(() => lookUp(kind, toVersion)) : lookUp(kind, toVersion);
+      return ready.then((converter) => converter(object, allowance));
+    },
+  };
+}

@@ -1,0 +1,57 @@
+// Follows a step's path. Nothing is changed in place: an edit copies the lists and maps on its way and shares the
+// rest, so the same object comes back exactly if nothing changed.
+import type { Step } from '../api/mutations/step.js';
+import { holdsAt, isAbsent, type Value } from '../api/mutations/where.js';
+import { getOwn, isObject, type Json, type JsonObject, setOwn } from '../common/json.js';
+import { EVERY } from '../common/pointer.js';
+import { shallowCopy } from '../server/draft.js';
+
+/** The value to put at the end of a path, or undefined for none. `trail` holds the keys that led there. */
+export type Edit = (current: Value, trail: string[]) => Value;
+
+type Route = Pick<Step, 'path' | 'lastSelector' | 'tests'>;
+
+/** Edits each field that the path leads to and the tests on the object allow. */
+export const walk = (object: JsonObject, route: Route, edit: Edit): JsonObject =>
+  visit(object, route, edit, []) as JsonObject;
+
+function visit(node: Value, route: Route, edit: Edit, trail: string[]): Value {
+  const depth = trail.length;
+  for (const { shared, ofNamespace, path, passes } of route.tests)
+    if (shared === depth && !ofNamespace && !holdsAt(node, path, depth, passes)) return node;
+  const segment = route.path[depth];
+  if (segment === undefined) return edit(node, trail);
+
+  const parent = isAbsent(node) && depth > route.lastSelector ? {} : node;
+  if (Array.isArray(parent)) return visitItems(parent, segment, route, edit, trail);
+  if (!isObject(parent)) return node;
+  let copy: JsonObject | undefined;
+  for (const key of segment === EVERY ? Object.keys(parent) : [segment]) {
+    const current = getOwn(parent, key);
+    trail.push(key);
+    const edited = visit(current, route, edit, trail);
+    trail.pop();
+    if (edited === current) continue;
+    // A spread is the faster copy, unless a key is added to it.
+    copy ??= current === undefined ? (shallowCopy(parent) as JsonObject) : { ...parent };
+    if (edited === undefined) delete copy[key];
+    else setOwn(copy, key, edited);
+  }
+  return copy ?? node;
+}
+
+function visitItems(list: Json[], segment: string, route: Route, edit: Edit, trail: string[]): Json[] {
+  let changed = false;
+  const result: Json[] = [];
+  for (const [index, item] of list.entries()) {
+    trail.push(String(index));
+    let edited: Value = item;
+    if (segment === EVERY) edited = visit(item, route, edit, trail);
+    // No item is removed by its index: each pass would remove another.
+    else if (segment === trail.at(-1)) edited = visit(item, route, edit, trail) ?? item;
+    trail.pop();
+    changed ||= edited !== item;
+    if (edited !== undefined) result.push(edited);
+  }
+  return changed ? result : list;
+}
