@@ -14,7 +14,7 @@ import { Params } from './audit/params.js';
 import { type Subject, subjectsOf } from './audit/plan.js';
 import { Matcher } from './audit/reach.js';
 import { printReport, Progress, type Report } from './audit/report.js';
-import type { Io } from './io.js';
+import type { Io } from '../common/io.js';
 import { connect, requireKubeConfig, signIn } from './kubeconfig.js';
 import { checkedBy } from './options.js';
 import { readSets } from './sets.js';

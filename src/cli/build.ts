@@ -4,10 +4,10 @@ import { messageOf } from '../common/errors.js';
 import { updateFile } from './build/file.js';
 import { withCode } from './build/into.js';
 import { declaredNames } from './build/names.js';
-import { type Io, UsageError } from './io.js';
-import { printDiagnostic } from './manifests/diagnostic.js';
+import { type Io, UsageError } from '../common/io.js';
+import { printDiagnostic } from '../manifests/diagnostic.js';
 import { repeatable } from './options.js';
-import { printable } from './terminal.js';
+import { printable } from '../common/terminal.js';
 
 interface BuildOptions {
   into?: string;

@@ -11,13 +11,13 @@ import { printReport, type Report } from './check/report.js';
 import { checkSets, isSet } from './check/sets.js';
 import { printSuggestions, suggest } from './check/suggest.js';
 import { surroundingsOf } from './check/surroundings.js';
-import { loadModule } from './code/load.js';
+import { loadModule } from '../plugins/code/load.js';
 import { addInstallationOptions } from './installation.js';
-import { type Io, UsageError } from './io.js';
+import { type Io, UsageError } from '../common/io.js';
 import { createLogger } from './logging.js';
-import { isError, printDiagnostic } from './manifests/diagnostic.js';
-import { isTest } from './manifests/kinds.js';
-import { filesOption, readManifests } from './manifests/read.js';
+import { isError, printDiagnostic } from '../manifests/diagnostic.js';
+import { isTest } from '../manifests/kinds.js';
+import { filesOption, readManifests } from '../manifests/read.js';
 import { checkedBy, repeatable } from './options.js';
 
 interface CheckOptions extends Installation, Sampling {

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { type Io, UsageError } from './io.js';
+import { type Io, UsageError } from '../common/io.js';
 import type { Environment } from './test/environment.js';
 import { type TestOptions, withTestOptions } from './test/options.js';
 import { notRun } from './test/report.js';

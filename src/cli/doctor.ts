@@ -20,11 +20,11 @@ import {
 } from './doctor/inventory.js';
 import { probeBackends, type Prober, ROUTES } from './doctor/probes.js';
 import { printReport, type Report } from './doctor/report.js';
-import { type Io, UsageError } from './io.js';
+import { type Io, UsageError } from '../common/io.js';
 import { connect, findKubeConfig, requireKubeConfig, signIn } from './kubeconfig.js';
-import { type Diagnostic, isError, printDiagnostic } from './manifests/diagnostic.js';
-import { printManifest } from './manifests/dialect.js';
-import { filesOption, readManifests } from './manifests/read.js';
+import { type Diagnostic, isError, printDiagnostic } from '../manifests/diagnostic.js';
+import { printManifest } from '../manifests/dialect.js';
+import { filesOption, readManifests } from '../manifests/read.js';
 import { checkedBy } from './options.js';
 import { progressOn } from './progress.js';
 

@@ -3,10 +3,10 @@ import { dnsLabel, dnsName } from '../api/fields.js';
 import { type Imported, importSet, type ImportSettings } from './import/set.js';
 import type { SecretFlag } from './import/trust.js';
 import { addInstallationOptions } from './installation.js';
-import type { Io } from './io.js';
-import { printDiagnostic } from './manifests/diagnostic.js';
-import { printManifest } from './manifests/dialect.js';
-import { filesOption, readManifests } from './manifests/read.js';
+import type { Io } from '../common/io.js';
+import { printDiagnostic } from '../manifests/diagnostic.js';
+import { printManifest } from '../manifests/dialect.js';
+import { filesOption, readManifests } from '../manifests/read.js';
 import { checkedBy } from './options.js';
 
 function secretFlags(text: string, earlier: SecretFlag[] = []): SecretFlag[] {

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { dnsLabel, dnsName } from '../api/fields.js';
-import type { Io } from './io.js';
+import type { Io } from '../common/io.js';
 import { checkedBy } from './options.js';
 
 export const DEFAULT_NAMESPACE = 'webhookset-system';

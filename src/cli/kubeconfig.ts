@@ -4,9 +4,9 @@ import type { KubeConfig } from '@kubernetes/client-node';
 import type { Clock } from '../common/clock.js';
 import { Client } from '../kube/client.js';
 import { Transport } from '../kube/transport.js';
-import type { Io } from './io.js';
-import { inClusterConfig, KubectlConfig } from './kubeconfig/config.js';
-import { mergeKubeconfigs, readKubeconfig } from './kubeconfig/file.js';
+import type { Io } from '../common/io.js';
+import { inClusterConfig, KubectlConfig } from '../kube/kubeconfig/config.js';
+import { mergeKubeconfigs, readKubeconfig } from '../kube/kubeconfig/file.js';
 
 /** The files that kubectl would read. */
 function kubeconfigFiles(flag: string | undefined, { KUBECONFIG, HOME }: Io['env']): string[] {

@@ -3,9 +3,9 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import { type Inspected, inspectModule } from '../operator/modules/modules.js';
 import { builtinPlugins, pluginRegistry, summarize } from '../plugins/builtin.js';
 import { locateModule } from '../plugins/module.js';
-import { type Io, UsageError } from './io.js';
+import { type Io, UsageError } from '../common/io.js';
 import { createLogger } from './logging.js';
-import { printable } from './terminal.js';
+import { printable } from '../common/terminal.js';
 import { pluginThreads } from './threads/start.js';
 
 /** What plugins add to the command line of `run`. */

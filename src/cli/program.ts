@@ -1,8 +1,8 @@
 import { Command, CommanderError } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { messageOf } from '../common/errors.js';
-import { type Io, UsageError } from './io.js';
-import { printable } from './terminal.js';
+import { type Io, UsageError } from '../common/io.js';
+import { printable } from '../common/terminal.js';
 
 type AddCommand = (program: Command, io: Io, args: string[]) => Promise<void>;
 

@@ -1,4 +1,4 @@
-import type { Io } from './io.js';
+import type { Io } from '../common/io.js';
 
 /** One line that is rewritten on a terminal, and a line for each tenth in a log. */
 export function progressOn(stderr: Io['stderr'], label: string): (done: number, total: number) => void {

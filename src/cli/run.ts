@@ -16,7 +16,7 @@ import { operatorPlugins } from '../plugins/builtin.js';
 import { type Named, selectControllers } from '../runtime/registry.js';
 import type { Callers } from '../server/server.js';
 import { addInstallationOptions } from './installation.js';
-import type { Io } from './io.js';
+import type { Io } from '../common/io.js';
 import { createLogger, LOG_LEVELS } from './logging.js';
 import { checkedBy, externalAddress, listenAddress, repeatable } from './options.js';
 import { addPluginFlags, type PluginArguments } from './plugin-flags.js';

@@ -2,13 +2,13 @@ import type { Command } from 'commander';
 import { dnsLabel, dnsName } from '../api/fields.js';
 import { systemClock } from '../common/clock.js';
 import type { Client } from '../kube/client.js';
-import type { Io } from './io.js';
+import type { Io } from '../common/io.js';
 import { connect, requireKubeConfig, signIn } from './kubeconfig.js';
 import { checkedBy } from './options.js';
 import { readSets } from './sets.js';
 import { checkLiveness, operatorNamespace } from './status/heartbeats.js';
 import { isReady, printSet } from './status/tree.js';
-import { printable } from './terminal.js';
+import { printable } from '../common/terminal.js';
 
 interface StatusOptions {
   kubeconfig?: string;

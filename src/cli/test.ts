@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { messageOf } from '../common/errors.js';
-import type { Io } from './io.js';
+import type { Io } from '../common/io.js';
 import { type TestOptions, withTestOptions } from './test/options.js';
 import { isPassing, notRun, problem, type Report } from './test/report.js';
 import { publish, readSuite, withEnvironment } from './test/session.js';

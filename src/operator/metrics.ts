@@ -3,7 +3,7 @@ import type { ExceptionStatus } from '../api/exceptions/schema.js';
 import type { Reason } from '../api/reasons.js';
 import type { WebhookStatus } from '../api/status.js';
 import type { WebhookSet } from '../api/webhookset.js';
-import { conditionOf } from '../controllers/status/summary.js';
+import { conditionOf } from '../model/summary.js';
 import type { QueueObserver } from '../runtime/queue.js';
 
 export interface MetricSources {

@@ -2,7 +2,7 @@
 import type { Webhook } from '../api/webhook.js';
 import type { Absence } from './cel/scope.js';
 import { clusterScopedIn, type Coverage, isNamespace } from './rules.js';
-import { some } from './suggest.js';
+import { some } from '../common/words.js';
 
 /** What is missing from some request that the webhook asks for. */
 export function absencesFor(webhook: Webhook, { endpoints, complete }: Coverage): Absence[] {

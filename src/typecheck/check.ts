@@ -26,7 +26,7 @@ import { POSSIBLE } from './reach.js';
 import { type Report, type TypeFinding, type Unchecked, Verdicts } from './report.js';
 import { type Coverage, coverageOf } from './rules.js';
 import { selectedLabelWarnings } from './selected-labels.js';
-import { requirementsOf } from './selectors.js';
+import { requirementsOf } from '../admission/selectors.js';
 import { ANY_RESOURCE } from './shapes.js';
 import { matchEndpoints, schemaFor, type Subject } from './subjects.js';
 

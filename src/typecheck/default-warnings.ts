@@ -9,7 +9,7 @@ import type { Schema } from '../schema/schema.js';
 import type { Remark } from './observation.js';
 import { prefillOf } from './prefilled.js';
 import type { Subject } from './subjects.js';
-import { shorten } from './suggest.js';
+import { shorten } from '../common/words.js';
 
 export interface FieldRemark extends Remark {
   field: 'path' | 'value' | 'valueFrom';

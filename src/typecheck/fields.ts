@@ -1,6 +1,6 @@
 import type { Schema } from '../schema/schema.js';
 import { asResource } from './shapes.js';
-import { nearest } from './suggest.js';
+import { nearest } from '../common/words.js';
 
 const propertiesOf = (schema: Schema): Record<string, Schema> =>
   (schema['x-kubernetes-embedded-resource'] ? asResource(schema) : schema).properties ?? {};

@@ -21,7 +21,7 @@ import { EVERY, printPointer } from '../common/pointer.js';
 import type { Path } from './observation.js';
 import { type TypeFinding, warningAt } from './report.js';
 import type { Coverage } from './rules.js';
-import { didYouMean, nearest, quote, some } from './suggest.js';
+import { didYouMean, nearest, quote, some } from '../common/words.js';
 
 type Doubt = [field: Path, message: string] | undefined;
 

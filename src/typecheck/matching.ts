@@ -6,8 +6,8 @@ import type { Webhook } from '../api/webhook.js';
 import type { Endpoint } from '../schema/catalog.js';
 import { type TypeFinding, warningAt } from './report.js';
 import { type Coverage, isNamespace } from './rules.js';
-import { NAME_LABEL, requirementsOf, selects, valuesTaken } from './selectors.js';
-import { quote, some } from './suggest.js';
+import { NAME_LABEL, requirementsOf, selects, valuesTaken } from '../admission/selectors.js';
+import { quote, some } from '../common/words.js';
 
 export function matchingWarnings(
   webhook: Webhook,

@@ -4,7 +4,7 @@ import type { Webhook } from '../api/webhook.js';
 import type { Catalog } from '../schema/catalog.js';
 import { checkWebhook } from './check.js';
 import { isWarning, type TypeFinding } from './report.js';
-import { some } from './suggest.js';
+import { some } from '../common/words.js';
 
 /** The same for a mistake that an edit only moved. What follows a semicolon is advice, which may vary. */
 const identitiesOf = ({ path, kinds, message }: TypeFinding): string[] =>

@@ -38,7 +38,7 @@ import { prefillOf } from './prefilled.js';
 import { NEVER } from './reach.js';
 import { NAMESPACE, OBJECT_META, reviewRequest } from './shapes.js';
 import type { Subject } from './subjects.js';
-import { didYouMean, nearest, quote, shorten, some } from './suggest.js';
+import { didYouMean, nearest, quote, shorten, some } from '../common/words.js';
 import { conflict, misfit, takes } from './values.js';
 
 const STRING: Schema = { type: 'string' };

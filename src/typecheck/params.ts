@@ -5,7 +5,7 @@ import { type Catalog, type Endpoint, kindName, parseApiVersion, resourceName } 
 import { type TypeFinding, warningAt } from './report.js';
 import { clusterScopedIn, type Coverage } from './rules.js';
 import { matches } from './subjects.js';
-import { some } from './suggest.js';
+import { some } from '../common/words.js';
 
 const REMEDY =
   'set parameterNotFoundAction to Allow, or keep the params in one namespace and name it in paramRef.namespace';

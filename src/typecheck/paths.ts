@@ -6,7 +6,7 @@ import type { Schema } from '../schema/schema.js';
 import { declaredField, isOpen, suggestField, typesOf, valuesOf } from './fields.js';
 import { type Observation, observe, type Remark, type Source } from './observation.js';
 import type { Subject } from './subjects.js';
-import { didYouMean, quote, shorten } from './suggest.js';
+import { didYouMean, quote, shorten } from '../common/words.js';
 
 interface Use {
   /** `create` makes absent parents. `copy` reads one value of the request. `find` takes what is there. */

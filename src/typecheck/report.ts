@@ -1,6 +1,6 @@
 import type { Observation, Path, Source } from './observation.js';
 import { NEVER, POSSIBLE } from './reach.js';
-import { some } from './suggest.js';
+import { some } from '../common/words.js';
 
 export interface TypeFinding {
   /** The field inside the webhook, such as `['policy', 'validations', 0, 'expression']`. */

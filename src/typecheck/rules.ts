@@ -6,7 +6,7 @@ import { GROUP, PLURAL } from '../api/webhookset.js';
 import { type Catalog, type Contents, type Endpoint, resourceName } from '../schema/catalog.js';
 import { type TypeFinding, warningAt } from './report.js';
 import { isBroad, matches, mentions, MOST_RESOURCES } from './subjects.js';
-import { didYouMean, nearest, quote, some } from './suggest.js';
+import { didYouMean, nearest, quote, some } from '../common/words.js';
 
 export interface Coverage {
   /** What the entries that name a resource match. */

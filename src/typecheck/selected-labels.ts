@@ -6,7 +6,7 @@ import { allows, inApiGroup, reaches } from '../api/reach.js';
 import type { Webhook } from '../api/webhook.js';
 import { printJson } from '../common/json.js';
 import { type TypeFinding, warningAt } from './report.js';
-import { quote } from './suggest.js';
+import { quote } from '../common/words.js';
 
 /** A selector may use any label. These are the ones that controllers and most charts use. */
 const SELECTED = [

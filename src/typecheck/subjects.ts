@@ -14,7 +14,7 @@ import type { GroupVersionKind, Schema } from '../schema/schema.js';
 import type { Path } from './observation.js';
 import type { Unchecked } from './report.js';
 import { asResource, connectOptions } from './shapes.js';
-import { didYouMean, nearest, quote, shorten, some } from './suggest.js';
+import { didYouMean, nearest, quote, shorten, some } from '../common/words.js';
 
 /** What a request is about. With no endpoint, it is of a kind that we do not know. */
 export interface Subject {

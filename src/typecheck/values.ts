@@ -5,7 +5,7 @@ import type { Schema } from '../schema/schema.js';
 import { declaredField, isOpen, typesOf, valuesOf } from './fields.js';
 import { mistake, type Remark } from './observation.js';
 import { describeMissing } from './paths.js';
-import { didYouMean, nearest, quote, shorten, some } from './suggest.js';
+import { didYouMean, nearest, quote, shorten, some } from '../common/words.js';
 
 export const takes = (schema: Schema, type: string): boolean => {
   const types = typesOf(schema);

@@ -4,7 +4,7 @@ import { messageOf } from '../../common/errors.js';
 import type { Client, Page } from '../../kube/client.js';
 import { type Collection, type KubeObject, namespaces, pathOf, type Resource } from '../../kube/resources.js';
 import { ApiError, type Request } from '../../kube/transport.js';
-import type { Labels } from '../../typecheck/selectors.js';
+import type { Labels } from '../../admission/selectors.js';
 
 export type Operation = 'CREATE' | 'UPDATE';
 

@@ -8,10 +8,10 @@ import { API_VERSION, KIND, type WebhookSet } from '../../api/webhookset.js';
 import { timestamp } from '../../common/clock.js';
 import { groupBy } from '../../common/group.js';
 import { printJson } from '../../common/json.js';
-import { some } from '../../typecheck/suggest.js';
-import { printManifest } from '../manifests/dialect.js';
+import { some } from '../../common/words.js';
+import { printManifest } from '../../manifests/dialect.js';
 import { entriesOf } from '../migrate/managed-fields.js';
-import { count } from '../terminal.js';
+import { count } from '../../common/terminal.js';
 import type { Finding } from './findings.js';
 import type { Subject } from './plan.js';
 

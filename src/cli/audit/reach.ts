@@ -4,9 +4,9 @@ import { isShadow } from '../../api/shadow.js';
 import type { JsonObject } from '../../common/json.js';
 import type { KubeObject } from '../../kube/resources.js';
 import type { Endpoint } from '../../schema/catalog.js';
-import { type Labels, NAME_LABEL, requirementsOf, selects } from '../../typecheck/selectors.js';
-import { allOf, Conditions, type Verdict } from '../doctor/conditions.js';
-import { covers } from '../doctor/requests.js';
+import { type Labels, NAME_LABEL, requirementsOf, selects } from '../../admission/selectors.js';
+import { allOf, Conditions, type Verdict } from '../../admission/conditions.js';
+import { covers } from '../../admission/requests.js';
 import type { Identity, Operation } from './api.js';
 import type { Constraints, Hook } from './hooks.js';
 

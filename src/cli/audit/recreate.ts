@@ -1,6 +1,6 @@
 import { asStored, isContainer, type Json, parseJson, printJson } from '../../common/json.js';
 import type { KubeObject } from '../../kube/resources.js';
-import { changesBetween } from '../check/diff.js';
+import { changesBetween } from '../../common/diff.js';
 
 // Turns a stored object back into one that can be created, and tells what admission made of that.
 

@@ -1,8 +1,8 @@
 import type { Clock } from '../../common/clock.js';
 import { groupBy } from '../../common/group.js';
-import { some } from '../../typecheck/suggest.js';
-import type { Io } from '../io.js';
-import { count, printable } from '../terminal.js';
+import { some } from '../../common/words.js';
+import type { Io } from '../../common/io.js';
+import { count, printable } from '../../common/terminal.js';
 import type { Identity } from './api.js';
 import type { Finding, Summary } from './findings.js';
 

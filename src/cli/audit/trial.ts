@@ -1,7 +1,7 @@
 import { AUDIT_FIELD_MANAGER, auditFieldManagerFor } from '../../api/shadow.js';
 import { type KubeObject, type Resource, resource } from '../../kube/resources.js';
 import { apiVersionOf, type Endpoint } from '../../schema/catalog.js';
-import { NAME_LABEL } from '../../typecheck/selectors.js';
+import { NAME_LABEL } from '../../admission/selectors.js';
 import type { Answer, AuditApi, Operation } from './api.js';
 import { type Hook, mutates } from './hooks.js';
 import type { Params } from './params.js';

@@ -11,10 +11,10 @@ import {
 } from 'esbuild';
 import { MAX_CODE_BYTES } from '../../api/backends.js';
 import { messageOf } from '../../common/errors.js';
-import { some } from '../../typecheck/suggest.js';
-import { BANNER, suppliedUrl } from '../code/load.js';
-import { SUPPLIED, suppliedImports } from '../code/syntax.js';
-import type { Diagnostic } from '../manifests/diagnostic.js';
+import { some } from '../../common/words.js';
+import { BANNER, suppliedUrl } from '../../plugins/code/load.js';
+import { SUPPLIED, suppliedImports } from '../../plugins/code/syntax.js';
+import type { Diagnostic } from '../../manifests/diagnostic.js';
 import { withoutVariables } from './variables.js';
 
 export interface Bundle {

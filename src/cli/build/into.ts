@@ -12,10 +12,10 @@ import {
 import { KIND } from '../../api/webhookset.js';
 import { isObject, type Json, type JsonObject } from '../../common/json.js';
 import { builtinPlugins } from '../../plugins/builtin.js';
-import { some } from '../../typecheck/suggest.js';
-import { printDiagnostic } from '../manifests/diagnostic.js';
-import { AS_KUBECTL } from '../manifests/dialect.js';
-import { type Manifest, parseManifests } from '../manifests/parse.js';
+import { some } from '../../common/words.js';
+import { printDiagnostic } from '../../manifests/diagnostic.js';
+import { AS_KUBECTL } from '../../manifests/dialect.js';
+import { type Manifest, parseManifests } from '../../manifests/parse.js';
 import { pairOf, type Splice, splicesFor, type Style, STYLES } from './splice.js';
 
 /** The webhooks that get the code: by `[SET/]NAME`, or by the plugins that the code is seen to have. */

@@ -1,5 +1,5 @@
 import type { AnyNode, ObjectExpression } from 'acorn';
-import { nodesOf, parseModule } from '../code/syntax.js';
+import { nodesOf, parseModule } from '../../plugins/code/syntax.js';
 
 const valueOf = ({ properties }: ObjectExpression, key: string): AnyNode | undefined =>
   properties.flatMap((one) =>

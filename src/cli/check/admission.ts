@@ -11,9 +11,9 @@ import { type Endpoint, resourceName } from '../../schema/catalog.js';
 import type { GroupVersionKind } from '../../schema/schema.js';
 import { admitDirectly } from '../../server/direct.js';
 import type { AdmissionRequest } from '../../server/plugin.js';
-import { NAME_LABEL, selects } from '../../typecheck/selectors.js';
-import { LABELLED } from '../manifests/metadata.js';
-import { changesBetween } from './diff.js';
+import { NAME_LABEL, selects } from '../../admission/selectors.js';
+import { LABELLED } from '../../manifests/metadata.js';
+import { changesBetween } from '../../common/diff.js';
 import { attempt, type Doubt, type Effect, effectOf, NO_BACKEND, notRun } from './effect.js';
 import {
   concerns,

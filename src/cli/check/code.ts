@@ -4,9 +4,9 @@ import { inspectModule } from '../../operator/modules/modules.js';
 import { lacksPlugin } from '../../plugins/load.js';
 import { codeSource } from '../../plugins/module.js';
 import type { Plugin } from '../../server/plugin.js';
-import { loadModule } from '../code/load.js';
-import { CodeError, suppliedImports } from '../code/syntax.js';
-import type { Remark } from '../manifests/diagnostic.js';
+import { loadModule } from '../../plugins/code/load.js';
+import { CodeError, suppliedImports } from '../../plugins/code/syntax.js';
+import type { Remark } from '../../manifests/diagnostic.js';
 import { pluginThreads } from '../threads/start.js';
 
 /** The plugin that a webhook names in its `plugin.code`, or why there is none. */

@@ -16,9 +16,9 @@ import { type Convert, NoAnswer, OutOfTime } from '../../conversion/proof/trips/
 import { type Deadline, within } from '../../server/deadlines.js';
 import { convertDirectly } from '../../server/direct.js';
 import type { Handler } from '../../server/plugin.js';
-import { shorten } from '../../typecheck/suggest.js';
-import { type Remark, under } from '../manifests/diagnostic.js';
-import { printManifest } from '../manifests/dialect.js';
+import { shorten } from '../../common/words.js';
+import { type Remark, under } from '../../manifests/diagnostic.js';
+import { printManifest } from '../../manifests/dialect.js';
 import type { Checked, Checker } from './sets.js';
 
 /** What `check` found out about one conversion. */

@@ -2,7 +2,7 @@ import { systemClock } from '../../common/clock.js';
 import { messageOf } from '../../common/errors.js';
 import { type Deadline, within } from '../../server/deadlines.js';
 import type { Awaitable } from '../../server/plugin.js';
-import type { Change } from './diff.js';
+import type { Change } from '../../common/diff.js';
 import type { Checked } from './sets.js';
 
 /** What one webhook does to an object. */

@@ -6,7 +6,7 @@ import { allows } from '../../api/reach.js';
 import type { Webhook } from '../../api/webhook.js';
 import type { Endpoint } from '../../schema/catalog.js';
 import { exemptionOf, isNamespace } from '../../typecheck/rules.js';
-import { type Labels, NAME_LABEL, requirementsOf, selects } from '../../typecheck/selectors.js';
+import { type Labels, NAME_LABEL, requirementsOf, selects } from '../../admission/selectors.js';
 
 /** The creation of an object, as far as rules and selectors look at it. */
 export interface Creation {

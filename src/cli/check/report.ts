@@ -1,7 +1,7 @@
-import { type Diagnostic, isError, printDiagnostic } from '../manifests/diagnostic.js';
-import { count, printable } from '../terminal.js';
+import { type Diagnostic, isError, printDiagnostic } from '../../manifests/diagnostic.js';
+import { count, printable } from '../../common/terminal.js';
 import type { ConversionReport } from './conversion.js';
-import { changeLines } from './diff.js';
+import { changeLines } from '../../common/diff.js';
 import type { Effect } from './effect.js';
 import type { Preview } from './preview.js';
 

@@ -20,7 +20,7 @@ import type { Sampling } from '../../conversion/proof/prove.js';
 import type { Plugin } from '../../server/plugin.js';
 import { checkWebhook, expiredExceptions } from '../../typecheck/index.js';
 import { refusalsOf } from '../../typecheck/refusals.js';
-import { NAME_LABEL } from '../../typecheck/selectors.js';
+import { NAME_LABEL } from '../../admission/selectors.js';
 import {
   type Diagnostic,
   isError,
@@ -28,9 +28,9 @@ import {
   type Remark,
   remarksOf,
   under,
-} from '../manifests/diagnostic.js';
-import { LABELLED } from '../manifests/metadata.js';
-import { type Manifest, withoutNulls } from '../manifests/parse.js';
+} from '../../manifests/diagnostic.js';
+import { LABELLED } from '../../manifests/metadata.js';
+import { type Manifest, withoutNulls } from '../../manifests/parse.js';
 import { capacityRemarks } from './capacity.js';
 import type { FindInCode } from './code.js';
 import { conversionRemarks, type ConversionReport, proveConversion } from './conversion.js';

@@ -1,7 +1,7 @@
 import { isShadow } from '../../api/shadow.js';
 import type { Webhook } from '../../api/webhook.js';
-import { selects } from '../../typecheck/selectors.js';
-import { changeLines } from './diff.js';
+import { selects } from '../../admission/selectors.js';
+import { changeLines } from '../../common/diff.js';
 import type { Effect } from './effect.js';
 import type { Creation } from './matching.js';
 

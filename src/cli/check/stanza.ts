@@ -3,8 +3,8 @@ import type { Installation } from '../../api/guard.js';
 import { hostedServiceName } from '../../api/names.js';
 import { isHosted, type Webhook } from '../../api/webhook.js';
 import { crds } from '../../kube/resources.js';
-import { asApplied, CONFLICT, valueAt } from '../manifests/applied.js';
-import type { Remark } from '../manifests/diagnostic.js';
+import { asApplied, CONFLICT, valueAt } from '../../manifests/applied.js';
+import type { Remark } from '../../manifests/diagnostic.js';
 import type { Surroundings } from './surroundings.js';
 
 const CLIENT_CONFIG = ['webhook', 'clientConfig'];

@@ -11,10 +11,10 @@ import { draftRules } from '../../conversion/proof/fields/draft.js';
 import { Mapping } from '../../conversion/proof/fields/mapping.js';
 import { spokesOf, withoutRules } from '../../conversion/proof/versions.js';
 import { observeRules } from '../../conversion/proof/warnings.js';
-import { UsageError } from '../io.js';
-import { type Diagnostic, PARSE_OPTIONS, type Path, remarksOf } from '../manifests/diagnostic.js';
-import { manifestDocument, printDocument } from '../manifests/dialect.js';
-import { type Manifest, withoutNulls } from '../manifests/parse.js';
+import { UsageError } from '../../common/io.js';
+import { type Diagnostic, PARSE_OPTIONS, type Path, remarksOf } from '../../manifests/diagnostic.js';
+import { manifestDocument, printDocument } from '../../manifests/dialect.js';
+import { type Manifest, withoutNulls } from '../../manifests/parse.js';
 import { FREE_FORM } from './sets.js';
 import type { Surroundings } from './surroundings.js';
 

@@ -8,10 +8,10 @@ import { Discovery } from '../../kube/discovery.js';
 import { type Crd, crds, type KubeObject, type Resource } from '../../kube/resources.js';
 import type { Catalog } from '../../schema/catalog.js';
 import { builtInCatalog, withCrds } from '../../typecheck/index.js';
-import type { Io } from '../io.js';
+import type { Io } from '../../common/io.js';
 import { connect, findKubeConfig, signIn } from '../kubeconfig.js';
-import { type Diagnostic, PARSE_OPTIONS, remarksOf } from '../manifests/diagnostic.js';
-import { type Manifest, withoutNulls } from '../manifests/parse.js';
+import { type Diagnostic, PARSE_OPTIONS, remarksOf } from '../../manifests/diagnostic.js';
+import { type Manifest, withoutNulls } from '../../manifests/parse.js';
 
 /** The API that the sets would be applied to: the given files, on top of a cluster or the snapshot. */
 export interface Surroundings {

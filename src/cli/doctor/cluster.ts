@@ -15,7 +15,7 @@ import {
   validatingConfigurations,
 } from '../../kube/resources.js';
 import { hasCode } from '../../kube/transport.js';
-import { some } from '../../typecheck/suggest.js';
+import { some } from '../../common/words.js';
 import { namespacesOfPods } from './checks/lockout.js';
 import {
   type Caller,
@@ -25,7 +25,7 @@ import {
   serviceKey,
   type Surroundings,
 } from './inventory.js';
-import { NODE_LEASES, SYSTEM_NAMESPACE } from './requests.js';
+import { NODE_LEASES, SYSTEM_NAMESPACE } from '../../admission/requests.js';
 
 const pods = resource('v1', 'Pod', 'pods');
 const SERVICE_LABEL = 'kubernetes.io/service-name';

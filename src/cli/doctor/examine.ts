@@ -3,7 +3,7 @@ import { checkLockout } from './checks/lockout.js';
 import { checkPruning } from './checks/pruning.js';
 import { checkTimeouts } from './checks/timeouts.js';
 import { checkBundle } from './checks/trust.js';
-import { Conditions } from './conditions.js';
+import { Conditions } from '../../admission/conditions.js';
 import type { Fault } from './findings.js';
 import { callersIn, type Inventory, isAdmission, type Surroundings } from './inventory.js';
 

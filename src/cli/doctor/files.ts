@@ -10,9 +10,9 @@ import {
   type Service,
   validatingConfigurations,
 } from '../../kube/resources.js';
-import { type Diagnostic, PARSE_OPTIONS, remarksOf } from '../manifests/diagnostic.js';
-import { LABELLED } from '../manifests/metadata.js';
-import { type Manifest, withoutNulls } from '../manifests/parse.js';
+import { type Diagnostic, PARSE_OPTIONS, remarksOf } from '../../manifests/diagnostic.js';
+import { LABELLED } from '../../manifests/metadata.js';
+import { type Manifest, withoutNulls } from '../../manifests/parse.js';
 import {
   callersIn,
   type Inventory,

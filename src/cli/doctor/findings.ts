@@ -1,7 +1,7 @@
 import { SET_LABEL } from '../../api/webhookset.js';
 import { groupBy } from '../../common/group.js';
 import type { KubeObject } from '../../kube/resources.js';
-import { some } from '../../typecheck/suggest.js';
+import { some } from '../../common/words.js';
 import { type Caller, isConversion } from './inventory.js';
 
 /** Worst first: what fails now, what can keep a cluster down or lose data, and what will fail later. */

@@ -11,7 +11,7 @@ import {
   mutatingConfigurations,
   type Service,
 } from '../../kube/resources.js';
-import type { Labels } from '../../typecheck/selectors.js';
+import type { Labels } from '../../admission/selectors.js';
 
 export interface ServiceReference {
   namespace: string;

@@ -6,7 +6,7 @@ import { groupBy } from '../../common/group.js';
 import { type Endpoint, endpointsOf, nameOf } from '../../controllers/backend/endpoints.js';
 import { type Probe, probe, type ProbeResult } from '../../controllers/backend/probe.js';
 import { decodeCaBundle } from '../../controllers/state/trust.js';
-import { shorten } from '../../typecheck/suggest.js';
+import { shorten } from '../../common/words.js';
 import { checkServed, injectorOf } from './checks/trust.js';
 import type { Fault } from './findings.js';
 import { backendOf, type Caller, type Surroundings } from './inventory.js';

@@ -1,5 +1,5 @@
-import { type Diagnostic, isError, printDiagnostic } from '../manifests/diagnostic.js';
-import { count, printable } from '../terminal.js';
+import { type Diagnostic, isError, printDiagnostic } from '../../manifests/diagnostic.js';
+import { count, printable } from '../../common/terminal.js';
 import type { Finding } from './findings.js';
 
 /** What `doctor -o json` prints. */

@@ -2,8 +2,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type MatchRule, printRequirement, type Selector } from '../../api/matching.js';
 import { allows } from '../../api/reach.js';
-import { requirementsOf } from '../../typecheck/selectors.js';
-import type { Remark } from '../manifests/diagnostic.js';
+import { requirementsOf } from '../../admission/selectors.js';
+import type { Remark } from '../../manifests/diagnostic.js';
 
 export interface MatchResources {
   matchPolicy?: 'Exact' | 'Equivalent';

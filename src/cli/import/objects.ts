@@ -1,6 +1,6 @@
 // What holds for every kind of object that is imported.
-import type { Remark } from '../manifests/diagnostic.js';
-import type { Manifest } from '../manifests/parse.js';
+import type { Remark } from '../../manifests/diagnostic.js';
+import type { Manifest } from '../../manifests/parse.js';
 
 const isBlank = (value: unknown): boolean =>
   value === undefined || value === '' || (typeof value === 'object' && Object.keys(value ?? {}).length === 0);

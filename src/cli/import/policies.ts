@@ -4,9 +4,9 @@ import { type MatchRule, rule, selector } from '../../api/matching.js';
 import { reaches } from '../../api/reach.js';
 import { GROUP, PLURAL, SET_LABEL } from '../../api/webhookset.js';
 import { PIN_LABEL } from '../../controllers/registration/kinds/param-informer.js';
-import { type Diagnostic, PARSE_OPTIONS, type Remark, remarksOf, under } from '../manifests/diagnostic.js';
-import { LABELLED } from '../manifests/metadata.js';
-import { type Manifest, withoutNulls } from '../manifests/parse.js';
+import { type Diagnostic, PARSE_OPTIONS, type Remark, remarksOf, under } from '../../manifests/diagnostic.js';
+import { LABELLED } from '../../manifests/metadata.js';
+import { type Manifest, withoutNulls } from '../../manifests/parse.js';
 import { intersect } from './intersect.js';
 import { duplicateOf, lostMetadata, withoutBlanks } from './objects.js';
 

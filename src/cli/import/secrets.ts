@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { KEY_ROLES, type SecretKeys, STANDARD_KEYS } from '../../api/tls.js';
 import { fromBase64 } from '../../common/base64.js';
 import { type Certificate, includes, parseBundle, parseKeyPair } from '../../pki/certificate.js';
-import type { Manifest } from '../manifests/parse.js';
+import type { Manifest } from '../../manifests/parse.js';
 
 const texts = z.record(z.string(), z.string().nullable()).nullish();
 const secret = z.object({

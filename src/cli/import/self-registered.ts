@@ -1,7 +1,7 @@
 import type { Json } from '../../common/json.js';
 import type { KubeObject } from '../../kube/resources.js';
-import { asApplied, valueAt } from '../manifests/applied.js';
-import type { Diagnostic } from '../manifests/diagnostic.js';
+import { asApplied, valueAt } from '../../manifests/applied.js';
+import type { Diagnostic } from '../../manifests/diagnostic.js';
 import type { Source } from './sources.js';
 
 const KNATIVE_SELECTOR = 'webhooks.knative.dev/exclude';

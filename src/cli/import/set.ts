@@ -3,7 +3,7 @@ import { isAdmission, type Webhook, webhook as webhookSchema } from '../../api/w
 import { API_VERSION, KIND, MAX_WEBHOOKS } from '../../api/webhookset.js';
 import { digest } from '../../common/digest.js';
 import { groupBy } from '../../common/group.js';
-import { some } from '../../typecheck/suggest.js';
+import { some } from '../../common/words.js';
 import {
   type Diagnostic,
   isError,
@@ -11,8 +11,8 @@ import {
   type Path,
   type Remark,
   remarksOf,
-} from '../manifests/diagnostic.js';
-import type { Manifest } from '../manifests/parse.js';
+} from '../../manifests/diagnostic.js';
+import type { Manifest } from '../../manifests/parse.js';
 import { apiServicesIn, bundleWarnings, injectionsFor, urlNotes } from './injections.js';
 import { distinctNames } from './names.js';
 import { withoutBlanks } from './objects.js';

@@ -10,10 +10,10 @@ import {
   type Path,
   type Remark,
   remarksOf,
-} from '../manifests/diagnostic.js';
+} from '../../manifests/diagnostic.js';
 import { SYSTEM_LABEL } from '../../controllers/system/manifests.js';
-import { LABELLED } from '../manifests/metadata.js';
-import { type Manifest, withoutNulls } from '../manifests/parse.js';
+import { LABELLED } from '../../manifests/metadata.js';
+import { type Manifest, withoutNulls } from '../../manifests/parse.js';
 import { duplicateOf, lostMetadata } from './objects.js';
 
 const metadata = z.object({ name: dnsName, ...LABELLED });

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { type SecretKeys, STANDARD_KEYS } from '../../api/tls.js';
 import type { Webhook } from '../../api/webhook.js';
 import { parseBundle, printBundle } from '../../pki/certificate.js';
-import type { Manifest } from '../manifests/parse.js';
+import type { Manifest } from '../../manifests/parse.js';
 import { type GivenSecret, keysFor, unusualKeys } from './secrets.js';
 import type { Source } from './sources.js';
 

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { type Crd, type Resource, resource } from '../../kube/resources.js';
 import { asResource } from '../../conversion/shapes.js';
 import type { Schema } from '../../schema/schema.js';
-import { some } from '../../typecheck/suggest.js';
+import { some } from '../../common/words.js';
 import { prunedFields } from '../doctor/checks/pruning.js';
 import type { Versions } from './managed-fields.js';
 

@@ -1,4 +1,4 @@
-import { count, printable } from '../terminal.js';
+import { count, printable } from '../../common/terminal.js';
 import type { Counts, Migration } from './migration.js';
 import type { Plan } from './plan.js';
 import type { Group } from './tally.js';

@@ -3,7 +3,7 @@ import { hostedPath, recordName } from '../../api/names.js';
 import { isHosted, type Webhook } from '../../api/webhook.js';
 import { messageOf } from '../../common/errors.js';
 import { withoutPathSecrets } from '../../common/secret-path.js';
-import { decodeRecord, versionsOf } from '../../controllers/state/record-format.js';
+import { decodeRecord, versionsOf } from '../../model/record-format.js';
 import type { Client } from '../../kube/client.js';
 import { configMaps, type Crd } from '../../kube/resources.js';
 import { checkRules } from '../../conversion/check.js';

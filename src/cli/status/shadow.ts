@@ -2,7 +2,7 @@ import { printRequirement } from '../../api/matching.js';
 import { isShadow, type Recent } from '../../api/shadow.js';
 import type { WebhookStatus } from '../../api/status.js';
 import type { Webhook } from '../../api/webhook.js';
-import { routeOf } from '../../controllers/state/address.js';
+import { routeOf } from '../../model/address.js';
 
 function modeOf({ enforceIn }: Webhook): string {
   return enforceIn

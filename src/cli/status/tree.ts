@@ -4,9 +4,9 @@ import { DEFAULT_RESTART_AFTER, KEY_ROLES } from '../../api/tls.js';
 import { backendOf, tlsSource, type Webhook } from '../../api/webhook.js';
 import type { WebhookSet } from '../../api/webhookset.js';
 import { nounOf } from '../../controllers/registration/kinds/index.js';
-import { conditionOf } from '../../controllers/status/summary.js';
+import { conditionOf } from '../../model/summary.js';
 import { codeSource } from '../../plugins/module.js';
-import { printable } from '../terminal.js';
+import { printable } from '../../common/terminal.js';
 import { shadowNodes } from './shadow.js';
 
 interface Node {

@@ -9,7 +9,7 @@ import type { Pickup } from './pickup.js';
 import type { Result } from './report.js';
 import { application, type Location, namespaceNamed, portable, type Store } from './store.js';
 import type { Case, TestObject } from './suite.js';
-import { failed, type Verdict, verdictOf } from './verdict.js';
+import { failed, type Verdict, verdictOf } from '../../admission/verdict.js';
 
 const CONCURRENCY = 16;
 const PARAM_KIND_TIME = 40_000;

@@ -7,7 +7,7 @@ import type { CaseRunner } from './cases.js';
 import type { Registration } from './registrations.js';
 import { problem, type Report } from './report.js';
 import type { Case } from './suite.js';
-import { failed } from './verdict.js';
+import { failed } from '../../admission/verdict.js';
 
 interface Stage {
   api: Api;

@@ -2,7 +2,7 @@ import { FORCE_DELETE_ANNOTATION, KIND, SET_LABEL, type WebhookSet } from '../..
 import { messageOf } from '../../common/errors.js';
 import { isKept } from '../../controllers/objects/ownership.js';
 import { type Crd, crds, configMaps, leases, pathOf, secrets, services } from '../../kube/resources.js';
-import type { Diagnostic } from '../manifests/diagnostic.js';
+import type { Diagnostic } from '../../manifests/diagnostic.js';
 import { type Fixture, keyOf } from './plan.js';
 import { REGISTRATION_KINDS } from './registrations.js';
 import { bare, type Store } from './store.js';

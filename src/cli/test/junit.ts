@@ -1,5 +1,5 @@
-import { isError, printDiagnostic } from '../manifests/diagnostic.js';
-import { printable } from '../terminal.js';
+import { isError, printDiagnostic } from '../../manifests/diagnostic.js';
+import { printable } from '../../common/terminal.js';
 import { failuresIn, placeOf, type Report, type Result } from './report.js';
 
 const ENTITIES: Record<string, string> = { '&': '&amp;', '<': '&lt;', '>': '&gt;', '"': '&quot;' };

@@ -4,8 +4,8 @@ import { cloneJson, isContainer, isObject, type Json, type JsonObject } from '..
 import { crds } from '../../kube/resources.js';
 import { parseApiVersion } from '../../schema/catalog.js';
 import { isSet } from '../check/sets.js';
-import type { Diagnostic, Remark } from '../manifests/diagnostic.js';
-import { type Manifest, withoutNulls } from '../manifests/parse.js';
+import type { Diagnostic, Remark } from '../../manifests/diagnostic.js';
+import { type Manifest, withoutNulls } from '../../manifests/parse.js';
 import { namespaceNamed } from './store.js';
 import type { TestObject } from './suite.js';
 

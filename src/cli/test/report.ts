@@ -1,5 +1,5 @@
-import { type Diagnostic, isError, printDiagnostic } from '../manifests/diagnostic.js';
-import { printable } from '../terminal.js';
+import { type Diagnostic, isError, printDiagnostic } from '../../manifests/diagnostic.js';
+import { printable } from '../../common/terminal.js';
 import type { Case } from './suite.js';
 
 export interface Result extends Pick<Case, 'name' | 'position'> {

@@ -4,7 +4,7 @@ import { binaries } from '../../control-plane/binaries.js';
 import { ControlPlane, prepare } from '../../control-plane/control-plane.js';
 import { mutatingPolicyFlags, NO_SERVICE_ACCOUNT_ADMISSION } from '../../control-plane/flags.js';
 import { run } from '../../control-plane/process.js';
-import type { Io } from '../io.js';
+import type { Io } from '../../common/io.js';
 
 /** Most of the bytes of /metrics, which is read after every case when a call has failed unseen. */
 const LARGE_METRICS = [

@@ -1,7 +1,7 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
-import type { Io } from '../io.js';
-import { readManifests } from '../manifests/read.js';
+import type { Io } from '../../common/io.js';
+import { readManifests } from '../../manifests/read.js';
 import { Environment } from './environment.js';
 import { printJunit } from './junit.js';
 import type { TestOptions } from './options.js';

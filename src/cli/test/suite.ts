@@ -10,9 +10,9 @@ import {
   type Remark,
   remarksOf,
   under,
-} from '../manifests/diagnostic.js';
-import { isTest, TEST_KIND } from '../manifests/kinds.js';
-import type { Manifest, Manifests } from '../manifests/parse.js';
+} from '../../manifests/diagnostic.js';
+import { isTest, TEST_KIND } from '../../manifests/kinds.js';
+import type { Manifest, Manifests } from '../../manifests/parse.js';
 
 const MAX_CASES = 10_000;
 export const DEFAULT_USER = 'webhookset-test';

@@ -13,7 +13,7 @@ import type { ThreadData } from '../../operator/threads/thread.js';
 import { PluginError } from '../../plugins/load.js';
 import type { Plugin } from '../../server/plugin.js';
 import { Secrecy, WITHHELD, withheldError } from '../../server/secrecy.js';
-import { loadModule } from '../code/load.js';
+import { loadModule } from '../../plugins/code/load.js';
 import { lazyAccess } from './access.js';
 import type { PluginSettings } from './start.js';
 

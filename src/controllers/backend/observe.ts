@@ -8,7 +8,7 @@ import type { ChainValidity } from '../../pki/verify.js';
 import type { Check } from '../../runtime/poll.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Context } from '../context.js';
-import { type Address, serverNameOf } from '../state/address.js';
+import { type Address, serverNameOf } from '../../model/address.js';
 import { type Endpoint, endpointsOf } from './endpoints.js';
 import type { Probe, ProbeResult } from './probe.js';
 import { readService } from './service.js';

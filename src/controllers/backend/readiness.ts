@@ -3,7 +3,7 @@ import type { Webhook } from '../../api/webhook.js';
 import type { Certificate } from '../../pki/certificate.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Context } from '../context.js';
-import { type Address, revisionOf, serverNameOf } from '../state/address.js';
+import { type Address, revisionOf, serverNameOf } from '../../model/address.js';
 import { type Endpoint, nameOf } from './endpoints.js';
 import { observeHealth, readEndpoints } from './observe.js';
 import { PROBE_TIMEOUT, type ProbeReason, type ProbeResult } from './probe.js';

@@ -2,7 +2,7 @@ import { isHosted, type Webhook } from '../../api/webhook.js';
 import { type Service, services } from '../../kube/resources.js';
 import type { Run, Select } from '../../runtime/reconciler.js';
 import type { Context } from '../context.js';
-import { type Address, addressOf } from '../state/address.js';
+import { type Address, addressOf } from '../../model/address.js';
 
 const specOf: Select<Service> = ({ spec }) => spec;
 

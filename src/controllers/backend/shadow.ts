@@ -5,7 +5,7 @@ import type { Webhook } from '../../api/webhook.js';
 import { secrets, single } from '../../kube/resources.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Context, Settings } from '../context.js';
-import { type Address, addressOf, type ClientConfig, destinationOf } from '../state/address.js';
+import { type Address, addressOf, type ClientConfig, destinationOf } from '../../model/address.js';
 import { decodeCaBundle } from '../state/trust.js';
 import { SYSTEM_NAME, systemAddress } from '../system/manifests.js';
 import { backendReadiness } from './readiness.js';

@@ -5,7 +5,7 @@ import { nameOf } from '../backend/endpoints.js';
 import { observeReload, readEndpoints } from '../backend/observe.js';
 import { readAddress } from '../backend/service.js';
 import type { Context } from '../context.js';
-import { serverNameOf } from '../state/address.js';
+import { serverNameOf } from '../../model/address.js';
 
 /** Why an old CA cannot be dropped yet. */
 export interface RotationBlocker {

@@ -11,7 +11,7 @@ import { chainValidity, verifyChain } from '../../pki/verify.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Context, SetTarget } from '../context.js';
 import { attempt } from '../objects/problem.js';
-import { secretKey, secretOf } from '../state/address.js';
+import { secretKey, secretOf } from '../../model/address.js';
 import { followedKey, readTlsSecret, servingPair, type TrustStore } from '../state/trust.js';
 import { blockersOf } from './evidence.js';
 import { bundleState, type CertificateState } from './report.js';

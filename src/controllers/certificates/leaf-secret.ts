@@ -9,7 +9,7 @@ import type { SetTarget } from '../context.js';
 import { mergeMetadata } from '../objects/creator.js';
 import { isOurs, KEEP, metadataFor } from '../objects/ownership.js';
 import { outlivesSet, takesOver } from '../registration/kinds/index.js';
-import type { SecretRef } from '../state/address.js';
+import type { SecretRef } from '../../model/address.js';
 import { servingPair } from '../state/trust.js';
 
 // The data and metadata of an issued Secret.

@@ -16,7 +16,7 @@ import { isOurs, labelled, readOurs } from '../objects/ownership.js';
 import { attempt, Problem } from '../objects/problem.js';
 import { takesOver } from '../registration/kinds/index.js';
 import { RepairBackoff } from '../registration/repair-backoff.js';
-import { addressOf, type SecretRef, secretKey, secretOf, serverNameOf } from '../state/address.js';
+import { addressOf, type SecretRef, secretKey, secretOf, serverNameOf } from '../../model/address.js';
 import type { TrustStore } from '../state/trust.js';
 import { foreignLeaf, type ForeignLeaf, leafMetadata, validLeaf, withAliases } from './leaf-secret.js';
 import { rewriteSecret } from './rewrite.js';

@@ -5,7 +5,7 @@ import { timestamp } from '../../common/clock.js';
 import { memoize } from '../../common/memo.js';
 import { type Certificate, isValidAt, parseBundle } from '../../pki/certificate.js';
 import type { Settings } from '../context.js';
-import { secretKey, secretOf } from '../state/address.js';
+import { secretKey, secretOf } from '../../model/address.js';
 import { versionsOf } from '../state/record.js';
 import type { Report, WebhookReport } from '../status/report.js';
 import type { RotationBlocker } from './evidence.js';

@@ -11,7 +11,7 @@ import { hasCode } from '../../kube/transport.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Context, SetTarget } from '../context.js';
 import { attempt, explain, Problem } from '../objects/problem.js';
-import { secretKey, secretOf } from '../state/address.js';
+import { secretKey, secretOf } from '../../model/address.js';
 import type { CertificateState } from './report.js';
 import type { View } from './view.js';
 

@@ -6,7 +6,7 @@ import { issueCa } from '../../pki/issue.js';
 import { type Authority, nextMove } from '../../pki/rotation.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Context } from '../context.js';
-import { secretKey } from '../state/address.js';
+import { secretKey } from '../../model/address.js';
 import { type RotationBlocker, blockersOf } from './evidence.js';
 import type { Leaf } from './leaves.js';
 import type { View } from './view.js';

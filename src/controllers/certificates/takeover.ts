@@ -10,7 +10,7 @@ import type { Context, SetTarget } from '../context.js';
 import { allSets, creatorOf, intent, isOurs } from '../objects/ownership.js';
 import { Problem } from '../objects/problem.js';
 import { kindOf } from '../registration/kinds/index.js';
-import { addressOf, type SecretRef, secretKey, secretOf, serverNameOf } from '../state/address.js';
+import { addressOf, type SecretRef, secretKey, secretOf, serverNameOf } from '../../model/address.js';
 import { inheritedKey, type TrustStore } from '../state/trust.js';
 import type { Leaf } from './leaves.js';
 import type { View } from './view.js';

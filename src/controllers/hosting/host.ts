@@ -18,7 +18,7 @@ import { configuration } from '../registration/kinds/configuration.js';
 import { conversion } from '../registration/kinds/conversion.js';
 import { registeredPaths } from '../registration/paths.js';
 import { Registrations } from '../registration/registrations.js';
-import { type Address, addressOf, revisionOf, serverNameOf } from '../state/address.js';
+import { type Address, addressOf, revisionOf, serverNameOf } from '../../model/address.js';
 import { OpenPaths } from '../state/open-paths.js';
 import { pathKeysOf, plainPathsOf, readDuePaths } from '../state/paths.js';
 import { allVersions, decodeRecord, readRecordObject, type SetRecord } from '../state/record.js';

@@ -4,7 +4,7 @@ import type { Run } from '../../runtime/reconciler.js';
 import { readEndpoints } from '../backend/observe.js';
 import type { Settings, SetTarget } from '../context.js';
 import { attempt } from '../objects/problem.js';
-import { addressOf, serverNameOf } from '../state/address.js';
+import { addressOf, serverNameOf } from '../../model/address.js';
 import { readCaSecret, trustOf } from '../state/trust.js';
 import type { Upstream } from './serving.js';
 

@@ -9,7 +9,7 @@ import { backendReadiness } from '../backend/readiness.js';
 import { readAddress } from '../backend/service.js';
 import { readShadowConfig } from '../backend/shadow.js';
 import type { Context, WebhookTarget } from '../context.js';
-import type { Address, ClientConfig } from '../state/address.js';
+import type { Address, ClientConfig } from '../../model/address.js';
 import { type DuePaths, pathKeysOf, plainPathsOf, readDuePaths } from '../state/paths.js';
 import type { AdmissionObject } from './kinds/admission-object.js';
 import type { Registrations } from './registrations.js';

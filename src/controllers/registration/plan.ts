@@ -13,7 +13,7 @@ import { shadowReadiness } from '../backend/shadow.js';
 import type { Context, WebhookTarget } from '../context.js';
 import { confirmUnchanged } from '../objects/confirm.js';
 import { attempt } from '../objects/problem.js';
-import { addressOf, backendRouteOf, destinationOf, routeOf } from '../state/address.js';
+import { addressOf, backendRouteOf, destinationOf, routeOf } from '../../model/address.js';
 import { decodeCaBundle, inheritedBy, readCaSecret, readTlsSecret, trustOf } from '../state/trust.js';
 import { choose, type Option, withEarlierTrust } from './choice.js';
 import { kindOf, takesOver } from './kinds/index.js';

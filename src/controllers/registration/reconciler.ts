@@ -10,7 +10,7 @@ import type { Context, WebhookTarget } from '../context.js';
 import { confirmSet, confirmUnchanged } from '../objects/confirm.js';
 import { Creator } from '../objects/creator.js';
 import { attempt, explain, Problem } from '../objects/problem.js';
-import { revisionOf, routeOf } from '../state/address.js';
+import { revisionOf, routeOf } from '../../model/address.js';
 import { UNSUPPORTED, versionsOf } from '../state/record.js';
 import type { WebhookReport } from '../status/report.js';
 import { Applier } from './applier.js';

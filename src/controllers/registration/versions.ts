@@ -6,7 +6,7 @@ import type { WebhookSet } from '../../api/webhookset.js';
 import { groupBy } from '../../common/group.js';
 import { type Certificate, includes } from '../../pki/certificate.js';
 import type { Run } from '../../runtime/reconciler.js';
-import { revisionOf, routeOf } from '../state/address.js';
+import { revisionOf, routeOf } from '../../model/address.js';
 import { type Entry, type SetRecord, versionsOf } from '../state/record.js';
 import { settleTimeOf } from '../state/trust.js';
 import { kindOf, mayOutliveSet, ownsObjects, sameHostObject } from './kinds/index.js';

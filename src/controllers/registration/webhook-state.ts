@@ -6,7 +6,7 @@ import type { KubeObject } from '../../kube/resources.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Context, WebhookTarget } from '../context.js';
 import { readSet } from '../objects/ownership.js';
-import { revisionOf } from '../state/address.js';
+import { revisionOf } from '../../model/address.js';
 import { type Entry, readRecord, type SetRecord } from '../state/record.js';
 
 /** One webhook: as specified, as accepted, and as last reported. */

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Service } from '../../kube/resources.js';
 import type { Settings } from '../context.js';
-import { hostedPort } from './address.js';
+import { hostedPort } from '../../model/address.js';
 
 /** The spec of every Service that leads to the operator. */
 export function hostedSpec(settings: Settings): NonNullable<Service['spec']> {

@@ -5,9 +5,15 @@ import { type ConfigMap, configMaps } from '../../kube/resources.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Settings, SetTarget } from '../context.js';
 import { labelled, readOurs } from '../objects/ownership.js';
-import { decodeRecord, type SetRecord, versionsOf } from './record-format.js';
+import { decodeRecord, type SetRecord, versionsOf } from '../../model/record-format.js';
 
-export { decodeRecord, encodeRecord, type Entry, type SetRecord, versionsOf } from './record-format.js';
+export {
+  decodeRecord,
+  encodeRecord,
+  type Entry,
+  type SetRecord,
+  versionsOf,
+} from '../../model/record-format.js';
 
 export const allVersions = (record: SetRecord): Webhook[] => record.entries.flatMap(versionsOf);
 

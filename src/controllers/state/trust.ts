@@ -21,7 +21,7 @@ import { type Authority, bundleOf } from '../../pki/rotation.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Settings, SetTarget } from '../context.js';
 import { labelled, readOurs } from '../objects/ownership.js';
-import { backendRouteOf, secretKey, secretOf } from './address.js';
+import { backendRouteOf, secretKey, secretOf } from '../../model/address.js';
 
 /** What the CA Secret holds: everything that a set's caBundles are made from. */
 export interface TrustStore {

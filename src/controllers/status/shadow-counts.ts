@@ -9,7 +9,7 @@ import type { Cache } from '../../kube/cache.js';
 import type { Client, PatchOperation } from '../../kube/client.js';
 import { hasCode } from '../../kube/transport.js';
 import { webhookSets } from '../objects/ownership.js';
-import { revisionOf } from '../state/address.js';
+import { revisionOf } from '../../model/address.js';
 
 /** The stored counts while they are of the version that runs. Else fresh ones, or none if that is no shadow. */
 export function currentCounts(

@@ -12,7 +12,7 @@ import { allSets, webhookSets } from '../objects/ownership.js';
 import type { Events } from './events.js';
 import { Pruning } from './pruning.js';
 import type { Report } from './report.js';
-import { conditionOf, summarize } from './summary.js';
+import { conditionOf, summarize } from '../../model/summary.js';
 
 export interface Reporter {
   controller: string;

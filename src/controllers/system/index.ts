@@ -27,7 +27,7 @@ import { HEARTBEAT, rolesOf } from '../../runtime/leases/membership.js';
 import type { Run, Select } from '../../runtime/reconciler.js';
 import type { Environment, Settings } from '../context.js';
 import { allSets } from '../objects/ownership.js';
-import { serverNameOf } from '../state/address.js';
+import { serverNameOf } from '../../model/address.js';
 import { hasHostedSpec, hostedSpec, withHostedSpec } from '../state/hosted-service.js';
 import { OpenPaths } from '../state/open-paths.js';
 import { readDuePaths } from '../state/paths.js';

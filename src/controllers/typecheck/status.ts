@@ -2,7 +2,7 @@ import { fieldPath } from '../../api/fields.js';
 import { type Finding, finding } from '../../api/reasons.js';
 import { MAX_MESSAGE, MAX_TYPE_WARNINGS, type TypeWarning } from '../../api/status.js';
 import { describeMistakes, isWarning, type Report, type Unchecked } from '../../typecheck/index.js';
-import { shorten, some } from '../../typecheck/suggest.js';
+import { shorten, some } from '../../common/words.js';
 import type { WebhookReport } from '../status/report.js';
 
 // A hundred webhooks share one object, which etcd limits to 1.5 MiB.

@@ -17,8 +17,8 @@ import { isOurs, webhookOf } from '../objects/ownership.js';
 import { explain } from '../objects/problem.js';
 import { kindOf } from '../registration/kinds/index.js';
 import type { Manifest } from '../registration/kinds/kind.js';
-import { addressOf, revisionOf } from '../state/address.js';
-import { isSupported } from '../state/record-format.js';
+import { addressOf, revisionOf } from '../../model/address.js';
+import { isSupported } from '../../model/record-format.js';
 import { type Entry, UNSUPPORTED } from '../state/record.js';
 import { checkTypes } from './types.js';
 

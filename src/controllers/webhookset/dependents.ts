@@ -26,9 +26,9 @@ import {
 } from '../registration/kinds/index.js';
 import type { Registration } from '../registration/kinds/kind.js';
 import { Registrations } from '../registration/registrations.js';
-import { secretKey, secretOf } from '../state/address.js';
+import { secretKey, secretOf } from '../../model/address.js';
 import { hasHostedSpec, hostedSpec, withHostedSpec } from '../state/hosted-service.js';
-import { isSupported } from '../state/record-format.js';
+import { isSupported } from '../../model/record-format.js';
 import { allVersions } from '../state/record.js';
 import { hasOwners, ownersFor } from './owners.js';
 import { type Dependent, type Inventory, isUnaccountedFor, unusedRegistrations } from './pruner.js';

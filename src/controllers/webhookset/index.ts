@@ -16,7 +16,7 @@ import {
   uneditedUnsupported,
   withoutRetired,
 } from '../registration/versions.js';
-import { revisionOf, secretOf } from '../state/address.js';
+import { revisionOf, secretOf } from '../../model/address.js';
 import { type Entry, type SetRecord, UNSUPPORTED, versionsOf } from '../state/record.js';
 import { readCaSecret, trustOf } from '../state/trust.js';
 import type { Report, WebhookReport } from '../status/report.js';

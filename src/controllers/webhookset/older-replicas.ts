@@ -4,7 +4,7 @@ import { leases } from '../../kube/resources.js';
 import { HEARTBEAT, isOfFirstRelease } from '../../runtime/leases/membership.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Settings } from '../context.js';
-import { fitsFirstRelease } from '../state/record-format.js';
+import { fitsFirstRelease } from '../../model/record-format.js';
 
 /**
  * The edits that wait for an upgrade to finish. A replica of the first release does not see a version with newer

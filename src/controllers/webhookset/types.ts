@@ -7,7 +7,7 @@ import type { Run } from '../../runtime/reconciler.js';
 import { addedMistakes, describeMistakes } from '../../typecheck/index.js';
 import { followApis } from '../objects/apis.js';
 import { explain } from '../objects/problem.js';
-import { revisionOf } from '../state/address.js';
+import { revisionOf } from '../../model/address.js';
 
 const FITS = finding('Accepted', 'This version adds no type error.');
 

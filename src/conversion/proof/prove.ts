@@ -2,7 +2,7 @@ import type { Conversion } from '../../api/conversion.js';
 import { printJson } from '../../common/json.js';
 import { printPointer } from '../../common/pointer.js';
 import type { Crd } from '../../kube/resources.js';
-import { shorten, some } from '../../typecheck/suggest.js';
+import { shorten, some } from '../../common/words.js';
 import { type Field, Mapping } from './fields/mapping.js';
 import { likelyRenames } from './fields/renames.js';
 import { unreadableValues } from './fields/unreadable.js';

@@ -3,7 +3,7 @@ import type { ASTNode } from '@marcbachmann/cel-js';
 import { declaredField, isOpen, suggestField, valuesOf } from '../fields.js';
 import type { Remark } from '../observation.js';
 import { always, DOUBTFUL, EITHER, POSSIBLE, type Truth, UNFOLLOWED } from '../reach.js';
-import { didYouMean, nearest, quote } from '../suggest.js';
+import { didYouMean, nearest, quote } from '../../common/words.js';
 import { FALSE_FRIENDS } from './library.js';
 import * as types from './types.js';
 import type { Type } from './types.js';

@@ -1,5 +1,5 @@
 import type { ASTNode } from '@marcbachmann/cel-js';
-import { didYouMean, nearest, quote } from '../suggest.js';
+import { didYouMean, nearest, quote } from '../../common/words.js';
 import { has } from './access.js';
 import { FALSE_FRIENDS, NAMESPACES } from './library.js';
 import { macro, MACROS } from './macros.js';

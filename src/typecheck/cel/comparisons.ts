@@ -1,6 +1,6 @@
 // `==`, `!=` and `in`: the comparisons that guards are made of.
 import { always, anyOf, EITHER, not, type Truth, UNFOLLOWED } from '../reach.js';
-import { didYouMean, nearest, quote } from '../suggest.js';
+import { didYouMean, nearest, quote } from '../../common/words.js';
 import { fieldOf } from './access.js';
 import * as types from './types.js';
 import type { Type } from './types.js';

@@ -2,7 +2,7 @@
 import type { ASTNode } from '@marcbachmann/cel-js';
 import { declaredField } from '../fields.js';
 import { always, NEVER, not, type Reach } from '../reach.js';
-import { didYouMean, nearest, quote } from '../suggest.js';
+import { didYouMean, nearest, quote } from '../../common/words.js';
 import { index, select } from './access.js';
 import { apply, call, method } from './calls.js';
 import { equality, membership } from './comparisons.js';

@@ -1,7 +1,7 @@
 import type { ASTNode } from '@marcbachmann/cel-js';
 import { limit, type Observation, observe, type Remark, type Source } from '../observation.js';
 import { allOf, anyOf, guardedByOthers, not, POSSIBLE, type Reach } from '../reach.js';
-import { shorten } from '../suggest.js';
+import { shorten } from '../../common/words.js';
 import type { Overloads } from './overloads.js';
 import { regroup } from './parse.js';
 import * as types from './types.js';

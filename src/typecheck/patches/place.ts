@@ -4,7 +4,7 @@ import type { Schema } from '../../schema/schema.js';
 import * as types from '../cel/types.js';
 import { declaredField, isOpen, suggestField, valuesOf } from '../fields.js';
 import type { Remark } from '../observation.js';
-import { didYouMean, nearest, quote, shorten, some } from '../suggest.js';
+import { didYouMean, nearest, quote, shorten, some } from '../../common/words.js';
 
 export interface Place {
   /** Absent where no schema says what it holds. */

@@ -4,7 +4,7 @@ import { parsePointer } from '../../common/pointer.js';
 import type { Type } from '../cel/types.js';
 import { valuesOf } from '../fields.js';
 import type { Remark } from '../observation.js';
-import { quote } from '../suggest.js';
+import { quote } from '../../common/words.js';
 import { fieldOf, itemOf, nameOf, type Place } from './place.js';
 
 /** Stands for text that is computed. */

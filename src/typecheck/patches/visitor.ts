@@ -7,7 +7,7 @@ import { visit } from '../cel/visit.js';
 import type { Node, Scope, Surroundings, Walk } from '../cel/walk.js';
 import { mistake, type Remark } from '../observation.js';
 import type { Subject } from '../subjects.js';
-import { didYouMean, nearest, quote, some } from '../suggest.js';
+import { didYouMean, nearest, quote, some } from '../../common/words.js';
 import type { Constructions, Name } from './constructions.js';
 import { fieldOf, isAtomic, itemOf, keysOf, misfit, nameOf, type Place } from './place.js';
 import { escapeKey, follow, outlineOf } from './pointers.js';

@@ -6,9 +6,9 @@ import { describeIssues } from '../../../src/api/fields.js';
 import { guardFor, partsOfGuard } from '../../../src/api/guard.js';
 import { webhook } from '../../../src/api/webhook.js';
 import { spec } from '../../../src/api/webhookset.js';
-import { Conditions } from '../../../src/cli/doctor/conditions.js';
+import { Conditions } from '../../../src/admission/conditions.js';
 import { Expiries } from '../../../src/controllers/registration/exceptions.js';
-import { fitsFirstRelease } from '../../../src/controllers/state/record-format.js';
+import { fitsFirstRelease } from '../../../src/model/record-format.js';
 import { labelling } from '../../support/webhooks.js';
 
 const installation = { namespace: 'ops', serviceAccount: 'operator' };

@@ -4,7 +4,7 @@ import { describeIssues } from '../../../src/api/fields.js';
 import { webhook } from '../../../src/api/webhook.js';
 import { cloneJson } from '../../../src/common/json.js';
 import { printPointer } from '../../../src/common/pointer.js';
-import { fitsFirstRelease } from '../../../src/controllers/state/record-format.js';
+import { fitsFirstRelease } from '../../../src/model/record-format.js';
 import { loadHandler } from '../../../src/plugins/load.js';
 import { admit } from '../../../src/server/admission.js';
 import { EVERY_ACTION, sampleSteps, where } from '../../support/mutations.js';

@@ -3,7 +3,7 @@ import { describeIssues } from '../../../src/api/fields.js';
 import { guardFor } from '../../../src/api/guard.js';
 import { webhook } from '../../../src/api/webhook.js';
 import { API_VERSION, KIND } from '../../../src/api/webhookset.js';
-import { fitsFirstRelease, isSupported } from '../../../src/controllers/state/record-format.js';
+import { fitsFirstRelease, isSupported } from '../../../src/model/record-format.js';
 import { ON_CONFIGMAPS, rule } from '../../support/webhooks.js';
 import { command, yamlOf } from '../cli/command.js';
 import { apply } from '../typecheck/patch-corpus.js';

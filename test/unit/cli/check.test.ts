@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { expect } from 'chai';
-import { pathText } from '../../../src/cli/manifests/diagnostic.js';
+import { pathText } from '../../../src/manifests/diagnostic.js';
 import { refusalsOf } from '../../../src/typecheck/refusals.js';
 import { BIN } from '../../support/replica.js';
 import { conversion, crdOf, schemas as widgets } from '../conversion/widgets.js';

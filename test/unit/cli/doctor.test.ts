@@ -4,7 +4,7 @@ import fc from 'fast-check';
 import { guardFor } from '../../../src/api/guard.js';
 import { GUARD_CONDITION } from '../../../src/api/matching.js';
 import { checkBackend } from '../../../src/cli/doctor/checks/backend.js';
-import { Conditions } from '../../../src/cli/doctor/conditions.js';
+import { Conditions } from '../../../src/admission/conditions.js';
 import { examine } from '../../../src/cli/doctor/examine.js';
 import { CHECKS } from '../../../src/cli/doctor/findings.js';
 import { unknownSurroundings } from '../../../src/cli/doctor/inventory.js';

@@ -5,9 +5,9 @@ import { delimiter, join } from 'node:path';
 import { mock } from 'node:test';
 import { expect } from 'chai';
 import { connect, findKubeConfig } from '../../../src/cli/kubeconfig.js';
-import { inClusterConfig } from '../../../src/cli/kubeconfig/config.js';
-import { ExecPlugin } from '../../../src/cli/kubeconfig/exec.js';
-import { proxyFor } from '../../../src/cli/kubeconfig/proxy.js';
+import { inClusterConfig } from '../../../src/kube/kubeconfig/config.js';
+import { ExecPlugin } from '../../../src/kube/kubeconfig/exec.js';
+import { proxyFor } from '../../../src/kube/kubeconfig/proxy.js';
 import { systemClock } from '../../../src/common/clock.js';
 import { rejection } from '../../support/wait.js';
 

@@ -1,7 +1,7 @@
 import { expect } from 'chai';
-import { printDiagnostic } from '../../../src/cli/manifests/diagnostic.js';
-import { printManifest } from '../../../src/cli/manifests/dialect.js';
-import { parseManifests } from '../../../src/cli/manifests/parse.js';
+import { printDiagnostic } from '../../../src/manifests/diagnostic.js';
+import { printManifest } from '../../../src/manifests/dialect.js';
+import { parseManifests } from '../../../src/manifests/parse.js';
 
 const object = { apiVersion: 'v1', kind: 'Thing', metadata: { name: 'a' }, spec: { size: 1 } };
 const clean = 'apiVersion: v1\nkind: Thing\nmetadata: {name: a}\nspec:\n  size: 1\n';

@@ -6,7 +6,7 @@ import fc from 'fast-check';
 import { callsBetween } from '../../../src/cli/test/calls.js';
 import { differences, missingFrom } from '../../../src/cli/test/expectation.js';
 import { printJunit } from '../../../src/cli/test/junit.js';
-import { verdictOf } from '../../../src/cli/test/verdict.js';
+import { verdictOf } from '../../../src/admission/verdict.js';
 import { mutatingPolicyFlags } from '../../../src/control-plane/flags.js';
 import { command, yamlOf } from './command.js';
 

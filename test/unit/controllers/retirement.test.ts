@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { Registrations } from '../../../src/controllers/registration/registrations.js';
 import { awaitsReplacements, withoutRetired } from '../../../src/controllers/registration/versions.js';
-import { addressOf, destinationOf, routeOf } from '../../../src/controllers/state/address.js';
+import { addressOf, destinationOf, routeOf } from '../../../src/model/address.js';
 import { Reconciler } from '../../../src/runtime/reconciler.js';
 import { manualClock } from '../../support/clock.js';
 import { silent } from '../../support/memory.js';

@@ -1,6 +1,6 @@
 import { expect } from 'chai';
-import { revisionOf } from '../../../src/controllers/state/address.js';
-import { summarize } from '../../../src/controllers/status/summary.js';
+import { revisionOf } from '../../../src/model/address.js';
+import { summarize } from '../../../src/model/summary.js';
 import { assertKstatus, conditionOf, entryOf } from '../../support/status.js';
 import { labelling } from '../../support/webhooks.js';
 

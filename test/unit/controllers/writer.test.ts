@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { revisionOf } from '../../../src/controllers/state/address.js';
+import { revisionOf } from '../../../src/model/address.js';
 import { StatusWriter } from '../../../src/controllers/status/writer.js';
 import { manualClock } from '../../support/clock.js';
 import { memoryCollection, silent } from '../../support/memory.js';

@@ -9,9 +9,9 @@ import { printSet } from '../../../src/cli/status/tree.js';
 import { configurationManifest } from '../../../src/controllers/registration/kinds/configuration.js';
 import { PlatformTerms } from '../../../src/controllers/registration/kinds/platform-terms.js';
 import { policiesOf, readParamLookup } from '../../../src/controllers/registration/kinds/shadow-policy.js';
-import { routeOf } from '../../../src/controllers/state/address.js';
-import { fitsFirstRelease } from '../../../src/controllers/state/record-format.js';
-import { selects } from '../../../src/typecheck/selectors.js';
+import { routeOf } from '../../../src/model/address.js';
+import { fitsFirstRelease } from '../../../src/model/record-format.js';
+import { selects } from '../../../src/admission/selectors.js';
 import { labelling, rule } from '../../support/webhooks.js';
 
 const canary = (...values) => ({ mode: 'Shadow', enforceIn: { key: 'stage', values } });

@@ -5,7 +5,7 @@ import { Registry } from 'prom-client';
 import { NO_COUNTS, shadowStatus } from '../../../src/api/shadow.js';
 import { systemClock } from '../../../src/common/clock.js';
 import { applyPatch } from '../../../src/common/patch.js';
-import { revisionOf } from '../../../src/controllers/state/address.js';
+import { revisionOf } from '../../../src/model/address.js';
 import { ShadowCounts } from '../../../src/controllers/status/shadow-counts.js';
 import { ApiError } from '../../../src/kube/transport.js';
 import { Relay } from '../../../src/operator/shadow/relay.js';

@@ -1,6 +1,6 @@
 import { endpointsOf } from '../../../controllers/backend/endpoints.js';
 import type { EndpointSlice } from '../../../kube/resources.js';
-import { shorten } from '../../../typecheck/suggest.js';
+import { shorten } from '../../../common/words.js';
 import { consequenceOf, type Fault, outage, warning } from '../findings.js';
 import { type ApiService, type Caller, serviceKey, type Surroundings } from '../inventory.js';
 

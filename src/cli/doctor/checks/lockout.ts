@@ -1,9 +1,9 @@
 import { partsOfGuard } from '../../../api/guard.js';
 import { GUARD_CONDITION, type Selector } from '../../../api/matching.js';
 import { allows } from '../../../api/reach.js';
-import { type Labels, NAME_LABEL, requirementsOf, selects } from '../../../typecheck/selectors.js';
-import { quote, some } from '../../../typecheck/suggest.js';
-import { allOf, type Conditions, type Verdict } from '../conditions.js';
+import { type Labels, NAME_LABEL, requirementsOf, selects } from '../../../admission/selectors.js';
+import { quote, some } from '../../../common/words.js';
+import { allOf, type Conditions, type Verdict } from '../../../admission/conditions.js';
 import { type Fault, warning } from '../findings.js';
 import { type AdmissionCaller, type AdmissionWebhook, backendOf, type Surroundings } from '../inventory.js';
 import {
@@ -16,7 +16,7 @@ import {
   SYSTEM_WRITES,
   type VitalWrite,
   workloadWrites,
-} from '../requests.js';
+} from '../../../admission/requests.js';
 
 /** A write that a webhook blocks while it is down. */
 interface Blocked {

@@ -2,7 +2,7 @@ import { EVERY } from '../../../common/pointer.js';
 import type { Crd } from '../../../kube/resources.js';
 import { asResource, canBe, fieldOf, itemsOf, otherFields } from '../../../conversion/shapes.js';
 import type { Schema } from '../../../schema/schema.js';
-import { some } from '../../../typecheck/suggest.js';
+import { some } from '../../../common/words.js';
 import type { Fault } from '../findings.js';
 import { versionsInUse } from '../inventory.js';
 

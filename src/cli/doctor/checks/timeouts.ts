@@ -1,12 +1,12 @@
 import type { Selector } from '../../../api/matching.js';
 import { pluralOf } from '../../../api/reach.js';
 import { groupBy } from '../../../common/group.js';
-import { type Labels, requirementsOf, selects, valuesTaken } from '../../../typecheck/selectors.js';
-import { some } from '../../../typecheck/suggest.js';
-import type { Conditions } from '../conditions.js';
+import { type Labels, requirementsOf, selects, valuesTaken } from '../../../admission/selectors.js';
+import { some } from '../../../common/words.js';
+import type { Conditions } from '../../../admission/conditions.js';
 import { type Fault, warning } from '../findings.js';
 import { type AdmissionCaller, isMutating, type Surroundings } from '../inventory.js';
-import { covers, LEADER_ELECTION, type Write } from '../requests.js';
+import { covers, LEADER_ELECTION, type Write } from '../../../admission/requests.js';
 import { seenBy } from './lockout.js';
 
 /** The API server ends a write after this many seconds, whatever the failurePolicy. */

@@ -3,7 +3,7 @@ import { isFailOpenEntry, SHADOW_PATHS } from '../../../api/names.js';
 import { withoutPathSecrets } from '../../../common/secret-path.js';
 import type { PatchOperation } from '../../../kube/client.js';
 import type { KubeObject } from '../../../kube/resources.js';
-import type { ClientConfig } from '../../state/address.js';
+import type { ClientConfig } from '../../../model/address.js';
 import { SYSTEM_NAME } from '../../system/manifests.js';
 import { renewalPatch } from './renewal.js';
 

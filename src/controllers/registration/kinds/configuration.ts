@@ -6,7 +6,7 @@ import { sideEffectsOf, type Webhook } from '../../../api/webhook.js';
 import { mutatingConfigurations, validatingConfigurations } from '../../../kube/resources.js';
 import { shadowAddress } from '../../backend/shadow.js';
 import type { SetTarget } from '../../context.js';
-import type { ClientConfig } from '../../state/address.js';
+import type { ClientConfig } from '../../../model/address.js';
 import type { Candidate, Kind, Manifest } from './kind.js';
 import { guardedConditions, storedRules, storedSelector } from './matching.js';
 import { desireOwned, manifestOf, observeOwned, ownedKind } from './owned.js';

@@ -14,7 +14,7 @@ import type { Run, Select } from '../../../runtime/reconciler.js';
 import type { Settings, SetTarget } from '../../context.js';
 import { allSets, isOurs, routes } from '../../objects/ownership.js';
 import { attempt } from '../../objects/problem.js';
-import { addressOf, type ClientConfig, destinationOf, routeOf } from '../../state/address.js';
+import { addressOf, type ClientConfig, destinationOf, routeOf } from '../../../model/address.js';
 import { readRecord } from '../../state/record.js';
 import { decodeCaBundle, readCaSecret, readTlsSecret, trustOf } from '../../state/trust.js';
 import { conversionClaim, readWinningClaim } from './claims.js';

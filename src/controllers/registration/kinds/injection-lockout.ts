@@ -1,6 +1,6 @@
 import { allows } from '../../../api/reach.js';
 import type { Selector } from '../../../api/matching.js';
-import { type Labels, selects } from '../../../typecheck/selectors.js';
+import { type Labels, selects } from '../../../admission/selectors.js';
 import type { Entry } from './injection-targets.js';
 
 /** Something that the operator has to write before a backend can get its certificate. */

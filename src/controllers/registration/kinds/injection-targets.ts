@@ -13,7 +13,7 @@ import {
   type WebhookConfiguration,
 } from '../../../kube/resources.js';
 import { creatorOf } from '../../objects/ownership.js';
-import type { ClientConfig } from '../../state/address.js';
+import type { ClientConfig } from '../../../model/address.js';
 
 // Where each kind of target keeps its caBundles, and which targets have to be left alone.
 

@@ -8,7 +8,7 @@ import type { Certificate } from '../../../pki/certificate.js';
 import type { Run } from '../../../runtime/reconciler.js';
 import type { Context, Environment, SetTarget, WebhookTarget } from '../../context.js';
 import type { Creator } from '../../objects/creator.js';
-import type { ClientConfig } from '../../state/address.js';
+import type { ClientConfig } from '../../../model/address.js';
 import type { SetRecord } from '../../state/record.js';
 import type { PlatformTerms } from './platform-terms.js';
 

@@ -16,7 +16,7 @@ import type { SetTarget } from '../../context.js';
 import { confirmSet } from '../../objects/confirm.js';
 import { mergeMetadata } from '../../objects/creator.js';
 import { isOriginal, labelled, metadataFor, readOurs, webhookOf } from '../../objects/ownership.js';
-import { destinationOf } from '../../state/address.js';
+import { destinationOf } from '../../../model/address.js';
 import type { Entry } from '../../state/record.js';
 import { decodeCaBundle } from '../../state/trust.js';
 import {

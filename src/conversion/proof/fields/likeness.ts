@@ -1,6 +1,6 @@
 import { memoize } from '../../../common/memo.js';
 import { membersOf } from '../../shapes.js';
-import { nearest } from '../../../typecheck/suggest.js';
+import { nearest } from '../../../common/words.js';
 import type { CrdSchema } from '../objects/constraints.js';
 
 /** They say how a value is written, and not what it is. */

@@ -3,7 +3,7 @@ import { type Json, printJson } from '../../../common/json.js';
 import { parsePointer } from '../../../common/pointer.js';
 import { converterFor } from '../../converter.js';
 import { schemaAt } from '../../shapes.js';
-import { shorten, some } from '../../../typecheck/suggest.js';
+import { shorten, some } from '../../../common/words.js';
 import { type CrdSchema, formatExamples } from '../objects/constraints.js';
 import { scalarsOf } from '../objects/scalars.js';
 import type { Observation, Spoke, Version } from '../versions.js';

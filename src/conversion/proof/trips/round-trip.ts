@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../../../common/errors.js';
 import { type Json, type JsonObject, printJson } from '../../../common/json.js';
 import { printPointer } from '../../../common/pointer.js';
-import { shorten } from '../../../typecheck/suggest.js';
+import { shorten } from '../../../common/words.js';
 import { shrink } from '../objects/shrink.js';
 import type { Version } from '../versions.js';
 import { type Convert, defaulted, metadataOf, NoAnswer, OutOfTime, readAs } from './api-server.js';

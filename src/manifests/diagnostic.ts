@@ -1,7 +1,7 @@
 import type { z } from 'zod';
-import { fieldPath } from '../../api/fields.js';
-import { didYouMean, nearest } from '../../typecheck/suggest.js';
-import { printable } from '../terminal.js';
+import { fieldPath } from '../api/fields.js';
+import { didYouMean, nearest } from '../common/words.js';
+import { printable } from '../common/terminal.js';
 
 export type Path = readonly (string | number)[];
 

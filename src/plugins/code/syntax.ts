@@ -1,7 +1,7 @@
 import { isBuiltin } from 'node:module';
 import { type AnyNode, parse, type Program } from 'acorn';
 import { messageOf } from '../../common/errors.js';
-import { quote, some } from '../../typecheck/suggest.js';
+import { quote, some } from '../../common/words.js';
 
 /** The packages that a built plugin imports from the operator. */
 export const SUPPLIED = ['webhookset', 'zod'];

@@ -2,8 +2,8 @@ import { readdir, readFile, stat } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { Option } from 'commander';
-import { messageOf } from '../../common/errors.js';
-import type { Io } from '../io.js';
+import { messageOf } from '../common/errors.js';
+import type { Io } from '../common/io.js';
 import { type Manifests, parseManifests } from './parse.js';
 
 const STDIN = '-';

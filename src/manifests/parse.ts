@@ -1,6 +1,6 @@
 import { LineCounter, parseAllDocuments, type YAMLError } from 'yaml';
-import { messageOf } from '../../common/errors.js';
-import { cloneJson, isObject, type Json, type JsonObject, setOwn } from '../../common/json.js';
+import { messageOf } from '../common/errors.js';
+import { cloneJson, isObject, type Json, type JsonObject, setOwn } from '../common/json.js';
 import { MAX_EXPANSION, NodeError, resolveAliases } from './aliases.js';
 import { type Diagnostic, type Path, pathText, type Position, type Remark } from './diagnostic.js';
 import { AS_KUBECTL } from './dialect.js';

@@ -1,10 +1,10 @@
-import { type ConditionType, categoryOf } from '../../api/reasons.js';
-import { type Condition, MAX_MESSAGE, type Status, type WebhookStatus } from '../../api/status.js';
-import { hasBackendCondition, tlsSource, type Webhook } from '../../api/webhook.js';
-import type { WebhookSet } from '../../api/webhookset.js';
-import { revisionOf } from '../state/address.js';
-import type { Report } from './report.js';
-import { currentCounts } from './shadow-counts.js';
+import { type ConditionType, categoryOf } from '../api/reasons.js';
+import { type Condition, MAX_MESSAGE, type Status, type WebhookStatus } from '../api/status.js';
+import { hasBackendCondition, tlsSource, type Webhook } from '../api/webhook.js';
+import type { WebhookSet } from '../api/webhookset.js';
+import { revisionOf } from './address.js';
+import type { Report } from '../controllers/status/report.js';
+import { currentCounts } from '../controllers/status/shadow-counts.js';
 
 interface Verdict {
   reason: string;

@@ -1,5 +1,5 @@
 import { BlockList, isIP } from 'node:net';
-import type { Io } from '../io.js';
+import type { Io } from '../../common/io.js';
 
 const LOOPBACK = ['127.0.0.0/8', '::1'];
 

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
-import { getOwn, isContainer, type Json, printJson } from '../../common/json.js';
-import { printPointer } from '../../common/pointer.js';
+import { getOwn, isContainer, type Json, printJson } from './json.js';
+import { printPointer } from './pointer.js';
 
 /** `before` is absent for an addition, and `after` for a removal. */
 export interface Change {

@@ -1,10 +1,10 @@
-import { hostedPath, hostedServiceName, secretName } from '../../api/names.js';
-import { isShadow } from '../../api/shadow.js';
-import { isHosted, tlsSource, type Webhook } from '../../api/webhook.js';
-import { digest } from '../../common/digest.js';
-import { memoize } from '../../common/memo.js';
-import { withoutPathSecrets } from '../../common/secret-path.js';
-import type { Settings } from '../context.js';
+import { hostedPath, hostedServiceName, secretName } from '../api/names.js';
+import { isShadow } from '../api/shadow.js';
+import { isHosted, tlsSource, type Webhook } from '../api/webhook.js';
+import { digest } from '../common/digest.js';
+import { memoize } from '../common/memo.js';
+import { withoutPathSecrets } from '../common/secret-path.js';
+import type { Settings } from '../controllers/context.js';
 
 /** A clientConfig without its caBundle. */
 export interface Address {

@@ -1,10 +1,10 @@
 // What a chart or a GitOps tool writes to an object each time, as opposed to what others have added since.
 import * as z from 'zod';
-import { type InjectionTarget, targetName } from '../../api/injection.js';
-import type { Webhook } from '../../api/webhook.js';
-import { isObject, type Json } from '../../common/json.js';
-import { entriesCalling } from '../../controllers/registration/kinds/injection-targets.js';
-import type { KubeObject } from '../../kube/resources.js';
+import { type InjectionTarget, targetName } from '../api/injection.js';
+import type { Webhook } from '../api/webhook.js';
+import { isObject, type Json } from '../common/json.js';
+import { entriesCalling } from '../controllers/registration/kinds/injection-targets.js';
+import type { KubeObject } from '../kube/resources.js';
 
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 

@@ -2,7 +2,7 @@ import { readFile } from 'node:fs/promises';
 import type { RequestOptions } from 'node:https';
 import { KubeConfig } from '@kubernetes/client-node';
 import { messageOf } from '../../common/errors.js';
-import type { Io } from '../io.js';
+import type { Io } from '../../common/io.js';
 import { ExecPlugin } from './exec.js';
 import type { KubeconfigFile, UserEntry } from './file.js';
 import { proxyFor } from './proxy.js';

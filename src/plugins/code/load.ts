@@ -1,9 +1,9 @@
 import { readFile } from 'node:fs/promises';
 import { messageOf } from '../../common/errors.js';
-import { PluginError } from '../../plugins/load.js';
-import { importModule, type ModuleSource } from '../../plugins/module.js';
+import { PluginError } from '../load.js';
+import { importModule, type ModuleSource } from '../module.js';
 import type { Plugin } from '../../server/plugin.js';
-import { shorten } from '../../typecheck/suggest.js';
+import { shorten } from '../../common/words.js';
 
 /** A line of what `webhookset build` prints. A hashbang or a licence header may come before it. */
 export const BANNER = '// Made by webhookset build.';

@@ -1,9 +1,9 @@
 import { gunzipSync, gzipSync } from 'node:zlib';
-import { type Webhook, webhook as webhookSchema } from '../../api/webhook.js';
-import type { CertificateSettings } from '../../api/webhookset.js';
-import { getOwn, isObject, parseJson, printJson } from '../../common/json.js';
-import { memoize } from '../../common/memo.js';
-import type { ConfigMap } from '../../kube/resources.js';
+import { type Webhook, webhook as webhookSchema } from '../api/webhook.js';
+import type { CertificateSettings } from '../api/webhookset.js';
+import { getOwn, isObject, parseJson, printJson } from '../common/json.js';
+import { memoize } from '../common/memo.js';
+import type { ConfigMap } from '../kube/resources.js';
 
 /** One webhook name, in every version that still matters. */
 export interface Entry {

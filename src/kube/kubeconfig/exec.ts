@@ -5,8 +5,8 @@ import { text } from 'node:stream/consumers';
 import { isatty } from 'node:tty';
 import * as z from 'zod';
 import { messageOf } from '../../common/errors.js';
-import { CREDENTIALS_LIFETIME } from '../../kube/transport.js';
-import type { Io } from '../io.js';
+import { CREDENTIALS_LIFETIME } from '../transport.js';
+import type { Io } from '../../common/io.js';
 import type { ClusterEntry, ExecEntry } from './file.js';
 
 // Long enough for a person to sign in.

@@ -1,5 +1,5 @@
 import { type Document, isMap, isNode, isScalar, isSeq, type Pair, type Scalar, type YAMLMap } from 'yaml';
-import { memoize } from '../../common/memo.js';
+import { memoize } from '../common/memo.js';
 import type { Path } from './diagnostic.js';
 
 const startOf = (node: unknown): number | undefined => (isNode(node) ? node.range?.[0] : undefined);
