@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
 import { MAX_CODE_BYTES } from '../api/backends.js';
 import { messageOf } from '../common/errors.js';
-import { updateFile } from './build/file.js';
-import { withCode } from './build/into.js';
-import { declaredNames } from './build/names.js';
+import { updateFile } from '../tools/build/file.js';
+import { withCode } from '../tools/build/into.js';
+import { declaredNames } from '../tools/build/names.js';
 import { type Io, UsageError } from '../common/io.js';
 import { printDiagnostic } from '../manifests/diagnostic.js';
 import { repeatable } from './options.js';
@@ -35,7 +35,7 @@ export function addBuildCommand(program: Command, io: Io): void {
 async function build(file: string, { into, webhook, minify }: BuildOptions, io: Io): Promise<void> {
   if (webhook && into === undefined) throw new UsageError('--webhook needs --into');
   // On demand: the image has no esbuild, and its help lists this command too.
-  const { bundle } = await import('./build/bundle.js').catch((error: unknown) => {
+  const { bundle } = await import('../tools/build/bundle.js').catch((error: unknown) => {
     throw new Error(`build needs the npm package, which brings esbuild: ${messageOf(error)}`);
   });
   const { code, diagnostics } = await bundle(file, { cwd: io.cwd, minify });

@@ -1,10 +1,10 @@
 import type { Command } from 'commander';
 import { type Io, UsageError } from '../common/io.js';
-import type { Environment } from './test/environment.js';
-import { type TestOptions, withTestOptions } from './test/options.js';
-import { notRun } from './test/report.js';
-import { publish, readSuite, withEnvironment } from './test/session.js';
-import { fingerprint, nextChange } from './test/watch.js';
+import type { Environment } from '../tools/test/environment.js';
+import { type TestOptions, withTestOptions } from './test-options.js';
+import { notRun } from './reports/test.js';
+import { publish, readSuite, withEnvironment } from './test-session.js';
+import { fingerprint, nextChange } from '../tools/test/watch.js';
 
 export function addDevCommand(program: Command, io: Io): void {
   const command = program

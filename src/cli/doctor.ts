@@ -6,20 +6,20 @@ import { messageOf } from '../common/errors.js';
 import { printJson } from '../common/json.js';
 import type { Client } from '../kube/client.js';
 import { hasCode } from '../kube/transport.js';
-import { ClusterReader } from './doctor/cluster.js';
-import { examine } from './doctor/examine.js';
-import { type Files, inventoryOf } from './doctor/files.js';
-import { type Fault, findingsOf } from './doctor/findings.js';
-import { injectionSet } from './doctor/injection.js';
+import { ClusterReader } from '../tools/doctor/cluster.js';
+import { examine } from '../tools/doctor/examine.js';
+import { type Files, inventoryOf } from '../tools/doctor/files.js';
+import { type Fault, findingsOf } from '../tools/doctor/findings.js';
+import { injectionSet } from '../tools/doctor/injection.js';
 import {
   type Caller,
   callersIn,
   type Inventory,
   isAdmission,
   unknownSurroundings,
-} from './doctor/inventory.js';
-import { probeBackends, type Prober, ROUTES } from './doctor/probes.js';
-import { printReport, type Report } from './doctor/report.js';
+} from '../tools/doctor/inventory.js';
+import { probeBackends, type Prober, ROUTES } from '../tools/doctor/probes.js';
+import { printReport, type Report } from './reports/doctor.js';
 import { type Io, UsageError } from '../common/io.js';
 import { connect, findKubeConfig, requireKubeConfig, signIn } from './kubeconfig.js';
 import { type Diagnostic, isError, printDiagnostic } from '../manifests/diagnostic.js';

@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
 import { dnsLabel, dnsName } from '../api/fields.js';
-import { type Imported, importSet, type ImportSettings } from './import/set.js';
-import type { SecretFlag } from './import/trust.js';
+import { type Imported, importSet, type ImportSettings } from '../tools/import/set.js';
+import type { SecretFlag } from '../tools/import/trust.js';
 import { addInstallationOptions } from './installation.js';
 import type { Io } from '../common/io.js';
 import { printDiagnostic } from '../manifests/diagnostic.js';

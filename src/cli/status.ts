@@ -6,8 +6,8 @@ import type { Io } from '../common/io.js';
 import { connect, requireKubeConfig, signIn } from './kubeconfig.js';
 import { checkedBy } from './options.js';
 import { readSets } from './sets.js';
-import { checkLiveness, operatorNamespace } from './status/heartbeats.js';
-import { isReady, printSet } from './status/tree.js';
+import { checkLiveness, operatorNamespace } from '../tools/status/heartbeats.js';
+import { isReady, printSet } from './reports/status.js';
 import { printable } from '../common/terminal.js';
 
 interface StatusOptions {

@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
 import { messageOf } from '../common/errors.js';
 import type { Io } from '../common/io.js';
-import { type TestOptions, withTestOptions } from './test/options.js';
-import { isPassing, notRun, problem, type Report } from './test/report.js';
-import { publish, readSuite, withEnvironment } from './test/session.js';
+import { type TestOptions, withTestOptions } from './test-options.js';
+import { isPassing, notRun, problem, type Report } from './reports/test.js';
+import { publish, readSuite, withEnvironment } from './test-session.js';
 
 export function addTestCommand(program: Command, io: Io): void {
   const command = program

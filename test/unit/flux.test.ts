@@ -6,7 +6,7 @@ import fc from 'fast-check';
 import { parse, stringify } from 'yaml';
 import { ROOT, run } from '../../hack/control-plane/index.js';
 import { flux } from '../../hack/tools.js';
-import { withoutVariables } from '../../src/cli/build/variables.js';
+import { withoutVariables } from '../../src/tools/build/variables.js';
 import { render } from '../support/helm.js';
 import { command } from './cli/command.js';
 

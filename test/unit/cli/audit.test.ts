@@ -1,13 +1,13 @@
 import { expect } from 'chai';
 import { parse } from 'yaml';
 import { exceptions as exceptionsSchema } from '../../../src/api/exceptions/schema.js';
-import { printProposals, proposalFor, proposalsFor } from '../../../src/cli/audit/exceptions.js';
-import { failuresIn } from '../../../src/cli/audit/failures.js';
-import { hooksOfPolicies } from '../../../src/cli/audit/hooks.js';
-import { subjectsOf } from '../../../src/cli/audit/plan.js';
-import { Matcher } from '../../../src/cli/audit/reach.js';
-import { copyOf, mayBeBuiltIn, renamed } from '../../../src/cli/audit/recreate.js';
-import { attribute, judge, stopIn } from '../../../src/cli/audit/verdicts.js';
+import { printProposals, proposalFor, proposalsFor } from '../../../src/tools/audit/exceptions.js';
+import { failuresIn } from '../../../src/tools/audit/failures.js';
+import { hooksOfPolicies } from '../../../src/tools/audit/hooks.js';
+import { subjectsOf } from '../../../src/tools/audit/plan.js';
+import { Matcher } from '../../../src/tools/audit/reach.js';
+import { copyOf, mayBeBuiltIn, renamed } from '../../../src/tools/audit/recreate.js';
+import { attribute, judge, stopIn } from '../../../src/tools/audit/verdicts.js';
 import { rule } from '../../support/webhooks.js';
 import { command } from './command.js';
 

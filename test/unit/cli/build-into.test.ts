@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { withCode } from '../../../src/cli/build/into.js';
-import { declaredNames } from '../../../src/cli/build/names.js';
+import { withCode } from '../../../src/tools/build/into.js';
+import { declaredNames } from '../../../src/tools/build/names.js';
 import { parseManifests } from '../../../src/manifests/parse.js';
 
 const CODE = '// one\n\ntwo;\n';

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { printSet } from '../../../src/cli/status/tree.js';
+import { printSet } from '../../../src/cli/reports/status.js';
 import { labelling, rule } from '../../support/webhooks.js';
 import { command, yamlOf } from './command.js';
 

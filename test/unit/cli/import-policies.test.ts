@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import fc from 'fast-check';
 import { parse } from 'yaml';
 import { manifest } from '../../../src/api/webhookset.js';
-import { intersect } from '../../../src/cli/import/intersect.js';
+import { intersect } from '../../../src/tools/import/intersect.js';
 import { command, yamlOf } from './command.js';
 
 const rule = (resources, more = {}) => ({

@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { parse } from 'yaml';
 import { dnsLabel } from '../../../src/api/fields.js';
 import { hostedServiceName } from '../../../src/api/names.js';
-import { distinctNames } from '../../../src/cli/import/names.js';
+import { distinctNames } from '../../../src/tools/import/names.js';
 import { foreignCertificate } from '../../support/backend.js';
 import { objectsIn } from '../../support/docs.js';
 import { rule } from '../../support/webhooks.js';

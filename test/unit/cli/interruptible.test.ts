@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import * as z from 'zod';
-import { interruptible } from '../../../src/cli/check/interruptible.js';
+import { interruptible } from '../../../src/tools/check/interruptible.js';
 import { defineConversion } from '../../../src/index.js';
 import { convert, mutate, validate } from '../../../src/testing/index.js';
 import { rejection } from '../../support/wait.js';

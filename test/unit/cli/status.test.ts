@@ -1,6 +1,6 @@
 import { expect } from 'chai';
-import { checkLiveness, operatorNamespace } from '../../../src/cli/status/heartbeats.js';
-import { isReady, printSet } from '../../../src/cli/status/tree.js';
+import { checkLiveness, operatorNamespace } from '../../../src/tools/status/heartbeats.js';
+import { isReady, printSet } from '../../../src/cli/reports/status.js';
 import { command } from './command.js';
 
 const now = Date.parse('2030-01-01T00:00:00Z');

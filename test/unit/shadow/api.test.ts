@@ -5,7 +5,7 @@ import { hostedPath, shadowPath } from '../../../src/api/names.js';
 import { partsOf, stepsBack } from '../../../src/api/shadow-parts.js';
 import { parseShadowWarning, printBackendWarning, printShadowWarning } from '../../../src/api/shadow.js';
 import { webhook as schema } from '../../../src/api/webhook.js';
-import { printSet } from '../../../src/cli/status/tree.js';
+import { printSet } from '../../../src/cli/reports/status.js';
 import { configurationManifest } from '../../../src/controllers/registration/kinds/configuration.js';
 import { PlatformTerms } from '../../../src/controllers/registration/kinds/platform-terms.js';
 import { policiesOf, readParamLookup } from '../../../src/controllers/registration/kinds/shadow-policy.js';

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { proveConversion } from '../../../../src/cli/check/conversion.js';
+import { proveConversion } from '../../../../src/tools/check/conversion.js';
 import { prove } from '../../../../src/conversion/proof/prove.js';
 import { OutOfTime } from '../../../../src/conversion/proof/trips/api-server.js';
 import { crdOf, integer, object, string } from '../widgets.js';

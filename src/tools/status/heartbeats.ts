@@ -4,7 +4,7 @@ import type { Client } from '../../kube/client.js';
 import { type Lease, leases } from '../../kube/resources.js';
 import { hasCode } from '../../kube/transport.js';
 import { HEARTBEAT, HEARTBEAT_TIMING } from '../../runtime/leases/membership.js';
-import { DEFAULT_NAMESPACE } from '../installation.js';
+import { DEFAULT_NAMESPACE } from '../../cli/installation.js';
 
 /** Whether an operator runs. `Unknown` is for a user who may not read the heartbeats. */
 export type Liveness = { state: 'Running' } | { state: 'Down' | 'Unknown'; message: string };

@@ -1,14 +1,14 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
-import type { Io } from '../../common/io.js';
-import { readManifests } from '../../manifests/read.js';
-import { Environment } from './environment.js';
-import { printJunit } from './junit.js';
-import type { TestOptions } from './options.js';
-import { duplicatesIn, isCalled } from './plan.js';
-import { printReport, problem, type Report } from './report.js';
-import { prepareControlPlane } from './servers.js';
-import { type Suite, suiteOf } from './suite.js';
+import type { Io } from '../common/io.js';
+import { readManifests } from '../manifests/read.js';
+import { Environment } from '../tools/test/environment.js';
+import { printJunit } from './reports/junit.js';
+import type { TestOptions } from './test-options.js';
+import { duplicatesIn, isCalled } from '../tools/test/plan.js';
+import { printReport, problem, type Report } from './reports/test.js';
+import { prepareControlPlane } from '../tools/test/servers.js';
+import { type Suite, suiteOf } from '../tools/test/suite.js';
 
 export async function readSuite({ filename, backend = [] }: TestOptions, io: Io): Promise<Suite> {
   const suite = suiteOf(await readManifests(filename, io), filename.join(', '));

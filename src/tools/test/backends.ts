@@ -8,7 +8,7 @@ import { freePort } from '../../control-plane/ports.js';
 import { Daemon, type Surroundings } from '../../control-plane/process.js';
 import { pathOf, type Secret, secrets } from '../../kube/resources.js';
 import type { Api } from './api.js';
-import type { BackendFlag } from './options.js';
+import type { BackendFlag } from '../../cli/test-options.js';
 import type { LocalService } from './plan.js';
 
 /** A user's own server, run on this machine in place of the pods behind a Service. */

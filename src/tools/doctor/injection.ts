@@ -2,7 +2,7 @@ import { groupBy } from '../../common/group.js';
 import type { JsonObject } from '../../common/json.js';
 import type { KubeObject } from '../../kube/resources.js';
 import { type Imported, importSet } from '../import/set.js';
-import { DEFAULT_NAMESPACE } from '../installation.js';
+import { DEFAULT_NAMESPACE } from '../../cli/installation.js';
 import type { Diagnostic } from '../../manifests/diagnostic.js';
 import type { Manifest } from '../../manifests/parse.js';
 import type { Fault } from './findings.js';

@@ -1,4 +1,4 @@
-import { DEFAULT_NAMESPACE } from '../installation.js';
+import { DEFAULT_NAMESPACE } from '../../cli/installation.js';
 import type { User } from './api.js';
 import type { Store } from './store.js';
 import { waitFor } from './wait.js';

@@ -7,7 +7,7 @@ import type { Plugin } from '../../server/plugin.js';
 import { loadModule } from '../../plugins/code/load.js';
 import { CodeError, suppliedImports } from '../../plugins/code/syntax.js';
 import type { Remark } from '../../manifests/diagnostic.js';
-import { pluginThreads } from '../threads/start.js';
+import { pluginThreads } from '../../cli/threads/start.js';
 
 /** The plugin that a webhook names in its `plugin.code`, or why there is none. */
 export type FindInCode = (name: string, code: string) => Promise<{ plugin: Plugin } | { remark: Remark }>;

@@ -7,7 +7,7 @@ import { nounOf } from '../../controllers/registration/kinds/index.js';
 import { conditionOf } from '../../model/summary.js';
 import { codeSource } from '../../plugins/module.js';
 import { printable } from '../../common/terminal.js';
-import { shadowNodes } from './shadow.js';
+import { shadowNodes } from './status-shadow.js';
 
 interface Node {
   text: string;

@@ -3,8 +3,8 @@ import { groupBy } from '../../common/group.js';
 import { some } from '../../common/words.js';
 import type { Io } from '../../common/io.js';
 import { count, printable } from '../../common/terminal.js';
-import type { Identity } from './api.js';
-import type { Finding, Summary } from './findings.js';
+import type { Identity } from '../../tools/audit/api.js';
+import type { Finding, Summary } from '../../tools/audit/findings.js';
 
 /** What `audit -o json` prints. */
 export interface Report {

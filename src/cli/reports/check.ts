@@ -1,9 +1,9 @@
 import { type Diagnostic, isError, printDiagnostic } from '../../manifests/diagnostic.js';
 import { count, printable } from '../../common/terminal.js';
-import type { ConversionReport } from './conversion.js';
+import type { ConversionReport } from '../../tools/check/conversion.js';
 import { changeLines } from '../../common/diff.js';
-import type { Effect } from './effect.js';
-import type { Preview } from './preview.js';
+import type { Effect } from '../../tools/check/effect.js';
+import type { Preview } from '../../tools/check/preview.js';
 
 /** What `check -o json` prints. */
 export interface Report {

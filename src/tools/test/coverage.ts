@@ -5,7 +5,7 @@ import type { Api } from './api.js';
 import { type Calls, callsBetween, readCounters } from './calls.js';
 import type { CaseRunner } from './cases.js';
 import type { Registration } from './registrations.js';
-import { problem, type Report } from './report.js';
+import { problem, type Report } from '../../cli/reports/test.js';
 import type { Case } from './suite.js';
 import { failed } from '../../admission/verdict.js';
 

@@ -6,7 +6,7 @@ import type { Call } from './api.js';
 import { differences } from './expectation.js';
 import type { Fixtures } from './fixtures.js';
 import type { Pickup } from './pickup.js';
-import type { Result } from './report.js';
+import type { Result } from '../../cli/reports/test.js';
 import { application, type Location, namespaceNamed, portable, type Store } from './store.js';
 import type { Case, TestObject } from './suite.js';
 import { failed, type Verdict, verdictOf } from '../../admission/verdict.js';

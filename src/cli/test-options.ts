@@ -1,8 +1,8 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import { dnsLabel } from '../../api/fields.js';
-import { UsageError } from '../../common/io.js';
-import { filesOption } from '../../manifests/read.js';
-import { repeatable } from '../options.js';
+import { dnsLabel } from '../api/fields.js';
+import { UsageError } from '../common/io.js';
+import { filesOption } from '../manifests/read.js';
+import { repeatable } from './options.js';
 
 export interface BackendFlag {
   namespace: string;

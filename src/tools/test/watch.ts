@@ -1,7 +1,7 @@
 import { readdir, stat } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { TestOptions } from './options.js';
+import type { TestOptions } from '../../cli/test-options.js';
 
 const INTERVAL = 200;
 const MANIFEST = /\.(ya?ml|json)$/;

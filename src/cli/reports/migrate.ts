@@ -1,7 +1,7 @@
 import { count, printable } from '../../common/terminal.js';
-import type { Counts, Migration } from './migration.js';
-import type { Plan } from './plan.js';
-import type { Group } from './tally.js';
+import type { Counts, Migration } from '../../tools/migrate/migration.js';
+import type { Plan } from '../../tools/migrate/plan.js';
+import type { Group } from '../../tools/migrate/tally.js';
 
 /** What `migrate -o json` prints. */
 export interface Report {

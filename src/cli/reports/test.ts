@@ -1,6 +1,6 @@
 import { type Diagnostic, isError, printDiagnostic } from '../../manifests/diagnostic.js';
 import { printable } from '../../common/terminal.js';
-import type { Case } from './suite.js';
+import type { Case } from '../../tools/test/suite.js';
 
 export interface Result extends Pick<Case, 'name' | 'position'> {
   /** Empty if the case passed. */

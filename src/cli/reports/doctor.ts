@@ -1,6 +1,6 @@
 import { type Diagnostic, isError, printDiagnostic } from '../../manifests/diagnostic.js';
 import { count, printable } from '../../common/terminal.js';
-import type { Finding } from './findings.js';
+import type { Finding } from '../../tools/doctor/findings.js';
 
 /** What `doctor -o json` prints. */
 export interface Report {

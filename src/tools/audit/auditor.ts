@@ -7,7 +7,7 @@ import { IgnoredFailures } from './failures.js';
 import type { Place, Tally } from './findings.js';
 import { scansOf, type Subject } from './plan.js';
 import { hasNodePorts } from './recreate.js';
-import type { Progress } from './report.js';
+import type { Progress } from '../../cli/reports/audit.js';
 import { type Outcome, resourceOf, type Setting, Stale, Trial } from './trial.js';
 import { unknown } from './verdicts.js';
 

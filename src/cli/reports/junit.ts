@@ -1,6 +1,6 @@
 import { isError, printDiagnostic } from '../../manifests/diagnostic.js';
 import { printable } from '../../common/terminal.js';
-import { failuresIn, placeOf, type Report, type Result } from './report.js';
+import { failuresIn, placeOf, type Report, type Result } from './test.js';
 
 const ENTITIES: Record<string, string> = { '&': '&amp;', '<': '&lt;', '>': '&gt;', '"': '&quot;' };
 
