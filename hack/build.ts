@@ -67,7 +67,7 @@ const command = await build({
 // What built plugins import. Built with the command, all of zod would be in a chunk that every thread loads.
 const supplied = await build({
   ...common,
-  entryPoints: ['src/cli/threads/supplied/*.ts'],
+  entryPoints: ['src/plugins/code/supplied/*.ts'],
   outdir: 'dist/chunks/supplied',
 });
 
