@@ -1,7 +1,7 @@
 // Records the built-in kinds of a real API server, so that `webhookset check` needs no cluster.
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { connect, requireKubeConfig } from '../src/cli/kubeconfig.js';
+import { connect, requireKubeConfig } from '../src/kube/kubeconfig/connect.js';
 import { systemClock } from '../src/common/clock.js';
 import type { Client } from '../src/kube/client.js';
 import { fetchServed } from '../src/kube/served.js';

@@ -15,7 +15,7 @@ import { type Subject, subjectsOf } from '../tools/audit/plan.js';
 import { Matcher } from '../tools/audit/reach.js';
 import { printReport, Progress, type Report } from './reports/audit.js';
 import type { Io } from '../common/io.js';
-import { connect, requireKubeConfig, signIn } from './kubeconfig.js';
+import { connect, requireKubeConfig, signIn } from '../kube/kubeconfig/connect.js';
 import { checkedBy } from './options.js';
 import { readSets } from './sets.js';
 

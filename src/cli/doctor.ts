@@ -21,7 +21,7 @@ import {
 import { probeBackends, type Prober, ROUTES } from '../tools/doctor/probes.js';
 import { printReport, type Report } from './reports/doctor.js';
 import { type Io, UsageError } from '../common/io.js';
-import { connect, findKubeConfig, requireKubeConfig, signIn } from './kubeconfig.js';
+import { connect, findKubeConfig, requireKubeConfig, signIn } from '../kube/kubeconfig/connect.js';
 import { type Diagnostic, isError, printDiagnostic } from '../manifests/diagnostic.js';
 import { printManifest } from '../manifests/dialect.js';
 import { filesOption, readManifests } from '../manifests/read.js';

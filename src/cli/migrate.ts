@@ -10,7 +10,7 @@ import { locateModule } from '../plugins/module.js';
 import { codeFinder } from '../tools/check/code.js';
 import { loadModule } from '../plugins/code/load.js';
 import type { Io } from '../common/io.js';
-import { connect, requireKubeConfig, signIn } from './kubeconfig.js';
+import { connect, requireKubeConfig, signIn } from '../kube/kubeconfig/connect.js';
 import { createLogger } from './logging.js';
 import { printDiagnostic } from '../manifests/diagnostic.js';
 import { Migration } from '../tools/migrate/migration.js';

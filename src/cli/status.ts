@@ -3,7 +3,7 @@ import { dnsLabel, dnsName } from '../api/fields.js';
 import { systemClock } from '../common/clock.js';
 import type { Client } from '../kube/client.js';
 import type { Io } from '../common/io.js';
-import { connect, requireKubeConfig, signIn } from './kubeconfig.js';
+import { connect, requireKubeConfig, signIn } from '../kube/kubeconfig/connect.js';
 import { checkedBy } from './options.js';
 import { readSets } from './sets.js';
 import { checkLiveness, operatorNamespace } from '../tools/status/heartbeats.js';

@@ -7,7 +7,7 @@ import { printJunit } from './reports/junit.js';
 import type { TestOptions } from './test-options.js';
 import { duplicatesIn, isCalled } from '../tools/test/plan.js';
 import { printReport, problem, type Report } from './reports/test.js';
-import { prepareControlPlane } from '../tools/test/servers.js';
+import { prepareControlPlane } from '../control-plane/servers.js';
 import { type Suite, suiteOf } from '../tools/test/suite.js';
 
 export async function readSuite({ filename, backend = [] }: TestOptions, io: Io): Promise<Suite> {

@@ -1,4 +1,4 @@
-import { requireKubeConfig } from '../../src/cli/kubeconfig.js';
+import { requireKubeConfig } from '../../src/kube/kubeconfig/connect.js';
 
 const MOST_SERVICES = 1000;
 

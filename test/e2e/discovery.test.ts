@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import pLimit from 'p-limit';
-import { connect, requireKubeConfig } from '../../src/cli/kubeconfig.js';
+import { connect, requireKubeConfig } from '../../src/kube/kubeconfig/connect.js';
 import { systemClock } from '../../src/common/clock.js';
 import { Caches } from '../../src/kube/caches.js';
 import { Discovery } from '../../src/kube/discovery.js';

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect } from 'chai';
 import { binaries } from '../../hack/control-plane/index.js';
-import { connect, requireKubeConfig } from '../../src/cli/kubeconfig.js';
+import { connect, requireKubeConfig } from '../../src/kube/kubeconfig/connect.js';
 import { systemClock } from '../../src/common/clock.js';
 import { foreignCertificate } from '../support/backend.js';
 import { connectProxy, recordingServer } from '../support/https.js';

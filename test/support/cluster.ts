@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { startControlPlane } from '../../hack/control-plane/index.js';
-import { connect, requireKubeConfig } from '../../src/cli/kubeconfig.js';
+import { connect, requireKubeConfig } from '../../src/kube/kubeconfig/connect.js';
 import { systemClock } from '../../src/common/clock.js';
 import { webhookSets } from '../../src/controllers/objects/ownership.js';
 import * as kinds from '../../src/kube/resources.js';

@@ -1,7 +1,7 @@
 import { Writable } from 'node:stream';
 import { Registry } from 'prom-client';
 import { freePort } from '../../hack/control-plane/index.js';
-import { requireKubeConfig } from '../../src/cli/kubeconfig.js';
+import { requireKubeConfig } from '../../src/kube/kubeconfig/connect.js';
 import { createLogger } from '../../src/cli/logging.js';
 import { systemClock } from '../../src/common/clock.js';
 import { ClusterClock } from '../../src/common/cluster-clock.js';

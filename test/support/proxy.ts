@@ -3,7 +3,7 @@ import { writeFile } from 'node:fs/promises';
 import https from 'node:https';
 import { join } from 'node:path';
 import { expect } from 'chai';
-import { requireKubeConfig } from '../../src/cli/kubeconfig.js';
+import { requireKubeConfig } from '../../src/kube/kubeconfig/connect.js';
 import { foreignCertificate } from './backend.js';
 import { NAMESPACE } from './cluster.js';
 import { eventually } from './wait.js';

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
-import { requireKubeConfig } from '../../src/cli/kubeconfig.js';
-import { Api } from '../../src/tools/test/api.js';
+import { requireKubeConfig } from '../../src/kube/kubeconfig/connect.js';
+import { Api } from '../../src/control-plane/api.js';
 import { pathOf } from '../../src/kube/resources.js';
 
 /** Creates objects as a cluster's administrator. It resolves to refusals too, and with the warnings. */

@@ -9,7 +9,7 @@ import type { ServingSide } from '../../operator/replica.js';
 import { Channel } from '../../operator/threads/channel.js';
 import { type LogSink, threadLogger } from '../../operator/threads/log.js';
 import type { ThreadData } from '../../operator/threads/thread.js';
-import { requireKubeConfig, signIn } from '../kubeconfig.js';
+import { requireKubeConfig, signIn } from '../../kube/kubeconfig/connect.js';
 import { KubectlConfig } from '../../kube/kubeconfig/config.js';
 import type { Credentials } from './access.js';
 import type { ControlSettings } from './start.js';

@@ -9,7 +9,7 @@ import { type Crd, crds, type KubeObject, type Resource } from '../../kube/resou
 import type { Catalog } from '../../schema/catalog.js';
 import { builtInCatalog, withCrds } from '../../typecheck/index.js';
 import type { Io } from '../../common/io.js';
-import { connect, findKubeConfig, signIn } from '../../cli/kubeconfig.js';
+import { connect, findKubeConfig, signIn } from '../../kube/kubeconfig/connect.js';
 import { type Diagnostic, PARSE_OPTIONS, remarksOf } from '../../manifests/diagnostic.js';
 import { type Manifest, withoutNulls } from '../../manifests/parse.js';
 

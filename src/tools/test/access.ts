@@ -1,7 +1,7 @@
 import { DEFAULT_NAMESPACE } from '../../cli/installation.js';
-import type { User } from './api.js';
-import type { Store } from './store.js';
-import { waitFor } from './wait.js';
+import type { User } from '../../control-plane/api.js';
+import type { Store } from '../../control-plane/store.js';
+import { waitFor } from '../../common/wait.js';
 
 export const SERVICE_ACCOUNT = 'webhookset';
 const OPERATOR = `system:serviceaccount:${DEFAULT_NAMESPACE}:${SERVICE_ACCOUNT}`;

@@ -7,7 +7,7 @@ import { tlsSource } from '../../api/webhook.js';
 import { freePort } from '../../control-plane/ports.js';
 import { Daemon, type Surroundings } from '../../control-plane/process.js';
 import { pathOf, type Secret, secrets } from '../../kube/resources.js';
-import type { Api } from './api.js';
+import type { Api } from '../../control-plane/api.js';
 import type { BackendFlag } from '../../cli/test-options.js';
 import type { LocalService } from './plan.js';
 

@@ -1,7 +1,7 @@
 import { digest } from '../../common/digest.js';
 import { admissionPolicies, policyBindings } from '../../kube/resources.js';
-import type { Api } from './api.js';
-import { MUTATING_POLICY, ownerOf, type Registration } from './registrations.js';
+import type { Api } from '../../control-plane/api.js';
+import { MUTATING_POLICY, ownerOf, type Registration } from '../../control-plane/registrations.js';
 import type { TestObject } from './suite.js';
 
 /** The API server's counters of admission and conversion, by series. */

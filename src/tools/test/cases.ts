@@ -2,12 +2,18 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { messageOf } from '../../common/errors.js';
 import { isObject, type JsonObject } from '../../common/json.js';
-import type { Call } from './api.js';
+import type { Call } from '../../control-plane/api.js';
 import { differences } from './expectation.js';
 import type { Fixtures } from './fixtures.js';
 import type { Pickup } from './pickup.js';
 import type { Result } from '../../cli/reports/test.js';
-import { application, type Location, namespaceNamed, portable, type Store } from './store.js';
+import {
+  application,
+  type Location,
+  namespaceNamed,
+  portable,
+  type Store,
+} from '../../control-plane/store.js';
 import type { Case, TestObject } from './suite.js';
 import { failed, type Verdict, verdictOf } from '../../admission/verdict.js';
 

@@ -1,10 +1,10 @@
 import { isAdmission } from '../../api/webhook.js';
 import type { WebhookSet } from '../../api/webhookset.js';
 import { kindOf } from '../../controllers/registration/kinds/index.js';
-import type { Api } from './api.js';
+import type { Api } from '../../control-plane/api.js';
 import { type Calls, callsBetween, readCounters } from './calls.js';
 import type { CaseRunner } from './cases.js';
-import type { Registration } from './registrations.js';
+import type { Registration } from '../../control-plane/registrations.js';
 import { problem, type Report } from '../../cli/reports/test.js';
 import type { Case } from './suite.js';
 import { failed } from '../../admission/verdict.js';

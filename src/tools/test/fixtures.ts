@@ -4,10 +4,10 @@ import { isKept } from '../../controllers/objects/ownership.js';
 import { type Crd, crds, configMaps, leases, pathOf, secrets, services } from '../../kube/resources.js';
 import type { Diagnostic } from '../../manifests/diagnostic.js';
 import { type Fixture, keyOf } from './plan.js';
-import { REGISTRATION_KINDS } from './registrations.js';
-import { bare, type Store } from './store.js';
+import { REGISTRATION_KINDS } from '../../control-plane/registrations.js';
+import { bare, type Store } from '../../control-plane/store.js';
 import type { TestObject } from './suite.js';
-import { holdsWithin } from './wait.js';
+import { holdsWithin } from '../../common/wait.js';
 
 /** Admission plugins read from caches, so a Pod may be refused for a moment after its PriorityClass is stored. */
 const ORDER_TIMEOUT = 2000;

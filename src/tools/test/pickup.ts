@@ -4,10 +4,10 @@ import { admissionPolicies } from '../../kube/resources.js';
 import { isWitness, witnessesFor } from './calls.js';
 import { Fixtures } from './fixtures.js';
 import { implied } from './plan.js';
-import { listRegistrations, MUTATING_POLICY, type Registration } from './registrations.js';
-import type { Store } from './store.js';
+import { listRegistrations, MUTATING_POLICY, type Registration } from '../../control-plane/registrations.js';
+import type { Store } from '../../control-plane/store.js';
 import type { TestObject } from './suite.js';
-import { waitFor } from './wait.js';
+import { waitFor } from '../../common/wait.js';
 
 const NAME = 'webhookset-test-marker';
 const LABEL = `${GROUP}/test-marker`;

@@ -6,7 +6,7 @@ import { parseApiVersion } from '../../schema/catalog.js';
 import { isSet } from '../check/sets.js';
 import type { Diagnostic, Remark } from '../../manifests/diagnostic.js';
 import { type Manifest, withoutNulls } from '../../manifests/parse.js';
-import { namespaceNamed } from './store.js';
+import { namespaceNamed } from '../../control-plane/store.js';
 import type { TestObject } from './suite.js';
 
 export interface Fixture {

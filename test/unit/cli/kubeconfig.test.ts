@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { mock } from 'node:test';
 import { expect } from 'chai';
-import { connect, findKubeConfig } from '../../../src/cli/kubeconfig.js';
+import { connect, findKubeConfig } from '../../../src/kube/kubeconfig/connect.js';
 import { inClusterConfig } from '../../../src/kube/kubeconfig/config.js';
 import { ExecPlugin } from '../../../src/kube/kubeconfig/exec.js';
 import { proxyFor } from '../../../src/kube/kubeconfig/proxy.js';

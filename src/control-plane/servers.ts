@@ -1,10 +1,10 @@
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import { binaries } from '../../control-plane/binaries.js';
-import { ControlPlane, prepare } from '../../control-plane/control-plane.js';
-import { mutatingPolicyFlags, NO_SERVICE_ACCOUNT_ADMISSION } from '../../control-plane/flags.js';
-import { run } from '../../control-plane/process.js';
-import type { Io } from '../../common/io.js';
+import { binaries } from './binaries.js';
+import { ControlPlane, prepare } from './control-plane.js';
+import { mutatingPolicyFlags, NO_SERVICE_ACCOUNT_ADMISSION } from './flags.js';
+import { run } from './process.js';
+import type { Io } from '../common/io.js';
 
 /** Most of the bytes of /metrics, which is read after every case when a call has failed unseen. */
 const LARGE_METRICS = [

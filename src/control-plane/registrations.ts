@@ -1,5 +1,5 @@
-import { SET_LABEL, WEBHOOK_LABEL } from '../../api/webhookset.js';
-import type { JsonObject } from '../../common/json.js';
+import { SET_LABEL, WEBHOOK_LABEL } from '../api/webhookset.js';
+import type { JsonObject } from '../common/json.js';
 import {
   admissionPolicies,
   type KubeObject,
@@ -9,7 +9,7 @@ import {
   type Resource,
   resource,
   validatingConfigurations,
-} from '../../kube/resources.js';
+} from '../kube/resources.js';
 import type { Api } from './api.js';
 
 export interface Registration extends KubeObject {

@@ -1,12 +1,12 @@
 import { existsSync, statSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import type { KubeConfig } from '@kubernetes/client-node';
-import type { Clock } from '../common/clock.js';
-import { Client } from '../kube/client.js';
-import { Transport } from '../kube/transport.js';
-import type { Io } from '../common/io.js';
-import { inClusterConfig, KubectlConfig } from '../kube/kubeconfig/config.js';
-import { mergeKubeconfigs, readKubeconfig } from '../kube/kubeconfig/file.js';
+import type { Clock } from '../../common/clock.js';
+import { Client } from '../client.js';
+import { Transport } from '../transport.js';
+import type { Io } from '../../common/io.js';
+import { inClusterConfig, KubectlConfig } from './config.js';
+import { mergeKubeconfigs, readKubeconfig } from './file.js';
 
 /** The files that kubectl would read. */
 function kubeconfigFiles(flag: string | undefined, { KUBECONFIG, HOME }: Io['env']): string[] {

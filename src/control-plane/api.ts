@@ -1,10 +1,10 @@
 import type { IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { text } from 'node:stream/consumers';
-import { isObject, type JsonObject, parseJson, printJson } from '../../common/json.js';
-import { withoutPathSecrets } from '../../common/secret-path.js';
-import type { KubeObject } from '../../kube/resources.js';
-import { warningsOf } from '../../kube/transport.js';
+import { isObject, type JsonObject, parseJson, printJson } from '../common/json.js';
+import { withoutPathSecrets } from '../common/secret-path.js';
+import type { KubeObject } from '../kube/resources.js';
+import { warningsOf } from '../kube/transport.js';
 
 export interface User {
   user: string;

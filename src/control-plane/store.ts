@@ -1,9 +1,9 @@
-import { KIND } from '../../api/webhookset.js';
-import type { ControlPlane } from '../../control-plane/control-plane.js';
-import { crds, type KubeObject, pathOf } from '../../kube/resources.js';
+import { KIND } from '../api/webhookset.js';
+import type { ControlPlane } from './control-plane.js';
+import { crds, type KubeObject, pathOf } from '../kube/resources.js';
 import type { Api, Call } from './api.js';
-import type { TestObject } from './suite.js';
-import { holdsWithin } from './wait.js';
+import type { TestObject } from '../tools/test/suite.js';
+import { holdsWithin } from '../common/wait.js';
 
 /** Where an object lives in the API. */
 export interface Location {
