@@ -1,6 +1,6 @@
 import * as cel from '@marcbachmann/cel-js';
 import { getOwn, isObject, type Json, type JsonObject } from '../common/json.js';
-import { operandsOf, Parser, regroup } from '../typecheck/cel/parse.js';
+import { operandsOf, Parser, regroup } from './cel.js';
 
 // Decides the match conditions that test a request's attributes, as the lockout guard does, or an object's texts and
 // flags. It is no CEL evaluator: whatever else an expression does, and whatever would be an error, gives `undefined`.

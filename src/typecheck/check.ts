@@ -9,7 +9,7 @@ import type { Schema } from '../schema/schema.js';
 import { absencesFor } from './absences.js';
 import { SIGNATURES } from './cel/library.js';
 import { Overloads } from './cel/overloads.js';
-import { Parser } from './cel/parse.js';
+import { Parser } from '../admission/cel.js';
 import { checkDefaults } from './defaults.js';
 import { discardedDefaults } from './discarded-defaults.js';
 import { exceptionWarnings } from './exceptions.js';

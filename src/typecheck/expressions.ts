@@ -3,7 +3,7 @@ import { NO_NAMESPACE_OBJECT, useOfNamespaceObject } from '../api/conditions.js'
 import type { Webhook } from '../api/webhook.js';
 import type { Schema } from '../schema/schema.js';
 import type { Overloads } from './cel/overloads.js';
-import { type Parsed, type Parser, TOO_LARGE } from './cel/parse.js';
+import { type Parsed, type Parser, TOO_LARGE } from '../admission/cel.js';
 import { type Absence, requestScope, withAbsence } from './cel/scope.js';
 import { named, truthOf, type Type, typeOf, UNCHECKED_TYPE } from './cel/types.js';
 import { visit } from './cel/visit.js';

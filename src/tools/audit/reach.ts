@@ -6,7 +6,7 @@ import type { KubeObject } from '../../kube/resources.js';
 import type { Endpoint } from '../../schema/catalog.js';
 import { type Labels, NAME_LABEL, requirementsOf, selects } from '../../admission/selectors.js';
 import { allOf, Conditions, type Verdict } from '../../admission/conditions.js';
-import { covers } from '../../admission/requests.js';
+import { covers } from '../doctor/writes.js';
 import type { Identity, Operation } from './api.js';
 import type { Constraints, Hook } from './hooks.js';
 

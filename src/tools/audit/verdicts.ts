@@ -1,7 +1,7 @@
 import { parseShadowWarning, type ShadowWarning, type Verdict } from '../../api/shadow.js';
 import { isHosted } from '../../api/webhook.js';
 import { some } from '../../common/words.js';
-import { POLICY_ERROR } from '../../admission/verdict.js';
+import { POLICY_ERROR } from '../test/verdict.js';
 import type { Answer } from './api.js';
 import { describeHook, type Hook, isCalled, mutates, STEPS } from './hooks.js';
 import { mayReach, type Reach } from './reach.js';

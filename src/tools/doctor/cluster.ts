@@ -25,7 +25,7 @@ import {
   serviceKey,
   type Surroundings,
 } from './inventory.js';
-import { NODE_LEASES, SYSTEM_NAMESPACE } from '../../admission/requests.js';
+import { NODE_LEASES, SYSTEM_NAMESPACE } from './writes.js';
 
 const pods = resource('v1', 'Pod', 'pods');
 const SERVICE_LABEL = 'kubernetes.io/service-name';

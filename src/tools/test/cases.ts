@@ -15,7 +15,7 @@ import {
   type Store,
 } from '../../control-plane/store.js';
 import type { Case, TestObject } from './suite.js';
-import { failed, type Verdict, verdictOf } from '../../admission/verdict.js';
+import { failed, type Verdict, verdictOf } from './verdict.js';
 
 const CONCURRENCY = 16;
 const PARAM_KIND_TIME = 40_000;

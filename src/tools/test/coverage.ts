@@ -7,7 +7,7 @@ import type { CaseRunner } from './cases.js';
 import type { Registration } from '../../control-plane/registrations.js';
 import { problem, type Report } from '../../cli/reports/test.js';
 import type { Case } from './suite.js';
-import { failed } from '../../admission/verdict.js';
+import { failed } from './verdict.js';
 
 interface Stage {
   api: Api;

@@ -7,7 +7,7 @@ import { index, select } from './access.js';
 import { apply, call, method } from './calls.js';
 import { equality, membership } from './comparisons.js';
 import { FOREIGN_VARIABLES, TYPE_NAMES, TYPE_PACKAGES } from './library.js';
-import { operandsOf } from './parse.js';
+import { operandsOf } from '../../admission/cel.js';
 import * as types from './types.js';
 import type { Type } from './types.js';
 import type { Node, Scope, Walk } from './walk.js';

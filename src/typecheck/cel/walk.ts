@@ -3,7 +3,7 @@ import { limit, type Observation, observe, type Remark, type Source } from '../o
 import { allOf, anyOf, guardedByOthers, not, POSSIBLE, type Reach } from '../reach.js';
 import { shorten } from '../../common/words.js';
 import type { Overloads } from './overloads.js';
-import { regroup } from './parse.js';
+import { regroup } from '../../admission/cel.js';
 import * as types from './types.js';
 import type { Type } from './types.js';
 

@@ -6,7 +6,7 @@ import fc from 'fast-check';
 import { callsBetween } from '../../../src/tools/test/calls.js';
 import { differences, missingFrom } from '../../../src/tools/test/expectation.js';
 import { printJunit } from '../../../src/cli/reports/junit.js';
-import { verdictOf } from '../../../src/admission/verdict.js';
+import { verdictOf } from '../../../src/tools/test/verdict.js';
 import { mutatingPolicyFlags } from '../../../src/control-plane/flags.js';
 import { command, yamlOf } from './command.js';
 

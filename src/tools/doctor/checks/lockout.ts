@@ -16,7 +16,7 @@ import {
   SYSTEM_WRITES,
   type VitalWrite,
   workloadWrites,
-} from '../../../admission/requests.js';
+} from '../writes.js';
 
 /** A write that a webhook blocks while it is down. */
 interface Blocked {

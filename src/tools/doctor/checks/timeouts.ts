@@ -6,7 +6,7 @@ import { some } from '../../../common/words.js';
 import type { Conditions } from '../../../admission/conditions.js';
 import { type Fault, warning } from '../findings.js';
 import { type AdmissionCaller, isMutating, type Surroundings } from '../inventory.js';
-import { covers, LEADER_ELECTION, type Write } from '../../../admission/requests.js';
+import { covers, LEADER_ELECTION, type Write } from '../writes.js';
 import { seenBy } from './lockout.js';
 
 /** The API server ends a write after this many seconds, whatever the failurePolicy. */

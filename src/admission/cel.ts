@@ -1,6 +1,6 @@
 import type * as cel from '@marcbachmann/cel-js';
 import type { ASTNode } from '@marcbachmann/cel-js';
-import type { Remark } from '../observation.js';
+import type { Remark } from '../typecheck/observation.js';
 
 export type Parsed =
   | {

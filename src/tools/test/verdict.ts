@@ -1,5 +1,5 @@
-import type { JsonObject } from '../common/json.js';
-import { type Answer, reasonOf } from '../control-plane/api.js';
+import type { JsonObject } from '../../common/json.js';
+import { type Answer, reasonOf } from '../../control-plane/api.js';
 
 /** An `error` is neither a yes nor a no of a webhook, so no case can expect it. */
 export type Verdict =

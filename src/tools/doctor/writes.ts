@@ -1,6 +1,6 @@
-import type { MatchRule } from '../api/matching.js';
-import { allows } from '../api/reach.js';
-import type { JsonObject } from '../common/json.js';
+import type { MatchRule } from '../../api/matching.js';
+import { allows } from '../../api/reach.js';
+import type { JsonObject } from '../../common/json.js';
 
 // The writes that a cluster needs in order to recover. All of them are to version v1.
 
