@@ -6,7 +6,6 @@ import { webhookSets } from '../../src/controllers/objects/ownership.js';
 import {
   configMaps,
   crds,
-  leases,
   mutatingConfigurations,
   resource,
   secrets,
@@ -14,10 +13,9 @@ import {
 } from '../../src/kube/resources.js';
 import { balancer } from '../support/backend.js';
 import { startRotation } from '../support/certificates.js';
-import { NAMESPACE } from '../support/cluster.js';
 import { conditionOf } from '../support/status.js';
 import { useCluster } from '../support/suite.js';
-import { constantly, eventually, rejection, steadily } from '../support/wait.js';
+import { eventually, rejection, steadily } from '../support/wait.js';
 import { labelling } from '../support/webhooks.js';
 import { BACKEND, GROUP, restore, STORED } from '../upgrade/state.js';
 
@@ -92,40 +90,15 @@ describe('upgrades', () => {
     expect((await load.stop()).failures).to.eql([]);
   });
 
-  it('holds an edit with newer fields while a replica of release 4f64c3a is alive', async () => {
-    const { cluster } = t;
-    await t.replica();
-    await cluster.live('mixed', [labelling('hosted')]);
-    const metadata = {
-      name: 'replica-older',
-      namespace: NAMESPACE,
-      labels: { 'webhookset.dev/heartbeat': 'true' },
-    };
-    const beat = () =>
-      cluster.apply(leases, { metadata, spec: { holderIdentity: 'older', leaseTransitions: ++beats } });
-    let beats = 0;
-    await beat();
-    const heartbeat = constantly(beat, 1, 500);
-    t.defer(heartbeat.stop);
-
-    await cluster.applySet('mixed', [labelling('hosted', 'edited', { tls: { keys: { cert: 'cert' } } })]);
-    expect((await cluster.reason('mixed', 'hosted', 'Accepted', 'Unsupported')).message).to.include(
-      'Replica older',
-    );
-    expect(await cluster.admittedLabels()).to.eql({ hosted: 'yes' });
-    await heartbeat.stop();
-    await cluster.client.delete(leases, { metadata });
-    await cluster.ready('mixed');
-    expect((await cluster.owned(configMaps, 'mixed'))[0].binaryData).to.have.property('accepted.v2.json.gz');
-  });
-
   for (const [what, change] of [
     ['field', (webhook) => ({ ...webhook, futureField: true, timeoutSeconds: 7 })],
     ['backend', ({ defaults, ...webhook }) => ({ ...webhook, futureBackend: {} })],
   ]) {
-    it(`leaves alone a webhook whose ${what} a newer release accepted, says so, and takes a later edit`, async () => {
+    it(`leaves alone a set with a ${what} of a newer release, apart from disabled, until its record is deleted`, async () => {
       const { cluster } = t;
-      const operator = await t.replica();
+      const externalPort = await freePort();
+      let operator = await t.replica({ externalPort });
+      t.finally(await balancer('127.0.0.1', externalPort, () => [{ port: operator.webhookPort }]));
       await cluster.live('newer', [labelling('future'), labelling('sibling')]);
       const objects = () =>
         Promise.all(
@@ -137,19 +110,32 @@ describe('upgrades', () => {
       const key = 'accepted.v1.json.gz';
       const record = JSON.parse(gunzipSync(Buffer.from(object.binaryData[key], 'base64')).toString());
       record.entries[0].current = change(record.entries[0].current);
-      await cluster.patch(configMaps, object, {
+      const newer = await cluster.patch(configMaps, object, {
         binaryData: { [key]: gzipSync(JSON.stringify(record)).toString('base64') },
       });
 
       await cluster.reason('newer', 'future', 'Accepted', 'Unsupported');
       await cluster.reason('newer', 'future', 'Registered', 'Unsupported');
-      await cluster.reason('newer', 'sibling', 'Ready', 'Ready');
+      const { message } = await cluster.reason('newer', 'sibling', 'Ready', 'Unsupported');
+      expect(message).to.include('webhook future').and.include(object.metadata.name);
       expect(conditionOf((await cluster.getSet('newer')).status, 'Ready').reason).to.equal('Unsupported');
       expect(await objects()).to.eql(before);
       expect(await cluster.admittedLabels()).to.have.keys('future', 'sibling');
       expect(operator.entries().filter(({ level }) => level === 'error')).to.eql([]);
 
-      await cluster.live('newer', [labelling('future', 'edited'), labelling('sibling')]);
+      // A replica that starts now serves what it can read.
+      await operator.stop();
+      operator = await t.replica({ externalPort });
+      const edited = labelling('future', 'edited');
+      await cluster.applySet('newer', [{ ...edited, disabled: true }, labelling('sibling', 'edited')]);
+      await cluster.reason('newer', 'future', 'Registered', 'Disabled');
+      await cluster.reason('newer', 'sibling', 'Accepted', 'Unsupported');
+      await eventually(async () => expect(await cluster.admittedLabels()).to.eql({ sibling: 'yes' }));
+      const [kept] = await cluster.owned(configMaps, 'newer');
+      expect(kept.metadata.resourceVersion).to.equal(newer.metadata.resourceVersion);
+
+      await cluster.client.delete(configMaps, kept);
+      await cluster.live('newer', [edited, labelling('sibling')]);
       expect(await cluster.admittedLabels()).to.include({ future: 'edited' });
     });
   }

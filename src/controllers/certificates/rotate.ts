@@ -39,13 +39,11 @@ export async function rotate(
   const promoted = !incoming && authority.previous.length > 0 ? authority.current?.certificate : undefined;
   const registered = view.issued.filter((webhook) => registrations.of(webhook).length > 0);
 
-  // This release cannot follow a webhook that it does not understand through a rotation.
   const unpublished =
     incoming &&
-    (record.unsupported?.[0] ??
-      registered.find(
-        (webhook) => !registrations.bundlesOf(webhook).every((bundle) => includes(bundle, incoming)),
-      ));
+    registered.find(
+      (webhook) => !registrations.bundlesOf(webhook).every((bundle) => includes(bundle, incoming)),
+    );
   // A Secret that cannot be written, and that no registration uses, does not block the rotation.
   const lags = ({ valid, users }: Leaf, ca: Certificate): boolean =>
     valid ? valid.issuer.fingerprint !== ca.fingerprint : users.some((user) => registered.includes(user));
@@ -54,7 +52,7 @@ export async function rotate(
     promoted && !unissued ? await blockersOf(run, context, set.metadata.name, registered, [promoted]) : [];
 
   const published = incoming !== undefined && !unpublished;
-  const verified = promoted !== undefined && !unissued && blockers.length === 0 && !record.unsupported;
+  const verified = promoted !== undefined && !unissued && blockers.length === 0;
   const evidence = {
     published,
     settled: published && run.elapsed(`published ${incoming.fingerprint}`, settleTime),

@@ -34,7 +34,7 @@ const LONGEST_QUIET = 5000;
 export async function readView(run: Run, context: Context, target: SetTarget): Promise<View | undefined> {
   const { clock, settings } = context;
   const [set, stored] = [await readSet(run, target), await readRecord(run, target, settings)];
-  if (!set || !stored) return undefined;
+  if (!set || !stored || stored.record.newer) return undefined;
   const { record } = stored;
   // Only a conversion outlives the deletion of its set.
   const versions = allVersions(record).filter(

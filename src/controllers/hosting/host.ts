@@ -46,8 +46,8 @@ export class Host {
   private started = false;
   private lacksSecrets = false;
   private versions: Webhook[] = [];
-  /** The webhooks that a newer release accepted. */
-  private unsupported: string[] = [];
+  /** The webhooks of the record that this release cannot read. It goes on serving the others. */
+  private newer: string[] = [];
   /** The versions that were called after the record had lost them. */
   private readonly orphans = new WeakSet<Webhook>();
   private wanted = new Map<string, Webhook>();
@@ -77,7 +77,7 @@ export class Host {
       this.unload();
       return false;
     }
-    this.unsupported = record.unsupported?.map(({ name }) => name) ?? [];
+    this.newer = record.newer ?? [];
     const recorded = allVersions(record).filter((version) => isHosted(version) || isCalledShadow(version));
     const versions = (this.versions = [...(await this.stillCalled(run, recorded)), ...recorded]);
     const { value: paths, failure } = await attempt(run, () => this.neededPaths(run));
@@ -128,16 +128,16 @@ export class Host {
     if (settings.external) return false;
     const service = lacking
       ? addressOf(this.target.set, lacking, settings).service
-      : await this.unsupportedService(run);
+      : await this.newerService(run);
     return service !== undefined && Array.isArray(await readEndpoints(run, { service }));
   }
 
   /** The Service of a hosted webhook that this release cannot serve. */
-  private async unsupportedService(run: Run): Promise<Address['service']> {
-    if (this.unsupported.length === 0) return undefined;
+  private async newerService(run: Run): Promise<Address['service']> {
+    if (this.newer.length === 0) return undefined;
     const { namespace } = this.options.settings;
     const ours = await listOurs(run, this.target, { resource: services, namespace });
-    const found = ours.find((service) => this.unsupported.includes(webhookOf(service) ?? ''));
+    const found = ours.find((service) => this.newer.includes(webhookOf(service) ?? ''));
     return found && { namespace, name: found.metadata.name };
   }
 

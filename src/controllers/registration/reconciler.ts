@@ -11,7 +11,7 @@ import { confirmSet, confirmUnchanged } from '../objects/confirm.js';
 import { Creator } from '../objects/creator.js';
 import { attempt, explain, Problem } from '../objects/problem.js';
 import { revisionOf, routeOf } from '../../model/address.js';
-import { UNSUPPORTED, versionsOf } from '../state/record.js';
+import { refuseNewer, versionsOf } from '../state/record.js';
 import type { WebhookReport } from '../status/report.js';
 import { Applier } from './applier.js';
 import { Expiries } from './exceptions.js';
@@ -62,8 +62,7 @@ export class RegistrationReconciler {
     // Read from the spec itself, so that the emergency switch depends on no other controller.
     if (this.kinds.every((kind) => kind.onRemoval === 'prune') && (specified ?? current)?.disabled)
       return this.report(set.metadata.generation, await this.disable(pass));
-    if (pass.unsupported)
-      return this.report(set.metadata.generation, { conditions: { Registered: UNSUPPORTED } });
+    refuseNewer(record, this.target, this.context.settings);
     if (!record || !entry) return this.report(set.metadata.generation, {});
 
     const { fields, conditions, warning } = current

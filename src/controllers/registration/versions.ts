@@ -9,7 +9,7 @@ import type { Run } from '../../runtime/reconciler.js';
 import { revisionOf, routeOf } from '../../model/address.js';
 import { type Entry, type SetRecord, versionsOf } from '../state/record.js';
 import { settleTimeOf } from '../state/trust.js';
-import { kindOf, mayOutliveSet, ownsObjects, sameHostObject } from './kinds/index.js';
+import { kindOf, ownsObjects, sameHostObject } from './kinds/index.js';
 import type { Registrations } from './registrations.js';
 
 // The life of a webhook's version:
@@ -112,31 +112,6 @@ export function advance(
     entries: entries.filter((entry) => versionsOf(entry).length > 0),
     unaccepted: refused.map(({ name }) => name),
   };
-}
-
-/**
- * The unsupported entries that the spec has not been edited since. A CRD that is older than the record prunes the
- * unknown fields from the spec, which would then pass for a valid edit.
- */
-export const uneditedUnsupported = (before: SetRecord, generation: number): string[] =>
-  generation > (before.unsupportedSince ?? before.generation)
-    ? []
-    : (before.unsupported ?? []).map(({ name }) => name);
-
-/** What a newer release wrote stays until an edit replaces it, or removes a webhook that is safe to prune. */
-export function advanceUnsupported(
-  before: SetRecord,
-  { generation, webhooks, accepted, suspended, forced }: Edit & { forced: boolean },
-): Pick<SetRecord, 'unsupported' | 'unsupportedSince'> {
-  const unsupported = (before.unsupported ?? []).filter((entry) =>
-    webhooks.some(({ name }) => name === entry.name)
-      ? !accepted.has(entry.name)
-      : suspended || (mayOutliveSet(entry) && !forced),
-  );
-  const since = before.unsupportedSince ?? before.generation;
-  return unsupported.length > 0
-    ? { unsupported, ...(since < generation && { unsupportedSince: since }) }
-    : {};
 }
 
 /** Entries for versions that no edit of this set accepted, and that are only there to be retired. */

@@ -17,8 +17,6 @@ export interface WebhookState {
   record: SetRecord | undefined;
   recordObject: KubeObject | undefined;
   entry: Entry | undefined;
-  /** A newer release accepted it, with fields that this one does not know. */
-  unsupported: boolean;
 }
 
 export async function readWebhookState(
@@ -37,7 +35,6 @@ export async function readWebhookState(
       record: stored?.record,
       recordObject: stored?.object,
       entry: named(stored?.record.entries),
-      unsupported: named(stored?.record.unsupported) !== undefined,
     }
   );
 }

@@ -9,7 +9,8 @@ import { decodeRecord, readRecordObject } from './record.js';
 
 /**
  * One replica's copy of a set's record, which it writes back if the record is deleted or damaged. It needs no Lease:
- * the set's next holder may be a new replica, which never saw the last good versions.
+ * the set's next holder may be a new replica, which never saw the last good versions. The record of a newer release is
+ * left to that release's replicas, so that deleting it ends a downgrade.
  */
 export class RecordCopy {
   private readonly creator: Creator;
@@ -26,7 +27,7 @@ export class RecordCopy {
   async reconcile(run: Run, set: WebhookSet): Promise<void> {
     const stored = await readRecordObject(run, this.target, this.settings);
     const record = stored && decodeRecord(stored);
-    if (record) this.copy = record.uid === this.target.uid ? stored : undefined;
+    if (record) this.copy = record.uid === this.target.uid && !record.newer ? stored : undefined;
     if (record || !this.copy || set.metadata.deletionTimestamp) return;
 
     await confirmSet(this.client, set);

@@ -5,6 +5,7 @@ import { type ConfigMap, configMaps } from '../../kube/resources.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Settings, SetTarget } from '../context.js';
 import { labelled, readOurs } from '../objects/ownership.js';
+import { Problem } from '../objects/problem.js';
 import { decodeRecord, type SetRecord, versionsOf } from '../../model/record-format.js';
 
 export {
@@ -21,6 +22,19 @@ export const UNSUPPORTED = finding(
   'Unsupported',
   'It has a field or value that this release of the operator does not know, so it is left as it is. Finish the upgrade, or remove that field.',
 );
+
+/** Stops a controller at the record of a newer release, of which it sees only a part. */
+export function refuseNewer(
+  record: SetRecord | undefined,
+  { set }: SetTarget,
+  { namespace }: Settings,
+): void {
+  if (!record?.newer) return;
+  throw new Problem(
+    'Unsupported',
+    `A newer release accepted webhook ${record.newer[0]} with a field or value that this one does not know, so the set is left as it is. Finish the upgrade. After a downgrade, check the spec and delete ConfigMap ${namespace}/${recordName(set)}.`,
+  );
+}
 
 export const readRecordObject = (
   run: Run,

@@ -17,13 +17,7 @@ import { confirmSet } from '../objects/confirm.js';
 import { Creator, hasMetadata, mergeMetadata } from '../objects/creator.js';
 import { isKept, labelled, listOurs, metadataFor, ownerReference, webhookOf } from '../objects/ownership.js';
 import { attempt } from '../objects/problem.js';
-import {
-  kindOf,
-  mayOutliveSet,
-  needsFinalizer,
-  outlivesSet,
-  takesOver,
-} from '../registration/kinds/index.js';
+import { kindOf, needsFinalizer, outlivesSet, takesOver } from '../registration/kinds/index.js';
 import type { Registration } from '../registration/kinds/kind.js';
 import { Registrations } from '../registration/registrations.js';
 import { secretKey, secretOf } from '../../model/address.js';
@@ -190,10 +184,8 @@ export class Dependents {
     resource: Resource,
     object: KubeObject,
   ): Promise<void> {
-    const named = ({ name }: { name: string }): boolean => name === webhookOf(object);
-    const specified = unrecorded(inventory).find(named);
-    const stays = specified && (outlivesSet(specified) || takesOver(specified));
-    if (stays || inventory.record.unsupported?.filter(named).some(mayOutliveSet)) return;
+    const specified = unrecorded(inventory).find(({ name }) => name === webhookOf(object));
+    if (specified && (outlivesSet(specified) || takesOver(specified))) return;
     await attempt(run, () => this.adopt(inventory, resource, object));
   }
 

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Finding, finding, isDone } from '../../api/reasons.js';
 import { tlsSource } from '../../api/webhook.js';
-import { FORCE_DELETE_ANNOTATION, hasFinalizer, type WebhookSet } from '../../api/webhookset.js';
+import { hasFinalizer, type WebhookSet } from '../../api/webhookset.js';
 import type { Run, Select } from '../../runtime/reconciler.js';
 import type { Context, SetTarget } from '../context.js';
 import { intent, readSet, routes } from '../objects/ownership.js';
@@ -9,22 +9,19 @@ import { needsFinalizer, outlivesSet } from '../registration/kinds/index.js';
 import { Registrations } from '../registration/registrations.js';
 import {
   advance,
-  advanceUnsupported,
   awaitsReplacements,
   succeeded,
   successorsIn,
-  uneditedUnsupported,
   withoutRetired,
 } from '../registration/versions.js';
 import { revisionOf, secretOf } from '../../model/address.js';
-import { type Entry, type SetRecord, UNSUPPORTED, versionsOf } from '../state/record.js';
+import { type Entry, type SetRecord, versionsOf } from '../state/record.js';
 import { readCaSecret, trustOf } from '../state/trust.js';
 import type { Report, WebhookReport } from '../status/report.js';
 import { validateWebhooks } from './acceptance.js';
 import { overflowing, RECORD_FULL } from './capacity.js';
 import { Dependents } from './dependents.js';
 import { finalize, setFinalizer } from './finalizer.js';
-import { heldForOlderReplicas } from './older-replicas.js';
 import { isPrunePending, Pruner } from './pruner.js';
 import { RecordStore } from './store.js';
 
@@ -64,18 +61,7 @@ export class SetReconciler {
     const webhooks = deletionTimestamp ? [] : set.spec.webhooks;
     const suspended = Boolean(set.spec.suspend) && !deletionTimestamp;
     const known = new Set(before.entries.flatMap(({ current }) => (current ? [revisionOf(current)] : [])));
-    const unedited = uneditedUnsupported(before, generation);
-    const held = await heldForOlderReplicas(
-      run,
-      context.settings,
-      suspended ? [] : webhooks.filter((webhook) => !known.has(revisionOf(webhook))),
-    );
-    const applicable = webhooks.filter(
-      (webhook) =>
-        !unedited.includes(webhook.name) &&
-        !held.has(webhook.name) &&
-        (!suspended || known.has(revisionOf(webhook))),
-    );
+    const applicable = suspended ? webhooks.filter((webhook) => known.has(revisionOf(webhook))) : webhooks;
     const verdicts = await validateWebhooks(
       run,
       context,
@@ -91,7 +77,6 @@ export class SetReconciler {
       accepted.delete(name);
       verdicts.set(name, RECORD_FULL);
     }
-    const forced = set.metadata.annotations?.[FORCE_DELETE_ANNOTATION] === 'true';
     const { entries: edited, unaccepted } = advance(before, edit);
     const observed = { ...target, everyKind: before.prunePending };
     const registrations = await Registrations.read(run, context, observed, edited.flatMap(versionsOf));
@@ -112,7 +97,6 @@ export class SetReconciler {
       unaccepted,
       secretNamespaces: this.secretNamespaces(before, entries),
       ...(isPrunePending(before, edited, registrations) && { prunePending: true as const }),
-      ...advanceUnsupported(before, { ...edit, forced }),
     };
 
     // The finalizer comes first: what outlives the set is created without an owner.
@@ -122,7 +106,7 @@ export class SetReconciler {
     const inventory = { set, record, recordObject, registrations, holdRemovals };
     const { failures, occupied, unused } = await this.dependents.apply(run, inventory);
     await this.pruner.prune(run, inventory, unused);
-    context.report(setReport(record, webhooks, new Map([...held, ...verdicts, ...failures])));
+    context.report(setReport(record, webhooks, new Map([...verdicts, ...failures])));
 
     this.occupied = occupied;
     if (!isDeepStrictEqual(record.secretNamespaces, this.secretNamespaces(record, entries))) run.again(0);
@@ -148,7 +132,7 @@ export class SetReconciler {
 
 /** A webhook that was not validated differs from the record only because the set is suspended or being deleted. */
 function setReport(
-  { generation, entries, unsupported = [] }: SetRecord,
+  { generation, entries }: SetRecord,
   specified: { name: string }[],
   verdicts: Map<string, Finding>,
 ): Report {
@@ -164,7 +148,5 @@ function setReport(
   }
   for (const { name } of specified)
     webhooks[name] = { conditions: { Accepted: verdicts.get(name) ?? SUSPENDED } };
-  for (const { name } of unsupported)
-    webhooks[name] = { conditions: { Accepted: verdicts.get(name) ?? UNSUPPORTED } };
   return { generation, webhooks, complete: true };
 }

@@ -31,14 +31,13 @@ export interface Dependent {
 const presence: Select<KubeObject> = () => undefined;
 
 /**
- * Whether an object belongs to a webhook that the record does not describe: one of a newer release, or one that is
- * invalid after the record was lost. Its objects are then all that is left of the last good version. With no
- * record at all, a restore may yet bring one that describes any object.
+ * Whether an object belongs to a webhook that the record does not describe: one that is invalid after the record was
+ * lost. Its objects are then all that is left of the last good version. With no record at all, a restore may yet bring
+ * one that describes any object.
  */
 export function isUnaccountedFor({ set, record, recordObject }: Inventory, object: KubeObject): boolean {
   if (!recordObject) return true;
   const named = ({ name }: { name: string }): boolean => name === webhookOf(object);
-  if (record.unsupported?.some(named)) return true;
   return (
     !set.metadata.deletionTimestamp && set.spec.webhooks.some(named) && !record.entries.find(named)?.current
   );

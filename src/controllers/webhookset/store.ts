@@ -9,7 +9,13 @@ import { Creator, hasMetadata, mergeMetadata } from '../objects/creator.js';
 import { metadataFor } from '../objects/ownership.js';
 import { needsFinalizer, outlivesSet } from '../registration/kinds/index.js';
 import { asRetiring } from '../registration/versions.js';
-import { decodeRecord, encodeRecord, readRecordObject, type SetRecord } from '../state/record.js';
+import {
+  decodeRecord,
+  encodeRecord,
+  readRecordObject,
+  refuseNewer,
+  type SetRecord,
+} from '../state/record.js';
 import { hasOwners } from './owners.js';
 
 // How long the other replicas get to write back their `RecordCopy`.
@@ -21,15 +27,14 @@ const WRITE_BACK_TIME = 2000;
  */
 function inherited(earlier: SetRecord, uid: string): SetRecord {
   const entries = earlier.entries.map((entry) => ({ ...entry, since: 0 }));
-  return { ...earlier, uid, generation: 0, entries, unsupportedSince: undefined };
+  return { ...earlier, uid, generation: 0, entries };
 }
 
 /** A restore skips what exists, so an empty record would keep out the one that holds the last good versions. */
-const isPremature = (set: WebhookSet, { entries, unsupported, secretNamespaces }: SetRecord): boolean =>
+const isPremature = (set: WebhookSet, { entries, secretNamespaces }: SetRecord): boolean =>
   !set.metadata.deletionTimestamp &&
   set.spec.webhooks.length > 0 &&
-  entries.length + secretNamespaces.length === 0 &&
-  !unsupported;
+  entries.length + secretNamespaces.length === 0;
 
 /** Reads and writes one set's record, and restores it from memory if someone deletes it. */
 export class RecordStore {
@@ -50,6 +55,8 @@ export class RecordStore {
   ): Promise<{ record: SetRecord; stored: ConfigMap | undefined } | undefined> {
     const stored = await readRecordObject(run, this.target, this.context.settings);
     const found = (stored && decodeRecord(stored)) ?? this.last;
+    if (found?.newer) this.last = undefined;
+    refuseNewer(found, this.target, this.context.settings);
     if (found?.uid === this.target.uid) return { record: found, stored };
     const lost =
       !found && !set.metadata.deletionTimestamp && set.status?.webhooks?.some(({ route }) => route);

@@ -24,6 +24,7 @@ export const HEARTBEAT: [string, string] = ['webhookset.dev/heartbeat', 'true'];
 /** Another label of a heartbeat. Release 18c42de does not set it, so a watch can select its replicas alone. */
 export const PROTOCOL: [string, string] = ['webhookset.dev/protocol', '1'];
 const ROLES_ANNOTATION = 'webhookset.dev/controllers';
+/** A replica of release 18c42de holds back edits while it sees a heartbeat without this. */
 const FORMAT_ANNOTATION = 'webhookset.dev/record-format';
 
 export interface MembershipOptions {
@@ -44,7 +45,6 @@ export const microTime = (ms: number): string => new Date(ms).toISOString().repl
 const holderOf = (lease?: Lease): string | undefined => lease?.spec?.holderIdentity;
 /** The controllers that a heartbeat's replica runs, with commas between them. */
 export const rolesOf = (lease?: Lease): string | undefined => lease?.metadata.annotations?.[ROLES_ANNOTATION];
-export const isOfFirstRelease = ({ metadata }: Lease): boolean => !metadata.annotations?.[FORMAT_ANNOTATION];
 
 /**
  * Which replicas are alive: those whose heartbeat Lease exists. A silent replica's heartbeat is

@@ -45,8 +45,7 @@ async function hostedWebhook(
     isHosted(version) && hostedPath(set, version) === withoutPathSecrets(path);
   const webhook = record?.entries.flatMap(versionsOf).findLast(isCalled);
   if (webhook) return { set, webhook };
-  if (record?.unsupported?.flatMap(versionsOf).some(isCalled))
-    throw unread('a newer release wrote them; use the webhookset command of that release');
+  if (record?.newer) throw unread('a newer release wrote them; use the webhookset command of that release');
   throw unread(`it has no webhook for this CRD; see webhookset status ${set}`);
 }
 

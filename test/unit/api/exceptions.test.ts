@@ -8,7 +8,6 @@ import { webhook } from '../../../src/api/webhook.js';
 import { spec } from '../../../src/api/webhookset.js';
 import { Conditions } from '../../../src/admission/conditions.js';
 import { Expiries } from '../../../src/controllers/registration/exceptions.js';
-import { fitsFirstRelease } from '../../../src/model/record-format.js';
 import { labelling } from '../../support/webhooks.js';
 
 const installation = { namespace: 'ops', serviceAccount: 'operator' };
@@ -67,11 +66,6 @@ describe('exceptions', () => {
       expect(spec.safeParse({ webhooks: webhooks.slice(1) }).error).to.equal(undefined);
       expect(describeIssues(spec.safeParse({ webhooks }).error)).to.include('at most 1000 exceptions');
     });
-  });
-
-  it('are kept from replicas of the first release, which would enforce past them', () => {
-    expect(fitsFirstRelease(labelling('w'))).to.equal(true);
-    expect(fitsFirstRelease(excepting([legacy()]))).to.equal(false);
   });
 
   it('mean the same in CEL and in code, whatever text they hold', () => {

@@ -4,7 +4,6 @@ import { describeIssues } from '../../../src/api/fields.js';
 import { webhook } from '../../../src/api/webhook.js';
 import { cloneJson } from '../../../src/common/json.js';
 import { printPointer } from '../../../src/common/pointer.js';
-import { fitsFirstRelease } from '../../../src/model/record-format.js';
 import { loadHandler } from '../../../src/plugins/load.js';
 import { admit } from '../../../src/server/admission.js';
 import { EVERY_ACTION, sampleSteps, where } from '../../support/mutations.js';
@@ -225,11 +224,6 @@ describe('steps', () => {
 
   it('need type Mutating', () =>
     expect(refusalOf([remove('/a')], { type: 'Validating' })).to.include('mutations needs type Mutating'));
-
-  it('are stored where the first release does not look', () => {
-    expect(fitsFirstRelease(webhookOf(undefined))).to.equal(true);
-    expect(fitsFirstRelease(webhookOf([{ path: '/a', value: 1 }]))).to.equal(false);
-  });
 
   it('give a patch that applies, and a second pass that changes nothing, whenever they are accepted', async () => {
     // Few names and values, so that steps often meet.

@@ -3,7 +3,7 @@ import { describeIssues } from '../../../src/api/fields.js';
 import { guardFor } from '../../../src/api/guard.js';
 import { webhook } from '../../../src/api/webhook.js';
 import { API_VERSION, KIND } from '../../../src/api/webhookset.js';
-import { fitsFirstRelease, isSupported } from '../../../src/model/record-format.js';
+import { isSupported } from '../../../src/model/record-format.js';
 import { ON_CONFIGMAPS, rule } from '../../support/webhooks.js';
 import { command, yamlOf } from '../cli/command.js';
 import { apply } from '../typecheck/patch-corpus.js';
@@ -26,14 +26,13 @@ const mutating = (policy = {}, more = {}) => ({
 });
 
 describe("a policy's mutations, resourceNames and excludeRules", () => {
-  it('are stored where the first release does not read them', () => {
-    expect(fitsFirstRelease(validating())).to.equal(true);
+  it('are known to the record', () => {
     for (const one of [
       mutating(),
       validating({ excludeRules: ON_CONFIGMAPS }),
       validating({}, { rules: named('a') }),
     ])
-      expect([fitsFirstRelease(one), isSupported(one)]).to.eql([false, true]);
+      expect(isSupported(one)).to.equal(true);
   });
 
   const REFUSED = {

@@ -4,7 +4,6 @@ import { join } from 'node:path';
 import { expect } from 'chai';
 import { loadModule } from '../../../src/plugins/code/load.js';
 import { suppliedImports } from '../../../src/plugins/code/syntax.js';
-import { fitsFirstRelease } from '../../../src/model/record-format.js';
 import { codeSource, locateModule } from '../../../src/plugins/module.js';
 import { folderWith, setOf, stamping, stampSource } from '../../support/code.js';
 import { webhookset } from '../../support/replica.js';
@@ -112,10 +111,6 @@ describe('plugin.code', () => {
     const { findings, objects } = JSON.parse(stdout);
     return { status, objects, lines: findings.map((one) => `${one.severity}: ${one.path}: ${one.message}`) };
   }
-
-  it('is hidden from replicas of the first release', () => {
-    expect([stamping(), stamping('code')].map(fitsFirstRelease)).to.eql([true, false]);
-  });
 
   it('may hold text that looks like an import', async () => {
     const code = `import z from 'zod' // import "a"

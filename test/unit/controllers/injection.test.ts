@@ -1,4 +1,3 @@
-import { gunzipSync } from 'node:zlib';
 import { expect } from 'chai';
 import { webhook as schema } from '../../../src/api/webhook.js';
 import { worthInheriting } from '../../../src/controllers/certificates/inherited.js';
@@ -20,16 +19,12 @@ describe('the fields for existing servers', () => {
     'tls.adopt': withTls({ adopt: true }),
     'tls.restart': withTls({ restart: { kind: 'Deployment', name: 'd' } }),
   })) {
-    it(`keeps ${what} in the record, and from the first release`, () => {
+    it(`keeps ${what} in the record`, () => {
       const record = {
         uid: 'u',
         entries: [{ name: 'w', since: 1, current: schema.parse(current), retiring: [] }],
       };
       const binaryData = encodeRecord(record);
-      const first = JSON.parse(
-        gunzipSync(Buffer.from(binaryData['accepted.v1.json.gz'], 'base64')).toString(),
-      );
-      expect(first.entries).to.eql([]);
       expect(decodeRecord({ binaryData })).to.eql(record);
     });
   }

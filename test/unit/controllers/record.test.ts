@@ -1,8 +1,9 @@
+import { readFileSync } from 'node:fs';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { expect } from 'chai';
 import { choose } from '../../../src/controllers/registration/choice.js';
 import { decodeRecord, encodeRecord } from '../../../src/controllers/state/record.js';
-import { advance, advanceUnsupported } from '../../../src/controllers/registration/versions.js';
+import { advance } from '../../../src/controllers/registration/versions.js';
 
 const at = (url, more = {}) => ({ name: 'w', type: 'Validating', url, ...more });
 const [a, b, c] = [at('https://a'), at('https://b'), at('https://c')];
@@ -119,6 +120,36 @@ describe('the stored record', () => {
     });
   });
 
+  it('opens whole as release 4f64c3a stored it', () => {
+    const state = readFileSync(new URL('../../upgrade/4f64c3a.json', import.meta.url), 'utf8');
+    const stored = [...state.matchAll(/"accepted\.v1\.json\.gz": "(.*)"/g)].map(([, packed]) => packed);
+    expect(stored).to.have.length(2);
+    for (const packed of stored) {
+      const written = JSON.parse(gunzipSync(Buffer.from(packed, 'base64')).toString());
+      expect(decodeRecord({ binaryData: { 'accepted.v1.json.gz': packed } })).to.eql(written);
+    }
+  });
+
+  it('opens whole from the two keys of release 18c42de, and is stored under one', () => {
+    const binaryData = {
+      'accepted.v1.json.gz':
+        'H4sIAAAAAAAAA2WOMQrDQAwE/7K1wIR0ekTKNMaFOCuxwJYPna4Ixn8PTptydraYA91mMDoIb3UNSdsdfCcUjbSXFUlt4OMkqGfYBeMBl03BqKuYg9DMi4JvhNIj1BP898lPvfApq82S5m8QeqxgLJm18TAITkJoWlyWx+mcCN2lFK2p87UQmpbQfMimrUr55aAte8V0fgHKGSLNzgAAAA==',
+      'accepted.v2.json.gz':
+        'H4sIAAAAAAAAA5WQsWoDMRBE/2XqBRPS7UekMaQxV2ykjW/hTiekFUc49O9BLlw4RexymGHeMAeaRTAaCFdNWsRtS+B3QtDi9m1BXCv46ARNXmyIy4Ekq4KRF7EEQrUUFPxGCK0UTQ7+k/GfPOSnLBbFLV1BaGUBY3bPlU8nQScUdSvD5cvU6d6y/0PZnyJ8gbBucaTOs8RtfyC+WCfoU58ILUkIml3jWE2oGor6h6xas4TbZajzljH1X7nKkrZyAQAA',
+    };
+    const record = decodeRecord({ binaryData });
+    expect(record).to.eql({
+      uid: 'u',
+      generation: 3,
+      certificates: {},
+      entries: [{ ...entry({ ...a, name: 'plain' }), name: 'plain' }, entry({ ...b, mode: 'Shadow' }, a)],
+      unaccepted: [],
+      secretNamespaces: ['shop'],
+    });
+    expect(encodeRecord(record)).to.have.keys('accepted.v1.json.gz');
+    expect(decodeRecord({ binaryData: encodeRecord(record) })).to.eql(record);
+  });
+
   it('counts as absent when it is damaged', () => {
     for (const binaryData of [
       undefined,
@@ -150,12 +181,7 @@ describe('the version to register', () => {
 });
 
 describe('a record across releases', () => {
-  const firstRelease = (binaryData) =>
-    JSON.parse(gunzipSync(Buffer.from(binaryData['accepted.v1.json.gz'], 'base64')).toString());
   const known = { ...entry(a), name: 'known' };
-
-  it('has one key while the first release can read all of it', () =>
-    expect(encodeRecord({ uid: 'u', entries: [known] })).to.have.keys('accepted.v1.json.gz'));
 
   for (const [what, newer] of [
     ['backend', entry({ name: 'w', type: 'Validating', future: {} })],
@@ -167,51 +193,29 @@ describe('a record across releases', () => {
     ['retiring version', entry(a, { ...b, future: true })],
     ['field of the entry', { ...entry(a), future: 1 }],
   ]) {
-    it(`sets aside an entry with an unknown ${what}, keeps it whole, and hides it from the first release`, () => {
+    it(`is newer with an unknown ${what}, and shows the other entries`, () => {
       const binaryData = encodeRecord({ uid: 'u', entries: [newer, known] });
-      expect(firstRelease(binaryData).entries).to.eql([known]);
-      const record = decodeRecord({ binaryData });
-      expect(record).to.eql({ uid: 'u', entries: [known], unsupported: [newer] });
-      expect(decodeRecord({ binaryData: encodeRecord(record) })).to.eql(record);
+      expect(decodeRecord({ binaryData })).to.eql({ uid: 'u', entries: [known], newer: ['w'] });
     });
   }
 
-  for (const [rule, hidden] of [
-    [{ from: '/spec/a', to: '/spec/metadata/b', as: 'Number' }, false],
-    [{ from: '/spec/a', to: '/spec/b', as: 'Seconds' }, true],
-    [{ from: '/spec/a', to: '/spec/b', aliases: { a: 'b' } }, true],
-    [{ from: '/spec/a', to: '/spec/b', deprecated: true }, true],
-    [{ to: '/spec/b', constant: 1 }, true],
-    [{ from: '/spec/a', to: '/metadata/labels/a' }, true],
-    [{ from: '/metadata/annotations/a', to: '/spec/a' }, true],
+  for (const rule of [
+    { from: '/spec/a', to: '/spec/metadata/b', as: 'Number' },
+    { from: '/spec/a', to: '/spec/b', as: 'Seconds' },
+    { from: '/spec/a', to: '/spec/b', aliases: { a: 'b' } },
+    { from: '/spec/a', to: '/spec/b', deprecated: true },
+    { to: '/spec/b', constant: 1 },
+    { from: '/spec/a', to: '/metadata/labels/a' },
+    { from: '/metadata/annotations/a', to: '/spec/a' },
   ]) {
-    it(`${hidden ? 'hides' : 'shows'} the first release the rule ${JSON.stringify(rule)}`, () => {
+    it(`keeps the rule ${JSON.stringify(rule)}`, () => {
       const conversion = { hub: 'v2', versions: [{ name: 'v1', fields: [rule] }] };
       const record = {
         uid: 'u',
         entries: [entry({ name: 'w', type: 'Conversion', crd: 'a.b.c', conversion })],
       };
       const binaryData = encodeRecord(record);
-      expect(firstRelease(binaryData).entries).to.have.length(hidden ? 0 : 1);
       expect(decodeRecord({ binaryData })).to.eql(record);
-    });
-  }
-
-  const admission = entry({ ...a, future: true });
-  const converting = entry({ ...a, type: 'Conversion', future: true });
-  for (const [what, unsupported, edit, kept] of [
-    ['stays beside a refused edit', admission, { webhooks: [a] }, true],
-    ['is replaced by an accepted edit', admission, { webhooks: [a], accepted: new Set(['w']) }, false],
-    ['goes with its webhook', admission, {}, false],
-    ['stays in a suspended set', admission, { suspended: true }, true],
-    ['stays if a CRD may need it', converting, {}, true],
-    ['stays if its type is unknown', entry({ ...a, type: 'Future' }), {}, true],
-    ['goes when that is forced', converting, { forced: true }, false],
-  ]) {
-    it(`an unsupported entry ${what}`, () => {
-      const before = { generation: 1, unsupported: [unsupported] };
-      const after = advanceUnsupported(before, { generation: 2, webhooks: [], accepted: new Set(), ...edit });
-      expect(after).to.eql(kept ? { unsupported: [unsupported], unsupportedSince: 1 } : {});
     });
   }
 });

@@ -10,7 +10,6 @@ import { configurationManifest } from '../../../src/controllers/registration/kin
 import { PlatformTerms } from '../../../src/controllers/registration/kinds/platform-terms.js';
 import { policiesOf, readParamLookup } from '../../../src/controllers/registration/kinds/shadow-policy.js';
 import { routeOf } from '../../../src/model/address.js';
-import { fitsFirstRelease } from '../../../src/model/record-format.js';
 import { selects } from '../../../src/admission/selectors.js';
 import { labelling, rule } from '../../support/webhooks.js';
 
@@ -54,9 +53,6 @@ describe('mode and enforceIn', () => {
   ])
     it(`refuse with: ${message}`, () =>
       expect(schema.safeParse(webhook).error.issues[0].message).to.include(message));
-
-  it('are hidden from the first release, which would enforce a shadow', () =>
-    expect(Object.keys(STAGES).filter((stage) => fitsFirstRelease(at(stage)))).to.eql(['enforce']));
 
   it('give each stage its own route and paths', () => {
     const all = Object.keys(STAGES).map((stage) => at(stage));

@@ -1,5 +1,5 @@
 import type { Webhook } from '../../../api/webhook.js';
-import { type Entry, type SetRecord, versionsOf } from '../../state/record.js';
+import { type SetRecord, versionsOf } from '../../state/record.js';
 import { configuration } from './configuration.js';
 import { conversion } from './conversion.js';
 import { injection } from './injection.js';
@@ -33,18 +33,12 @@ export const ownsObjects = (webhook: Webhook): boolean => kindOf(webhook).onRemo
 export const takesOver = (webhook: Webhook): boolean =>
   Boolean(webhook.tls?.adopt) || kindOf(webhook).onRemoval === 'keep';
 
-/** A newer release may have written a type that has no kind here. */
-export const mayOutliveSet = (entry: Entry): boolean =>
-  versionsOf(entry).some(
-    (version) => ((kindOf(version) as Kind | undefined)?.onRemoval ?? 'release') === 'release',
-  );
-
 /** Also takes a webhook that was removed, or whose type has no kind in this release. */
 export const nounOf = (webhook: Webhook | undefined): string =>
   ((webhook && kindOf(webhook)) ?? configuration).noun;
 
-export const needsFinalizer = ({ entries, unsupported = [] }: SetRecord): boolean =>
-  [...entries, ...unsupported].some(mayOutliveSet);
+export const needsFinalizer = ({ entries }: SetRecord): boolean =>
+  entries.flatMap(versionsOf).some(outlivesSet);
 
 /** Whether two versions are registered in the same place, so that one replaces the other. */
 export const sameHostObject = (a: Webhook, b: Webhook): boolean =>
