@@ -100,7 +100,9 @@ describe('the stored record', () => {
   it('keeps an int64 digit for digit', () => {
     const record = {
       uid: 'u',
-      entries: [entry({ name: 'w', defaults: [{ path: '/a', value: 9_223_372_036_854_775_807n }] })],
+      entries: [
+        entry({ name: 'w', type: 'Mutating', defaults: [{ path: '/a', value: 9_223_372_036_854_775_807n }] }),
+      ],
     };
     expect(decodeRecord({ binaryData: encodeRecord(record) })).to.eql(record);
   });
