@@ -88,3 +88,6 @@ export function failOpenName(set: string, webhook: Webhook): string {
 /** It is never the first entry, which belongs to a webhook that may itself be named `fail-open`. */
 export const isFailOpenEntry = ({ name }: { name?: string }, index: number): boolean =>
   index > 0 && Boolean(name?.startsWith(FAIL_OPEN));
+
+/** Where the shipped manifests run the operator, and as whom. */
+export const DEFAULT_INSTALLATION = { namespace: 'webhookset-system', serviceAccount: 'webhookset' };

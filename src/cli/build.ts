@@ -1,10 +1,10 @@
 import type { Command } from 'commander';
 import { MAX_CODE_BYTES } from '../api/backends.js';
-import { messageOf } from '../common/errors.js';
+import { messageOf, UsageError } from '../common/errors.js';
 import { updateFile } from '../tools/build/file.js';
 import { withCode } from '../tools/build/into.js';
 import { declaredNames } from '../tools/build/names.js';
-import { type Io, UsageError } from '../common/io.js';
+import type { Io } from './io.js';
 import { printDiagnostic } from '../manifests/diagnostic.js';
 import { repeatable } from './options.js';
 import { printable } from '../common/terminal.js';

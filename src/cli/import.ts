@@ -2,12 +2,11 @@ import { type Command, Option } from 'commander';
 import { dnsLabel, dnsName } from '../api/fields.js';
 import { type Imported, importSet, type ImportSettings } from '../tools/import/set.js';
 import type { SecretFlag } from '../tools/import/trust.js';
-import { addInstallationOptions } from './installation.js';
-import type { Io } from '../common/io.js';
+import type { Io } from './io.js';
 import { printDiagnostic } from '../manifests/diagnostic.js';
 import { printManifest } from '../manifests/dialect.js';
-import { filesOption, readManifests } from '../manifests/read.js';
-import { checkedBy } from './options.js';
+import { readManifests } from '../manifests/read.js';
+import { addInstallationOptions, checkedBy, filesOption } from './options.js';
 
 function secretFlags(text: string, earlier: SecretFlag[] = []): SecretFlag[] {
   const equals = text.indexOf('=');

@@ -1,6 +1,6 @@
 import winston from 'winston';
 import type { Logger } from '../common/logger.js';
-import type { Io } from '../common/io.js';
+import type { Io } from './io.js';
 import { printable } from '../common/terminal.js';
 
 export const LOG_LEVELS = ['error', 'warn', 'info', 'debug'] as const;

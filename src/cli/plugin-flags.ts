@@ -1,9 +1,10 @@
 import { parseArgs } from 'node:util';
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { UsageError } from '../common/errors.js';
 import { type Inspected, inspectModule } from '../operator/modules/modules.js';
 import { builtinPlugins, pluginRegistry, summarize } from '../plugins/builtin.js';
 import { locateModule } from '../plugins/module.js';
-import { type Io, UsageError } from '../common/io.js';
+import type { Io } from './io.js';
 import { createLogger } from './logging.js';
 import { printable } from '../common/terminal.js';
 import { pluginThreads } from './threads/start.js';

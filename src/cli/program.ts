@@ -1,7 +1,7 @@
 import { Command, CommanderError } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
-import { messageOf } from '../common/errors.js';
-import { type Io, UsageError } from '../common/io.js';
+import { messageOf, UsageError } from '../common/errors.js';
+import type { Io } from './io.js';
 import { printable } from '../common/terminal.js';
 
 type AddCommand = (program: Command, io: Io, args: string[]) => Promise<void>;
@@ -15,7 +15,7 @@ const COMMANDS: Record<string, AddCommand> = {
   audit: async (program, io) => (await import('./audit.js')).addAuditCommand(program, io),
   build: async (program, io) => (await import('./build.js')).addBuildCommand(program, io),
   check: async (program, io) => (await import('./check.js')).addCheckCommand(program, io),
-  dev: async (program, io) => (await import('./dev.js')).addDevCommand(program, io),
+  dev: async (program, io) => (await import('./test.js')).addDevCommand(program, io),
   doctor: async (program, io) => (await import('./doctor.js')).addDoctorCommand(program, io),
   import: async (program, io) => (await import('./import.js')).addImportCommand(program, io),
   migrate: async (program, io) => (await import('./migrate.js')).addMigrateCommand(program, io),

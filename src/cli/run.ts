@@ -1,10 +1,11 @@
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
+import { isIPv6 } from 'node:net';
 import { hostname } from 'node:os';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { collectDefaultMetrics, Registry } from 'prom-client';
 import { duration, parseDuration } from '../api/duration.js';
-import { text } from '../api/fields.js';
+import { dnsName, text } from '../api/fields.js';
 import { type Clock, systemClock } from '../common/clock.js';
 import { ClusterClock } from '../common/cluster-clock.js';
 import { messageOf } from '../common/errors.js';
@@ -15,10 +16,15 @@ import { startReplica } from '../operator/replica.js';
 import { operatorPlugins } from '../plugins/builtin.js';
 import { type Named, selectControllers } from '../runtime/registry.js';
 import type { Callers } from '../server/server.js';
-import { addInstallationOptions } from './installation.js';
-import type { Io } from '../common/io.js';
+import type { Io } from './io.js';
 import { createLogger, LOG_LEVELS } from './logging.js';
-import { checkedBy, externalAddress, listenAddress, repeatable } from './options.js';
+import {
+  addInstallationOptions,
+  checkedBy,
+  kubeconfigOption,
+  pluginCodeOption,
+  pluginOption,
+} from './options.js';
 import { addPluginFlags, type PluginArguments } from './plugin-flags.js';
 import { lazyAccess } from './threads/access.js';
 import { pluginThreads, startControlThread } from './threads/start.js';
@@ -36,6 +42,22 @@ interface RunOptions {
   drainTime: string;
   clientCa?: string;
   allowPluginCode?: boolean;
+}
+
+function listenAddress(text: string): ListenAddress {
+  const [, bracketed, host, port] = /^(?:\[(.+)\]|([^:]*)):(\d{1,5})$/.exec(text) ?? [];
+  if (!port || Number(port) > 65_535 || (bracketed && !isIPv6(bracketed))) {
+    throw new InvalidArgumentError('must be HOST:PORT, or :PORT for every interface');
+  }
+  return { host: bracketed ?? (host || undefined), port: Number(port) };
+}
+
+function reachableAddress(text: string): Required<ListenAddress> {
+  const { host = '', port } = listenAddress(text);
+  if (port === 0 || !dnsName.safeParse(host).success) {
+    throw new InvalidArgumentError('must be HOST:PORT, with a lower-case DNS name or an IPv4 address');
+  }
+  return { host, port };
 }
 
 function controllerList(list: string): Named[] {
@@ -66,7 +88,7 @@ const controllerHelp = (): string =>
 export function addRunCommand(program: Command, io: Io, plugins: PluginArguments): void {
   const command = addInstallationOptions(program.command('run'), io.env)
     .description('run the operator')
-    .option('--kubeconfig <file>', "default: $KUBECONFIG, ~/.kube/config, then the pod's service account")
+    .addOption(kubeconfigOption("the pod's service account"))
     .option(
       '--identity <name>',
       "this replica's name in Leases and status (default: the pod's name)",
@@ -93,7 +115,7 @@ export function addRunCommand(program: Command, io: Io, plugins: PluginArguments
     .option(
       '--external-address <host:port>',
       'how the API server reaches an operator outside the cluster',
-      externalAddress,
+      reachableAddress,
     )
     .addOption(
       new Option('--controllers <list>', 'comma-separated: * for all, NAME to add one, -NAME to remove one')
@@ -106,8 +128,8 @@ export function addRunCommand(program: Command, io: Io, plugins: PluginArguments
       checkedBy(duration('0s')),
       '5s',
     )
-    .option('--plugin <module>', "load a plugin's module; repeatable", repeatable)
-    .option('--allow-plugin-code', "run the plugin.code of sets, with the operator's rights")
+    .addOption(pluginOption())
+    .addOption(pluginCodeOption("run the plugin.code of sets, with the operator's rights"))
     .addHelpText('after', controllerHelp());
   addPluginFlags(command, plugins);
   command.action((options: RunOptions) => run(options, plugins, io));

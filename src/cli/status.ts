@@ -1,11 +1,11 @@
 import type { Command } from 'commander';
-import { dnsLabel, dnsName } from '../api/fields.js';
+import { dnsName } from '../api/fields.js';
 import { systemClock } from '../common/clock.js';
 import type { Client } from '../kube/client.js';
-import type { Io } from '../common/io.js';
-import { connect, requireKubeConfig, signIn } from '../kube/kubeconfig/connect.js';
-import { checkedBy } from './options.js';
-import { readSets } from './sets.js';
+import type { Io } from './io.js';
+import { withClient } from '../kube/kubeconfig/connect.js';
+import { checkedBy, kubeconfigOption, namespaceOption } from './options.js';
+import { readSets } from '../kube/sets.js';
 import { checkLiveness, operatorNamespace } from '../tools/status/heartbeats.js';
 import { isReady, printSet } from './reports/status.js';
 import { printable } from '../common/terminal.js';
@@ -20,16 +20,11 @@ export function addStatusCommand(program: Command, io: Io): void {
     .command('status')
     .description('show the webhooks of one set or of all, and whatever is wrong with them')
     .argument('[set]', 'the name of a WebhookSet', checkedBy(dnsName))
-    .option('--kubeconfig <file>', 'default: $KUBECONFIG, then ~/.kube/config')
-    .option('--namespace <name>', "the operator's namespace (default: look for it)", checkedBy(dnsLabel))
-    .action(async (name: string | undefined, { kubeconfig, namespace }: StatusOptions) => {
-      const client = connect(await signIn(requireKubeConfig(kubeconfig, io.env)), systemClock);
-      try {
-        await showStatus(client, name, namespace, io);
-      } finally {
-        client.transport.close();
-      }
-    });
+    .addOption(kubeconfigOption())
+    .addOption(namespaceOption(' (default: look for it)'))
+    .action((name: string | undefined, { kubeconfig, namespace }: StatusOptions) =>
+      withClient({ kubeconfig, env: io.env }, (client) => showStatus(client, name, namespace, io)),
+    );
 }
 
 async function showStatus(

@@ -4,7 +4,6 @@ import { binaries } from './binaries.js';
 import { ControlPlane, prepare } from './control-plane.js';
 import { mutatingPolicyFlags, NO_SERVICE_ACCOUNT_ADMISSION } from './flags.js';
 import { run } from './process.js';
-import type { Io } from '../common/io.js';
 
 /** Most of the bytes of /metrics, which is read after every case when a call has failed unseen. */
 const LARGE_METRICS = [
@@ -18,13 +17,16 @@ const LARGE_METRICS = [
 ];
 
 /** A control plane from the user's binaries, with every API that a set can use. It has yet to be started. */
-export async function prepareControlPlane({ env, stderr }: Io): Promise<ControlPlane> {
+export async function prepareControlPlane(
+  env: NodeJS.ProcessEnv,
+  log: (message: string) => void,
+): Promise<ControlPlane> {
   const bin = await binaries({
     // Users' pipelines set K8S_VERSION for other tools, and their own binaries need not agree with it.
     env: env.KUBEBUILDER_ASSETS ? { ...env, K8S_VERSION: undefined } : env,
     cache: join(env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'webhookset'),
     programs: ['etcd', 'kube-apiserver'],
-    log: (message) => stderr.write(`${message}\n`),
+    log,
   });
   const version = await run(join(bin, 'kube-apiserver'), ['--version']);
   return new ControlPlane(
@@ -39,7 +41,7 @@ export async function prepareControlPlane({ env, stderr }: Io): Promise<ControlP
 }
 
 /** etcd refuses a variable that repeats a flag, and the API server would call a Service through a proxy. */
-function serverEnv(env: Io['env']): Io['env'] {
+function serverEnv(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
   const kept = Object.entries(env).filter(([name]) => !name.startsWith('ETCD_'));
   const direct = [env.NO_PROXY ?? env.no_proxy, '.svc'].filter(Boolean).join(',');
   return { ...Object.fromEntries(kept), NO_PROXY: direct };

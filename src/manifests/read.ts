@@ -1,27 +1,28 @@
 import { readdir, readFile, stat } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
+import type { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
-import { Option } from 'commander';
 import { messageOf } from '../common/errors.js';
-import type { Io } from '../common/io.js';
 import { type Manifests, parseManifests } from './parse.js';
 
 const STDIN = '-';
 
-export const filesOption = (): Option =>
-  new Option(
-    '-f, --filename <file...>',
-    'YAML or JSON files, directories of them, or - for standard input',
-  ).makeOptionMandatory();
+export interface ManifestFiles extends Manifests {
+  /** The files and directories as they were named, for messages. */
+  origin: string;
+}
 
 /** Reads files as `kubectl apply -f` would. One that cannot be read is a problem, and the others are still read. */
-export async function readManifests(names: string[], io: Io): Promise<Manifests> {
+export async function readManifests(
+  names: string[],
+  from: { cwd: string; stdin: Readable },
+): Promise<ManifestFiles> {
   const results: Manifests[] = [];
-  const files = await Promise.all(names.map((name) => filesIn(name, io.cwd)));
+  const files = await Promise.all(names.map((name) => filesIn(name, from.cwd)));
   for (const name of new Set(files.flat())) {
     const file = name === STDIN ? '<stdin>' : name;
     try {
-      const bytes = await (name === STDIN ? buffer(io.stdin) : readFile(resolve(io.cwd, name)));
+      const bytes = await (name === STDIN ? buffer(from.stdin) : readFile(resolve(from.cwd, name)));
       results.push(parseManifests(file, new TextDecoder('utf-8', { fatal: true }).decode(bytes)));
     } catch (error) {
       const message = `cannot be read: ${messageOf(error)}`;
@@ -29,6 +30,7 @@ export async function readManifests(names: string[], io: Io): Promise<Manifests>
     }
   }
   return {
+    origin: names.join(', '),
     manifests: results.flatMap(({ manifests }) => manifests),
     problems: results.flatMap(({ problems }) => problems),
   };

@@ -1,23 +1,10 @@
-import type { Clock } from '../../common/clock.js';
 import { groupBy } from '../../common/group.js';
 import { some } from '../../common/words.js';
-import type { Io } from '../../common/io.js';
 import { count, printable } from '../../common/terminal.js';
-import type { Identity } from '../../tools/audit/api.js';
 import type { Finding, Summary } from '../../tools/audit/findings.js';
-
-/** What `audit -o json` prints. */
-export interface Report {
-  ok: boolean;
-  /** Absent if the cluster does not say. */
-  identity?: Identity;
-  objects: number;
-  webhooks: Summary[];
-  findings: Finding[];
-}
+import type { AuditReport } from '../../tools/audit/index.js';
 
 const MOST_NAMES = 20;
-const LOG_INTERVAL = 5000;
 
 function totals(findings: Finding[]): string {
   const of = (verdict: string): number => findings.filter((one) => one.verdict === verdict).length;
@@ -45,7 +32,7 @@ function webhookLines({ webhook, mode, passed, skipped, notes }: Summary, findin
   ];
 }
 
-export function printReport({ identity, objects, webhooks, findings }: Report): string {
+export function printReport({ identity, objects, webhooks, findings }: AuditReport): string {
   const byWebhook = groupBy(findings, ({ webhook }) => webhook);
   const who = identity
     ? `${identity.username} (groups: ${identity.groups.join(', ')})`
@@ -59,27 +46,4 @@ export function printReport({ identity, objects, webhooks, findings }: Report): 
       : []),
   ];
   return lines.map((line) => `${printable(line.replaceAll('\n', ' '))}\n`).join('');
-}
-
-/** One line that is rewritten on a terminal, and a line every few seconds in a log. */
-export class Progress {
-  private shownAt = -Infinity;
-
-  constructor(
-    private readonly stderr: Io['stderr'],
-    private readonly clock: Clock,
-  ) {}
-
-  show(resource: string, done: number, total?: number): void {
-    const line = `Auditing ${printable(resource)}: ${done}${total ? `/${total}` : ''}`;
-    if (this.stderr.isTTY) this.stderr.write(`\r\x1b[K${line}`);
-    else if (this.clock.monotonic() - this.shownAt >= LOG_INTERVAL) {
-      this.shownAt = this.clock.monotonic();
-      this.stderr.write(`${line}\n`);
-    }
-  }
-
-  end(): void {
-    if (this.stderr.isTTY) this.stderr.write('\r\x1b[K');
-  }
 }

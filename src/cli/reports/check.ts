@@ -1,20 +1,9 @@
-import { type Diagnostic, isError, printDiagnostic } from '../../manifests/diagnostic.js';
+import { isError, printDiagnostic } from '../../manifests/diagnostic.js';
 import { count, printable } from '../../common/terminal.js';
 import type { ConversionReport } from '../../tools/check/conversion.js';
 import { changeLines } from '../../common/diff.js';
 import type { Effect } from '../../tools/check/effect.js';
-import type { Preview } from '../../tools/check/preview.js';
-
-/** What `check -o json` prints. */
-export interface Report {
-  ok: boolean;
-  /** Where built-in kinds came from. */
-  source: string;
-  sets: number;
-  findings: Diagnostic[];
-  objects: Preview[];
-  conversions: ConversionReport[];
-}
+import type { CheckReport } from '../../tools/check/index.js';
 
 function effectLines({ webhook, to, changes, notes, failure }: Effect): string[] {
   const lines = [
@@ -55,7 +44,7 @@ function conversionLines({ webhook, crd, hub, versions, roundTrips, seed }: Conv
   ];
 }
 
-export function printReport({ source, sets, findings, objects, conversions }: Report): string {
+export function printReport({ source, sets, findings, objects, conversions }: CheckReport): string {
   const failures = objects.flatMap(({ effects }) => effects.filter(({ failure }) => failure !== undefined));
   const errors = findings.filter(isError).length + failures.length;
   const unchecked = findings.filter(({ severity }) => severity === 'unchecked').length;

@@ -1,16 +1,7 @@
-import { type Diagnostic, isError, printDiagnostic } from '../../manifests/diagnostic.js';
+import { isError, printDiagnostic } from '../../manifests/diagnostic.js';
 import { count, printable } from '../../common/terminal.js';
 import type { Finding } from '../../tools/doctor/findings.js';
-
-/** What `doctor -o json` prints. */
-export interface Report {
-  ok: boolean;
-  source: string;
-  examined: { webhooks: number; crds: number; apiServices: number; certificates: number };
-  findings: Finding[];
-  /** What could not be read or probed, and what is wrong with the files. None of it is a finding. */
-  diagnostics: Diagnostic[];
-}
+import type { DoctorReport } from '../../tools/doctor/index.js';
 
 const oneLine = (text: string): string => printable(text.replaceAll('\n', ' '));
 
@@ -30,7 +21,7 @@ function table(findings: Finding[]): string[] {
   ];
 }
 
-export function printReport({ source, examined, findings, diagnostics }: Report): string {
+export function printReport({ source, examined, findings, diagnostics }: DoctorReport): string {
   const errors = findings.filter(isError).length;
   const gaps = diagnostics.filter(({ severity }) => severity !== 'note').length;
   const objects = `${count(examined.webhooks, 'webhook')}, ${count(examined.crds, 'CRD')} and ${count(examined.apiServices, 'APIService')}`;

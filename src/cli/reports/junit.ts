@@ -1,6 +1,7 @@
 import { isError, printDiagnostic } from '../../manifests/diagnostic.js';
 import { printable } from '../../common/terminal.js';
-import { failuresIn, placeOf, type Report, type Result } from './test.js';
+import { failuresIn, problem, type TestReport, type CaseResult } from '../../tools/test/report.js';
+import { placeOf } from './test.js';
 
 const ENTITIES: Record<string, string> = { '&': '&amp;', '<': '&lt;', '>': '&gt;', '"': '&quot;' };
 
@@ -21,7 +22,7 @@ function element(name: string, attributes: Attributes, content = ''): string {
 
 const nested = (elements: string[]): string => `\n${elements.join('\n')}\n`;
 
-function testCase(result: Result): string {
+function testCase(result: CaseResult): string {
   const {
     name,
     diff,
@@ -35,7 +36,7 @@ function testCase(result: Result): string {
 }
 
 /** A problem is a test case with an error, so that a suite which never ran does not show as green. */
-export function printJunit(report: Report): string {
+export function printJunit(report: TestReport): string {
   const errors = report.problems.filter(isError).map((problem) => {
     const error = element('error', { message: problem.message }, escaped(printDiagnostic(problem)));
     return element('testcase', { name: 'the suite', classname: problem.file ?? 'webhookset' }, error);

@@ -1,33 +1,12 @@
-import { type Diagnostic, isError, printDiagnostic } from '../../manifests/diagnostic.js';
+import { printDiagnostic } from '../../manifests/diagnostic.js';
 import { printable } from '../../common/terminal.js';
-import type { Case } from '../../tools/test/suite.js';
+import { failuresIn, type TestReport, type CaseResult } from '../../tools/test/report.js';
 
-export interface Result extends Pick<Case, 'name' | 'position'> {
-  /** Empty if the case passed. */
-  diff: string[];
-  seconds: number;
-}
-
-export interface Report {
-  results: Result[];
-  /** An error kept the cases from running, or casts doubt on them all. A warning fails nothing. */
-  problems: Diagnostic[];
-  /** The webhooks that no case reached, as SET/NAME. */
-  unreached: string[];
-}
-
-export const notRun = (problems: Diagnostic[]): Report => ({ results: [], problems, unreached: [] });
-export const problem = (message: string): Diagnostic => ({ severity: 'error', message });
-
-export const failuresIn = ({ results }: Report): Result[] => results.filter(({ diff }) => diff.length > 0);
-export const isPassing = (report: Report): boolean =>
-  !report.problems.some(isError) && failuresIn(report).length === 0;
-
-export const placeOf = ({ position: { file, line } }: Result): string => `${file}:${line}`;
+export const placeOf = ({ position: { file, line } }: CaseResult): string => `${file}:${line}`;
 
 const oneItem = (text: string): string => `${printable(text).replaceAll('\n', '\n        ')}\n`;
 
-export function printReport(report: Report): string {
+export function printReport(report: TestReport): string {
   const { results, problems, unreached } = report;
   const failures = failuresIn(report).length;
   const lines = results.flatMap((result) =>

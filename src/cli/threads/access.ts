@@ -1,6 +1,6 @@
 import type { Cluster } from '@kubernetes/client-node';
 import type { ClusterAccess } from '../../kube/transport.js';
-import type { Io } from '../../common/io.js';
+import type { Io } from '../io.js';
 import type { KubeconfigFile } from '../../kube/kubeconfig/file.js';
 
 /** The kubeconfig as the control thread read it at the start, so that every thread talks to the same cluster. */

@@ -2,7 +2,6 @@ import { readFile } from 'node:fs/promises';
 import type { RequestOptions } from 'node:https';
 import { KubeConfig } from '@kubernetes/client-node';
 import { messageOf } from '../../common/errors.js';
-import type { Io } from '../../common/io.js';
 import { ExecPlugin } from './exec.js';
 import type { KubeconfigFile, UserEntry } from './file.js';
 import { proxyFor } from './proxy.js';
@@ -27,7 +26,7 @@ export class KubectlConfig extends KubeConfig {
 
   constructor(
     readonly file: KubeconfigFile,
-    env: Io['env'],
+    env: NodeJS.ProcessEnv,
   ) {
     super();
     // A half-written entry for another cluster does not stop kubectl either.

@@ -6,7 +6,6 @@ import { isatty } from 'node:tty';
 import * as z from 'zod';
 import { messageOf } from '../../common/errors.js';
 import { CREDENTIALS_LIFETIME } from '../transport.js';
-import type { Io } from '../../common/io.js';
 import type { ClusterEntry, ExecEntry } from './file.js';
 
 // Long enough for a person to sign in.
@@ -31,7 +30,7 @@ export class ExecPlugin {
   constructor(
     private readonly exec: ExecEntry,
     private readonly cluster: ClusterEntry,
-    private readonly env: Io['env'],
+    private readonly env: NodeJS.ProcessEnv,
   ) {}
 
   async credential(): Promise<Credential> {

@@ -1,10 +1,13 @@
 import { BlockList, isIP } from 'node:net';
-import type { Io } from '../../common/io.js';
 
 const LOOPBACK = ['127.0.0.0/8', '::1'];
 
 /** The proxy that kubectl would use: the kubeconfig's own, or else the one that Go finds in the environment. */
-export function proxyFor(server: string, configured: string | undefined, env: Io['env']): string | undefined {
+export function proxyFor(
+  server: string,
+  configured: string | undefined,
+  env: NodeJS.ProcessEnv,
+): string | undefined {
   const inherited = env.HTTPS_PROXY || env.https_proxy;
   const proxy = configured || (inherited && !isExempt(server, env) ? inherited : undefined);
   if (!proxy) return undefined;
@@ -16,7 +19,7 @@ export function proxyFor(server: string, configured: string | undefined, env: Io
   return url;
 }
 
-function isExempt(server: string, env: Io['env']): boolean {
+function isExempt(server: string, env: NodeJS.ProcessEnv): boolean {
   const { hostname, port } = new URL(server);
   const host = hostname.replace(/^\[|\]$/g, '');
   const entries = (env.NO_PROXY || env.no_proxy || '').toLowerCase().split(',');

@@ -7,14 +7,13 @@ import { IgnoredFailures } from './failures.js';
 import type { Place, Tally } from './findings.js';
 import { scansOf, type Subject } from './plan.js';
 import { hasNodePorts } from './recreate.js';
-import type { Progress } from '../../cli/reports/audit.js';
 import { type Outcome, resourceOf, type Setting, Stale, Trial } from './trial.js';
 import { unknown } from './verdicts.js';
 
 export interface AuditorOptions extends Omit<Setting, 'endpoint' | 'ownStatus'> {
   served: Served[];
   tally: Tally;
-  progress: Progress;
+  onProgress: (resource: string, done: number, total?: number) => void;
 }
 
 const CONCURRENT_OBJECTS = 8;
@@ -49,7 +48,7 @@ export class Auditor {
         const total = remaining === undefined ? undefined : done + items.length + remaining;
         const audit = async (object: KubeObject): Promise<void> => {
           await this.audit(setting, object, subjects);
-          this.options.progress.show(resourceName(endpoint), ++done, total);
+          this.options.onProgress(resourceName(endpoint), ++done, total);
         };
         await Promise.all(items.map((object) => this.limiter.run(undefined, () => audit(object))));
         tally.objects += items.length;

@@ -1,6 +1,5 @@
 import * as z from 'zod';
 import { systemClock as clock } from '../../common/clock.js';
-import { messageOf } from '../../common/errors.js';
 import type { Logger } from '../../common/logger.js';
 import { Caches } from '../../kube/caches.js';
 import type { Client } from '../../kube/client.js';
@@ -8,8 +7,12 @@ import { Discovery } from '../../kube/discovery.js';
 import { type Crd, crds, type KubeObject, type Resource } from '../../kube/resources.js';
 import type { Catalog } from '../../schema/catalog.js';
 import { builtInCatalog, withCrds } from '../../typecheck/index.js';
-import type { Io } from '../../common/io.js';
-import { connect, findKubeConfig, signIn } from '../../kube/kubeconfig/connect.js';
+import {
+  type ClusterChoice,
+  type Connection,
+  openCluster,
+  optionalCluster,
+} from '../../kube/kubeconfig/connect.js';
 import { type Diagnostic, PARSE_OPTIONS, remarksOf } from '../../manifests/diagnostic.js';
 import { type Manifest, withoutNulls } from '../../manifests/parse.js';
 
@@ -79,32 +82,18 @@ const crdShape = z.looseObject({
   }),
 });
 
-const CONNECT_TIMEOUT = 5000;
-
-async function clusterBase(
-  kubeconfig: string | undefined,
-  io: Io,
-  logger: Logger,
-): Promise<Base | undefined> {
-  const config = findKubeConfig(kubeconfig, io.env);
-  if (!config) return undefined;
-  const client = connect(config, clock);
+async function clusterBase({ client, name }: Connection, logger: Logger): Promise<Base> {
   const caches = new Caches({ client, clock, logger });
   const catalog = new Discovery({ client, caches, clock, logger });
   const close = (): void => {
     catalog.stop();
     client.transport.close();
   };
-  const source = `the cluster at ${config.getCurrentCluster()?.server}`;
-  try {
-    await signIn(config);
-    await client.send({ path: '/version', timeout: CONNECT_TIMEOUT });
-    await catalog.contents();
-    return { source, catalog, cluster: { client, caches }, close };
-  } catch (error) {
+  await catalog.contents().catch((error: unknown) => {
     close();
-    throw new Error(`cannot use ${source}: ${messageOf(error)}`, { cause: error });
-  }
+    throw error;
+  });
+  return { source: name, catalog, cluster: { client, caches }, close };
 }
 
 async function snapshotBase(): Promise<Base> {
@@ -114,8 +103,7 @@ async function snapshotBase(): Promise<Base> {
 
 export async function surroundingsOf(
   manifests: Manifest[],
-  { kubeconfig, offline }: { kubeconfig?: string; offline?: boolean },
-  io: Io,
+  choice: ClusterChoice,
   logger: Logger,
 ): Promise<Surroundings> {
   const diagnostics: Diagnostic[] = [];
@@ -127,14 +115,11 @@ export async function surroundingsOf(
     return remarks.length > 0 || !manifest.name ? [] : object;
   });
 
-  let base: Base | undefined;
-  try {
-    base = offline ? undefined : await clusterBase(kubeconfig, io, logger);
-  } catch (error) {
-    // A cluster that was asked for by name must answer. One that happens to be configured need not.
-    if (kubeconfig) throw error;
-    diagnostics.push({ severity: 'note', message: `${messageOf(error)}; checking without it` });
-  }
+  const base = await optionalCluster(
+    choice,
+    (config) => openCluster(config, (connection) => clusterBase(connection, logger)),
+    (reason) => diagnostics.push({ severity: 'note', message: `${reason}; checking without it` }),
+  );
   const { cluster, catalog, ...rest } = base ?? (await snapshotBase());
   return {
     ...rest,

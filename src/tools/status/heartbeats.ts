@@ -1,10 +1,10 @@
+import { DEFAULT_INSTALLATION } from '../../api/names.js';
 import type { WebhookSet } from '../../api/webhookset.js';
 import { type Clock, sleep } from '../../common/clock.js';
 import type { Client } from '../../kube/client.js';
 import { type Lease, leases } from '../../kube/resources.js';
 import { hasCode } from '../../kube/transport.js';
 import { HEARTBEAT, HEARTBEAT_TIMING } from '../../runtime/leases/membership.js';
-import { DEFAULT_NAMESPACE } from '../../cli/installation.js';
 
 /** Whether an operator runs. `Unknown` is for a user who may not read the heartbeats. */
 export type Liveness = { state: 'Running' } | { state: 'Down' | 'Unknown'; message: string };
@@ -24,7 +24,7 @@ export async function checkLiveness(client: Client, clock: Clock, namespace?: st
     return await observe(client, clock, namespace);
   } catch (error) {
     if (!hasCode(error, 403)) throw error;
-    if (!namespace) return checkLiveness(client, clock, DEFAULT_NAMESPACE);
+    if (!namespace) return checkLiveness(client, clock, DEFAULT_INSTALLATION.namespace);
     return {
       state: 'Unknown',
       message: `cannot tell whether an operator is running: you may not list Leases in namespace ${namespace}`,

@@ -1,10 +1,9 @@
-import { DEFAULT_NAMESPACE } from '../../cli/installation.js';
+import { DEFAULT_INSTALLATION } from '../../api/names.js';
 import type { User } from '../../control-plane/api.js';
 import type { Store } from '../../control-plane/store.js';
 import { waitFor } from '../../common/wait.js';
 
-export const SERVICE_ACCOUNT = 'webhookset';
-const OPERATOR = `system:serviceaccount:${DEFAULT_NAMESPACE}:${SERVICE_ACCOUNT}`;
+const OPERATOR = `system:serviceaccount:${DEFAULT_INSTALLATION.namespace}:${DEFAULT_INSTALLATION.serviceAccount}`;
 
 /** Who sets the stage: the lockout guard lets the operator's name past every webhook, and the group past RBAC. */
 export const SETUP_USER: User = { user: OPERATOR, groups: ['system:masters'] };

@@ -8,8 +8,13 @@ import { freePort } from '../../control-plane/ports.js';
 import { Daemon, type Surroundings } from '../../control-plane/process.js';
 import { pathOf, type Secret, secrets } from '../../kube/resources.js';
 import type { Api } from '../../control-plane/api.js';
-import type { BackendFlag } from '../../cli/test-options.js';
 import type { LocalService } from './plan.js';
+
+export interface BackendCommand {
+  namespace: string;
+  name: string;
+  command: string;
+}
 
 /** A user's own server, run on this machine in place of the pods behind a Service. */
 export class Backend implements LocalService {
@@ -17,18 +22,18 @@ export class Backend implements LocalService {
   readonly name: string;
   private daemon?: Daemon;
 
-  static async prepare(flag: BackendFlag, dir: string, surroundings: Surroundings): Promise<Backend> {
-    return new Backend(flag, await freePort(), join(dir, `${flag.namespace}.${flag.name}`), surroundings);
+  static async prepare(given: BackendCommand, dir: string, surroundings: Surroundings): Promise<Backend> {
+    return new Backend(given, await freePort(), join(dir, `${given.namespace}.${given.name}`), surroundings);
   }
 
   private constructor(
-    private readonly flag: BackendFlag,
+    private readonly given: BackendCommand,
     readonly port: number,
     private readonly tlsDir: string,
     private readonly surroundings: Surroundings,
   ) {
-    this.namespace = flag.namespace;
-    this.name = flag.name;
+    this.namespace = given.namespace;
+    this.name = given.name;
   }
 
   serves(service?: { namespace?: unknown; name?: unknown }): boolean {
@@ -53,7 +58,7 @@ export class Backend implements LocalService {
       TLS_KEY_FILE: join(this.tlsDir, 'tls.key'),
     };
     const title = `the backend ${this.namespace}/${this.name}`;
-    this.daemon = new Daemon('sh', ['-c', this.flag.command], `${this.tlsDir}.log`, {
+    this.daemon = new Daemon('sh', ['-c', this.given.command], `${this.tlsDir}.log`, {
       ...this.surroundings,
       env,
       title,

@@ -6,7 +6,6 @@ import type { Call } from '../../control-plane/api.js';
 import { differences } from './expectation.js';
 import type { Fixtures } from './fixtures.js';
 import type { Pickup } from './pickup.js';
-import type { Result } from '../../cli/reports/test.js';
 import {
   application,
   type Location,
@@ -14,6 +13,7 @@ import {
   portable,
   type Store,
 } from '../../control-plane/store.js';
+import type { CaseResult } from './report.js';
 import type { Case, TestObject } from './suite.js';
 import { failed, type Verdict, verdictOf } from './verdict.js';
 
@@ -22,7 +22,7 @@ const PARAM_KIND_TIME = 40_000;
 const PARAMS_NOT_LOADED =
   /failed to find resource referenced by paramKind|not yet synced to use for admission/;
 
-export interface Outcome extends Result {
+export interface Outcome extends CaseResult {
   verdict: Verdict;
 }
 

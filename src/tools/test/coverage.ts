@@ -5,7 +5,7 @@ import type { Api } from '../../control-plane/api.js';
 import { type Calls, callsBetween, readCounters } from './calls.js';
 import type { CaseRunner } from './cases.js';
 import type { Registration } from '../../control-plane/registrations.js';
-import { problem, type Report } from '../../cli/reports/test.js';
+import { problem, type TestReport } from './report.js';
 import type { Case } from './suite.js';
 import { failed } from './verdict.js';
 
@@ -20,7 +20,10 @@ const ignoredFailure = ({ ignored }: Calls): string =>
   `${[...ignored].join(', ')} failed, and failurePolicy Ignore let the request pass`;
 
 /** Runs the cases, and adds what their answers do not show: whom they reached, and which calls failed unseen. */
-export async function runCases(cases: Case[], { api, runner, sets, registrations }: Stage): Promise<Report> {
+export async function runCases(
+  cases: Case[],
+  { api, runner, sets, registrations }: Stage,
+): Promise<TestReport> {
   const webhooks = sets.flatMap(({ metadata, spec }) =>
     spec.webhooks.map((webhook) => ({
       id: `${metadata.name}/${webhook.name}`,

@@ -1,31 +1,41 @@
 import { join } from 'node:path';
+import { DEFAULT_INSTALLATION } from '../../api/names.js';
 import { API_VERSION, KIND, PLURAL, type WebhookSet } from '../../api/webhookset.js';
 import { messageOf } from '../../common/errors.js';
 import type { ControlPlane } from '../../control-plane/control-plane.js';
 import { LocalOperator } from '../../control-plane/operator.js';
 import { pathOf, resource } from '../../kube/resources.js';
-import { DEFAULT_NAMESPACE } from '../../cli/installation.js';
-import type { Io } from '../../common/io.js';
 import { type Diagnostic, printDiagnostic } from '../../manifests/diagnostic.js';
-import { PACKAGE_ROOT } from '../../cli/package.js';
-import { authorize, SERVICE_ACCOUNT, SETUP_USER } from './access.js';
+import { authorize, SETUP_USER } from './access.js';
 import { Api } from '../../control-plane/api.js';
-import { Backend } from './backends.js';
+import { Backend, type BackendCommand } from './backends.js';
 import { CaseRunner } from './cases.js';
 import { runCases } from './coverage.js';
 import { Fixtures } from './fixtures.js';
 import { installation } from './install.js';
-import type { TestOptions } from '../../cli/test-options.js';
 import { Pickup } from './pickup.js';
 import { type Fixture, type Plan, planFor } from './plan.js';
 import { obstaclesOf, typeWarningsOf } from './readiness.js';
-import { notRun, problem, type Report } from '../../cli/reports/test.js';
 import { Store } from '../../control-plane/store.js';
+import { notRun, problem, type TestReport } from './report.js';
 import type { Suite } from './suite.js';
 import { holdsWithin } from '../../common/wait.js';
 
 const SETS = resource(API_VERSION, KIND, PLURAL);
 const READY_TIMEOUT = 180_000;
+
+export interface EnvironmentSettings {
+  /** Where the installed package is, with its manifests and its command. */
+  packageRoot: string;
+  /** The modules of plugins. */
+  modules: string[];
+  allowPluginCode?: boolean;
+  /** For the operator's command line. */
+  pluginFlags: string[];
+  backends: BackendCommand[];
+  env: NodeJS.ProcessEnv;
+  cwd: string;
+}
 
 /** A throwaway control plane with the operator and the user's servers, on which suites run one after another. */
 export class Environment {
@@ -38,8 +48,7 @@ export class Environment {
 
   constructor(
     readonly plane: ControlPlane,
-    private readonly options: TestOptions,
-    private readonly io: Io,
+    private readonly settings: EnvironmentSettings,
   ) {
     this.api = new Api(plane.admin, SETUP_USER);
     this.store = new Store(this.api, plane);
@@ -48,39 +57,38 @@ export class Environment {
   }
 
   async start(): Promise<void> {
-    const { plane, options } = this;
-    const [shipped] = await Promise.all([installation(PACKAGE_ROOT), plane.start()]);
+    const { plane } = this;
+    const { packageRoot, modules, allowPluginCode, pluginFlags, backends, env, cwd } = this.settings;
+    const [shipped] = await Promise.all([installation(packageRoot), plane.start()]);
     const [refusal] = await new Fixtures(this.store, 'webhookset-install').apply(shipped);
     if (refusal) throw new Error(`cannot install the operator: ${printDiagnostic(refusal).trimEnd()}`);
 
     // A client in a plugin or a server finds this cluster, and never the user's.
-    const withCluster = (KUBECONFIG: string): { env: Io['env']; cwd: string } => ({
-      env: {
-        ...this.io.env,
-        KUBECONFIG,
-        KUBERNETES_SERVICE_HOST: undefined,
-        KUBERNETES_SERVICE_PORT: undefined,
-      },
-      cwd: this.io.cwd,
+    const withCluster = (KUBECONFIG: string): { env: NodeJS.ProcessEnv; cwd: string } => ({
+      env: { ...env, KUBECONFIG, KUBERNETES_SERVICE_HOST: undefined, KUBERNETES_SERVICE_PORT: undefined },
+      cwd,
     });
-    const kubeconfig = await plane.kubeconfigFor(DEFAULT_NAMESPACE, SERVICE_ACCOUNT);
+    const kubeconfig = await plane.kubeconfigFor(
+      DEFAULT_INSTALLATION.namespace,
+      DEFAULT_INSTALLATION.serviceAccount,
+    );
     this.operator = await LocalOperator.prepare({
-      command: join(PACKAGE_ROOT, 'dist/webhookset.js'),
+      command: join(packageRoot, 'dist/webhookset.js'),
       kubeconfig,
       flags: [
-        ...options.pluginFlags,
-        ...(options.plugin ?? []).map((module) => `--plugin=${module}`),
-        ...(options.allowPluginCode ? ['--allow-plugin-code'] : []),
+        ...pluginFlags,
+        ...modules.map((module) => `--plugin=${module}`),
+        ...(allowPluginCode ? ['--allow-plugin-code'] : []),
       ],
       log: join(plane.dir, 'operator.log'),
       ...withCluster(kubeconfig),
     });
-    for (const flag of options.backend ?? [])
-      this.backends.push(await Backend.prepare(flag, plane.dir, withCluster(plane.kubeconfig)));
+    for (const given of backends)
+      this.backends.push(await Backend.prepare(given, plane.dir, withCluster(plane.kubeconfig)));
   }
 
   /** Makes the cluster hold the suite's objects and no earlier ones, then runs its cases. */
-  async run({ objects, cases }: Suite): Promise<Report> {
+  async run({ objects, cases }: Suite): Promise<TestReport> {
     try {
       const plan = planFor(objects, this.backends);
       const refused = await this.apply(plan);

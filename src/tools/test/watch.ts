@@ -1,7 +1,7 @@
 import { readdir, stat } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { TestOptions } from '../../cli/test-options.js';
+import type { EnvironmentSettings } from './environment.js';
 
 const INTERVAL = 200;
 const MANIFEST = /\.(ya?ml|json)$/;
@@ -18,15 +18,15 @@ async function filesIn(folder: string, wanted: RegExp): Promise<string[]> {
 
 /** Changes when a manifest, a plugin, a module beside a plugin, or a source file in a backend's command does. */
 export async function fingerprint(
-  { filename, plugin = [], backend = [] }: TestOptions,
-  cwd: string,
+  filename: string[],
+  { modules: plugins, backends, cwd }: EnvironmentSettings,
 ): Promise<string> {
   const manifests = filename.map(async (name) => {
     const inside = await filesIn(resolve(cwd, name), MANIFEST);
     return inside.length > 0 ? inside : name;
   });
-  const modules = plugin.map((name) => filesIn(dirname(resolve(cwd, name)), MODULE));
-  const sources = backend.flatMap(({ command }) => command.match(SOURCE) ?? []);
+  const modules = plugins.map((name) => filesIn(dirname(resolve(cwd, name)), MODULE));
+  const sources = backends.flatMap(({ command }) => command.match(SOURCE) ?? []);
   const files = [...(await Promise.all([...manifests, ...modules])).flat(), ...sources];
   const versions = files.map(async (file) => {
     const found = await stat(resolve(cwd, file)).catch(() => undefined);

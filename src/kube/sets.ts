@@ -1,9 +1,9 @@
 import { CRD_NAME, type WebhookSet } from '../api/webhookset.js';
 import { messageOf } from '../common/errors.js';
 import { webhookSets } from '../controllers/objects/ownership.js';
-import type { Client } from '../kube/client.js';
-import { single } from '../kube/resources.js';
-import { hasCode } from '../kube/transport.js';
+import type { Client } from './client.js';
+import { single } from './resources.js';
+import { hasCode } from './transport.js';
 
 /** Every set, or the one of that name. */
 export async function readSets(client: Client, name?: string): Promise<WebhookSet[]> {

@@ -1,0 +1,25 @@
+import type { Readable, Writable } from 'node:stream';
+import type { Output } from './options.js';
+import { printJson } from '../common/json.js';
+
+/** What a command knows of the process around it. */
+export interface Io {
+  stdin: Readable;
+  stdout: Writable & { isTTY?: boolean };
+  stderr: Writable & { isTTY?: boolean };
+  env: NodeJS.ProcessEnv;
+  cwd: string;
+  /** The status to exit with once the command returns: 0 fine, 1 findings or failure. */
+  exitCode: number;
+}
+
+/** Prints a report as `-o` asks, and fails the command unless it is ok. */
+export function conclude<R extends { ok: boolean }>(
+  io: Io,
+  output: Output,
+  report: R,
+  print: (report: R) => string,
+): void {
+  io.stdout.write(output === 'json' ? `${printJson(report)}\n` : print(report));
+  if (!report.ok) io.exitCode = 1;
+}

@@ -1,0 +1,93 @@
+import type { Installation } from '../../api/guard.js';
+import type { Logger } from '../../common/logger.js';
+import type { Sampling } from '../../conversion/proof/prove.js';
+import type { ClusterChoice } from '../../kube/kubeconfig/connect.js';
+import { type Diagnostic, isError } from '../../manifests/diagnostic.js';
+import { isTest } from '../../manifests/kinds.js';
+import type { Manifest } from '../../manifests/parse.js';
+import type { ManifestFiles } from '../../manifests/read.js';
+import type { Plugin } from '../../server/plugin.js';
+import type { FindInCode } from './code.js';
+import type { ConversionReport } from './conversion.js';
+import { type Preview, preview } from './preview.js';
+import { checkSets, isSet } from './sets.js';
+import { suggest, type Suggestion } from './suggest.js';
+import { surroundingsOf } from './surroundings.js';
+
+/** What `check -o json` prints. */
+export interface CheckReport {
+  ok: boolean;
+  /** Where built-in kinds came from. */
+  source: string;
+  sets: number;
+  findings: Diagnostic[];
+  objects: Preview[];
+  conversions: ConversionReport[];
+}
+
+export interface CheckSettings {
+  cluster: ClusterChoice;
+  plugins: ReadonlyMap<string, Plugin>;
+  findInCode: FindInCode;
+  logger: Logger;
+  installation: Installation;
+  sampling: Sampling;
+  strict?: boolean;
+}
+
+const setsIn = ({ manifests }: ManifestFiles): Manifest[] =>
+  manifests.filter((manifest) => isSet(manifest) && !isTest(manifest));
+
+/** Finds the mistakes in the sets of `files`, and what their hosted webhooks would do to `samples`. */
+export async function check(
+  files: ManifestFiles,
+  samples: ManifestFiles,
+  { cluster, strict, ...settings }: CheckSettings,
+): Promise<CheckReport> {
+  const { logger, installation } = settings;
+  const sets = setsIn(files);
+  const surroundings = await surroundingsOf(files.manifests, cluster, logger);
+  try {
+    const { diagnostics, webhooks, conversions } = await checkSets(sets, { ...surroundings, ...settings });
+    const findings = [...files.problems, ...surroundings.diagnostics, ...diagnostics, ...samples.problems];
+    if (sets.length === 0 && files.problems.length === 0) {
+      findings.push({ severity: 'error', message: `there is no WebhookSet in ${files.origin}` });
+    }
+    if (samples.origin && samples.manifests.length + samples.problems.length === 0) {
+      findings.push({ severity: 'error', message: `there is no object in ${samples.origin}` });
+    }
+    const objects: Preview[] = [];
+    for (const sample of samples.manifests) {
+      const result = await preview(sample, webhooks, surroundings, installation);
+      findings.push(...result.findings);
+      if (result.shown) objects.push(result.shown);
+    }
+    await Promise.all(webhooks.flatMap(({ loaded }) => loaded?.release() ?? []));
+    const ok =
+      !findings.some((finding) => isError(finding) || (strict && finding.severity !== 'note')) &&
+      objects.every(({ effects }) => effects.every(({ failure }) => failure === undefined));
+    return { ok, source: surroundings.source, sets: sets.length, findings, objects, conversions };
+  } finally {
+    surroundings.close();
+  }
+}
+
+/** Drafts conversion rules for the CRDs in `files`. */
+export async function draft(
+  files: ManifestFiles,
+  { hub, cluster, logger }: Pick<CheckSettings, 'cluster' | 'logger'> & { hub?: string },
+): Promise<{ suggestions: Suggestion[]; findings: Diagnostic[] }> {
+  const surroundings = await surroundingsOf(files.manifests, cluster, logger);
+  try {
+    const { suggestions, problems } = await suggest(setsIn(files), files.manifests, hub, surroundings);
+    const findings = [...files.problems, ...surroundings.diagnostics, ...problems];
+    if (suggestions.length === 0 && !findings.some(isError))
+      findings.push({
+        severity: 'error',
+        message: `there is no CRD with several versions in ${files.origin}`,
+      });
+    return { suggestions, findings };
+  } finally {
+    surroundings.close();
+  }
+}

@@ -1,0 +1,93 @@
+import type { Counts, Migration } from './migration.js';
+import type { Plan } from './plan.js';
+import type { Group } from './tally.js';
+
+/** What `migrate -o json` prints. */
+export interface MigrationReport {
+  ok: boolean;
+  crd: string;
+  retire: string;
+  storageVersion: string;
+  dryRun: boolean;
+  /** Whose rules told who owns what. */
+  rules?: string;
+  objects: Counts;
+  storedVersions: string[];
+  safeToRemove: boolean;
+  failures: Group[];
+  keptData: Group[];
+  unowned: Group[];
+  /** Why the run stopped early. */
+  error?: string;
+  nextSteps: string[];
+}
+
+export interface Circumstances {
+  dryRun: boolean;
+  strict: boolean;
+  rules?: string;
+  error?: string;
+}
+
+export function reportOf(
+  plan: Plan,
+  { crd, counts, ...tallies }: Pick<Migration, 'crd' | 'counts' | 'failures' | 'keptData' | 'unowned'>,
+  { dryRun, strict, rules, error }: Circumstances,
+): MigrationReport {
+  const complete = error === undefined && counts.failed === 0;
+  const [keptData, unowned] = [tallies.keptData.groups, tallies.unowned.groups];
+  const warned = plan.state === 'Served' || keptData.length + unowned.length > 0;
+  return {
+    ok: complete && !(strict && warned),
+    crd: crd.metadata.name,
+    retire: plan.retiring,
+    storageVersion: plan.storage,
+    dryRun,
+    rules,
+    objects: counts,
+    storedVersions: crd.status?.storedVersions ?? [],
+    safeToRemove: complete && !dryRun && plan.state !== 'Served',
+    failures: tallies.failures.groups,
+    keptData,
+    unowned,
+    error,
+    nextSteps: complete
+      ? nextSteps(plan, dryRun, keptData.length > 0)
+      : ['Mend the errors above, and run this command again.'],
+  };
+}
+
+function nextSteps(
+  { crd, retiring, storage, state, schemas, conversion }: Plan,
+  dryRun: boolean,
+  kept: boolean,
+): string[] {
+  const steps: [applies: boolean, step: string][] = [
+    [kept && state !== 'Removed', `Copy what you need of the kept data. Only ${retiring} shows it.`],
+    [state === 'Served', `Move every client off ${retiring}, and set served: false on it.`],
+    [dryRun, 'Run this command without --dry-run.'],
+    [
+      !dryRun && state === 'Served',
+      `Run this command again: any write through ${retiring} names it in managedFields anew.`,
+    ],
+  ];
+  if (!dryRun && state === 'Unserved') {
+    const others = schemas.size > 2;
+    steps.push(
+      [
+        others && conversion?.hub === retiring,
+        `Rewrite the conversion's rules with ${storage} as their hub.`,
+      ],
+      [true, `Remove ${retiring} from the CRD's spec.versions.`],
+      [
+        others && conversion !== undefined && conversion.hub !== retiring,
+        `Remove ${retiring} from the conversion's versions.`,
+      ],
+      [
+        !others && crd.spec.conversion?.strategy === 'Webhook',
+        'Remove the conversion webhook: a single version needs none.',
+      ],
+    );
+  }
+  return steps.flatMap(([applies, step]) => (applies ? step : []));
+}

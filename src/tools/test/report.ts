@@ -1,0 +1,24 @@
+import { type Diagnostic, isError } from '../../manifests/diagnostic.js';
+import type { Case } from './suite.js';
+
+export interface CaseResult extends Pick<Case, 'name' | 'position'> {
+  /** Empty if the case passed. */
+  diff: string[];
+  seconds: number;
+}
+
+export interface TestReport {
+  results: CaseResult[];
+  /** An error kept the cases from running, or casts doubt on them all. A warning fails nothing. */
+  problems: Diagnostic[];
+  /** The webhooks that no case reached, as SET/NAME. */
+  unreached: string[];
+}
+
+export const notRun = (problems: Diagnostic[]): TestReport => ({ results: [], problems, unreached: [] });
+export const problem = (message: string): Diagnostic => ({ severity: 'error', message });
+
+export const failuresIn = ({ results }: TestReport): CaseResult[] =>
+  results.filter(({ diff }) => diff.length > 0);
+export const isPassing = (report: TestReport): boolean =>
+  !report.problems.some(isError) && failuresIn(report).length === 0;
