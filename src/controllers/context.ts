@@ -12,7 +12,7 @@ import type { Prober } from './backend/prober.js';
 import type { Reachability } from './backend/reachability.js';
 import type { HandlerFailures } from './hosting/failures.js';
 import type { Serving } from './hosting/serving.js';
-import type { Report } from './status/report.js';
+import type { Report } from '../model/report.js';
 
 /** How the API server reaches hosted webhooks. */
 export interface Settings extends Installation {

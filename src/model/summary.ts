@@ -3,7 +3,7 @@ import { type Condition, MAX_MESSAGE, type Status, type WebhookStatus } from '..
 import { hasBackendCondition, tlsSource, type Webhook } from '../api/webhook.js';
 import type { WebhookSet } from '../api/webhookset.js';
 import { revisionOf } from './address.js';
-import type { Report } from '../controllers/status/report.js';
+import type { Report } from './report.js';
 import { currentCounts } from '../controllers/status/shadow-counts.js';
 
 interface Verdict {

@@ -8,7 +8,7 @@ import { explain, Problem } from '../controllers/objects/problem.js';
 import { RecordCopy } from '../controllers/state/record-copy.js';
 import { readRecord } from '../controllers/state/record.js';
 import type { Events } from '../controllers/status/events.js';
-import type { Report } from '../controllers/status/report.js';
+import type { Report } from '../model/report.js';
 import { StatusWriter } from '../controllers/status/writer.js';
 import type { Cache } from '../kube/cache.js';
 import type { Client } from '../kube/client.js';

@@ -2,7 +2,7 @@ import * as asn from '@peculiar/asn1-x509';
 import { expect } from 'chai';
 import { toBase64 } from '../../src/common/base64.js';
 import { systemClock } from '../../src/common/clock.js';
-import { probe } from '../../src/controllers/backend/probe.js';
+import { probe } from '../../src/kube/backend/probe.js';
 import { mutatingConfigurations } from '../../src/kube/resources.js';
 import { extension } from '../../src/pki/sign.js';
 import { Backend } from '../support/backend.js';

@@ -9,8 +9,8 @@ import type { Check } from '../../runtime/poll.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Context } from '../context.js';
 import { type Address, serverNameOf } from '../../model/address.js';
-import { type Endpoint, endpointsOf } from './endpoints.js';
-import type { Probe, ProbeResult } from './probe.js';
+import { type Endpoint, endpointsOf } from '../../kube/backend/endpoints.js';
+import type { Probe, ProbeResult } from '../../kube/backend/probe.js';
 import { readService } from './service.js';
 
 export async function readEndpoints(run: Run, address: Address): Promise<Endpoint[] | Finding> {

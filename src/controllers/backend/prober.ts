@@ -1,7 +1,7 @@
 import type { Clock } from '../../common/clock.js';
 import { Limiter } from '../../common/limiter.js';
 import { Shared } from '../../common/shared.js';
-import { type Probe, probe, type ProbeReason, type ProbeResult } from './probe.js';
+import { type Probe, probe, type ProbeReason, type ProbeResult } from '../../kube/backend/probe.js';
 
 // A new certificate costs a server milliseconds at its first handshake, so a burst would delay its calls.
 const PROBES_PER_ENDPOINT = 2;

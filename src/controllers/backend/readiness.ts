@@ -4,9 +4,9 @@ import type { Certificate } from '../../pki/certificate.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Context } from '../context.js';
 import { type Address, revisionOf, serverNameOf } from '../../model/address.js';
-import { type Endpoint, nameOf } from './endpoints.js';
+import { type Endpoint, nameOf } from '../../kube/backend/endpoints.js';
 import { observeHealth, readEndpoints } from './observe.js';
-import { PROBE_TIMEOUT, type ProbeReason, type ProbeResult } from './probe.js';
+import { PROBE_TIMEOUT, type ProbeReason, type ProbeResult } from '../../kube/backend/probe.js';
 import { readService } from './service.js';
 
 function describeFailure(

@@ -1,7 +1,7 @@
 import { isHosted, type Webhook } from '../../api/webhook.js';
 import type { Certificate } from '../../pki/certificate.js';
 import type { Run } from '../../runtime/reconciler.js';
-import { nameOf } from '../backend/endpoints.js';
+import { nameOf } from '../../kube/backend/endpoints.js';
 import { observeReload, readEndpoints } from '../backend/observe.js';
 import { readAddress } from '../backend/service.js';
 import type { Context } from '../context.js';

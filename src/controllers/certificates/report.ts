@@ -7,7 +7,7 @@ import { type Certificate, isValidAt, parseBundle } from '../../pki/certificate.
 import type { Settings } from '../context.js';
 import { secretKey, secretOf } from '../../model/address.js';
 import { versionsOf } from '../state/record.js';
-import type { Report, WebhookReport } from '../status/report.js';
+import type { Report, WebhookReport } from '../../model/report.js';
 import type { RotationBlocker } from './evidence.js';
 import type { Leaf } from './leaves.js';
 import type { Progress } from './rotate.js';

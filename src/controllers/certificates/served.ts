@@ -7,7 +7,7 @@ import { type Secret, secrets } from '../../kube/resources.js';
 import { type Certificate, issueTime } from '../../pki/certificate.js';
 import type { ChainValidity } from '../../pki/verify.js';
 import type { Run } from '../../runtime/reconciler.js';
-import { nameOf } from '../backend/endpoints.js';
+import { nameOf } from '../../kube/backend/endpoints.js';
 import { observeServed, readEndpoints } from '../backend/observe.js';
 import { readAddress } from '../backend/service.js';
 import type { Context } from '../context.js';

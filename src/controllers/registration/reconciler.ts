@@ -12,7 +12,7 @@ import { Creator } from '../objects/creator.js';
 import { attempt, explain, Problem } from '../objects/problem.js';
 import { revisionOf, routeOf } from '../../model/address.js';
 import { refuseNewer, versionsOf } from '../state/record.js';
-import type { WebhookReport } from '../status/report.js';
+import type { WebhookReport } from '../../model/report.js';
 import { Applier } from './applier.js';
 import { Expiries } from './exceptions.js';
 import { kindOf, outlivesSet, sameHostObject } from './kinds/index.js';

@@ -11,7 +11,7 @@ import type { SetTarget } from '../context.js';
 import { allSets, webhookSets } from '../objects/ownership.js';
 import type { Events } from './events.js';
 import { Pruning } from './pruning.js';
-import type { Report } from './report.js';
+import type { Report } from '../../model/report.js';
 import { conditionOf, summarize } from '../../model/summary.js';
 
 export interface Reporter {

@@ -3,7 +3,7 @@ import { type Finding, finding } from '../../api/reasons.js';
 import { MAX_MESSAGE, MAX_TYPE_WARNINGS, type TypeWarning } from '../../api/status.js';
 import { describeMistakes, isWarning, type Report, type Unchecked } from '../../typecheck/index.js';
 import { shorten, some } from '../../common/words.js';
-import type { WebhookReport } from '../status/report.js';
+import type { WebhookReport } from '../../model/report.js';
 
 // A hundred webhooks share one object, which etcd limits to 1.5 MiB.
 const WARNING_BYTES = 4096;

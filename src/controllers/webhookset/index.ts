@@ -17,7 +17,7 @@ import {
 import { revisionOf, secretOf } from '../../model/address.js';
 import { type Entry, type SetRecord, versionsOf } from '../state/record.js';
 import { readCaSecret, trustOf } from '../state/trust.js';
-import type { Report, WebhookReport } from '../status/report.js';
+import type { Report, WebhookReport } from '../../model/report.js';
 import { validateWebhooks } from './acceptance.js';
 import { overflowing, RECORD_FULL } from './capacity.js';
 import { Dependents } from './dependents.js';

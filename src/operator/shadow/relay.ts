@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { Agent, type ClientRequestArgs, type IncomingMessage, request } from 'node:http';
 import type { Duplex } from 'node:stream';
 import type { Clock } from '../../common/clock.js';
-import { connectTls, verifyPeer } from '../../controllers/backend/probe.js';
+import { connectTls, verifyPeer } from '../../kube/backend/probe.js';
 import type { Upstream } from '../../controllers/hosting/serving.js';
 import { type Certificate, parseBundle } from '../../pki/certificate.js';
 import type { Deadline } from '../../server/deadlines.js';

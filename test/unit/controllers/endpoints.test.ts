@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { endpointsOf, nameOf } from '../../../src/controllers/backend/endpoints.js';
+import { endpointsOf, nameOf } from '../../../src/kube/backend/endpoints.js';
 
 const reference = { namespace: 'shop', name: 'orders' };
 const service = {

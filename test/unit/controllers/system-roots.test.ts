@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import tls from 'node:tls';
 import { expect } from 'chai';
-import { verifyPeer } from '../../../src/controllers/backend/probe.js';
+import { verifyPeer } from '../../../src/kube/backend/probe.js';
 import { certify, forHosts, isCa, pemOf } from '../../support/chains.js';
 
 const DAY = 86_400_000;

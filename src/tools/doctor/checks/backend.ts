@@ -1,4 +1,4 @@
-import { endpointsOf } from '../../../controllers/backend/endpoints.js';
+import { endpointsOf } from '../../../kube/backend/endpoints.js';
 import type { EndpointSlice } from '../../../kube/resources.js';
 import { shorten } from '../../../common/words.js';
 import { consequenceOf, type Fault, outage, warning } from '../findings.js';

@@ -1,5 +1,5 @@
 import { timestamp } from '../../../common/clock.js';
-import type { ProbeResult } from '../../../controllers/backend/probe.js';
+import type { ProbeResult } from '../../../kube/backend/probe.js';
 import { injectorAnnotation } from '../../../controllers/registration/kinds/injection-targets.js';
 import { decodeCaBundle } from '../../../controllers/state/trust.js';
 import { isValidAt } from '../../../pki/certificate.js';

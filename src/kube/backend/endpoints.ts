@@ -1,6 +1,6 @@
 import { isIPv6 } from 'node:net';
 import { type Finding, finding } from '../../api/reasons.js';
-import type { EndpointSlice, Service } from '../../kube/resources.js';
+import type { EndpointSlice, Service } from '../resources.js';
 
 export interface Endpoint {
   host: string;

@@ -1,5 +1,5 @@
-import type { ConditionType, Finding } from '../../api/reasons.js';
-import type { Status, WebhookStatus } from '../../api/status.js';
+import type { ConditionType, Finding } from '../api/reasons.js';
+import type { Status, WebhookStatus } from '../api/status.js';
 
 /** A field that is present and undefined is removed; one that is absent is someone else's, and stays. */
 export interface WebhookReport {
