@@ -3,7 +3,7 @@ import type { Condition, WebhookStatus } from '../../api/status.js';
 import { DEFAULT_RESTART_AFTER, KEY_ROLES } from '../../api/tls.js';
 import { backendOf, tlsSource, type Webhook } from '../../api/webhook.js';
 import type { WebhookSet } from '../../api/webhookset.js';
-import { nounOf } from '../../controllers/registration/kinds/index.js';
+import { nounOf } from '../../model/registration/forms.js';
 import { conditionOf } from '../../model/summary.js';
 import { codeSource } from '../../plugins/module.js';
 import { printable } from '../../common/terminal.js';

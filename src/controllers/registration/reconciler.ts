@@ -4,6 +4,7 @@ import { type Finding, finding, withWarning } from '../../api/reasons.js';
 import { MAX_MESSAGE } from '../../api/status.js';
 import { hasBackendCondition, type Webhook } from '../../api/webhook.js';
 import { configMaps, describe } from '../../kube/resources.js';
+import { formOf, sameHostObject } from '../../model/registration/forms.js';
 import { Outdated } from '../../runtime/queue.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Context, WebhookTarget } from '../context.js';
@@ -15,7 +16,7 @@ import { refuseNewer, versionsOf } from '../state/record.js';
 import type { WebhookReport } from '../../model/report.js';
 import { Applier } from './applier.js';
 import { Expiries } from './exceptions.js';
-import { kindOf, outlivesSet, sameHostObject } from './kinds/index.js';
+import { kindOf, outlivesSet } from './kinds/index.js';
 import type { DesiredObject, Kind, Registration, Scope } from './kinds/kind.js';
 import { PlatformTerms } from './kinds/platform-terms.js';
 import { type Plan, planRegistration } from './plan.js';
@@ -191,7 +192,8 @@ export class RegistrationReconciler {
     if (replaced.length === 0) return undefined;
     // The new one is there before the old one goes, so no request slips between them.
     const seamless =
-      kind.pickupTime === 0 && replaced.every(({ resource }) => resource === desired[0]?.resource);
+      formOf(candidate.webhook).pickupTime === 0 &&
+      replaced.every(({ resource }) => resource === desired[0]?.resource);
     if (!seamless && !pass.run.elapsed(`overlap ${desired.map(({ name }) => name).join()}`, RESOURCE_OVERLAP))
       return finding('Progressing', 'Its earlier registration overlaps with the new one for a moment.');
     await confirm();
@@ -261,9 +263,9 @@ export class RegistrationReconciler {
 
   /** Says Registered only once the API server acts on it. */
   private inEffect(run: Run, current: Webhook): Finding {
-    const kind = kindOf(current);
-    const wait = this.lastWrite + kind.pickupTime - this.context.clock.monotonic();
-    if (wait <= 0) return finding('Registered', kind.registeredMessage(current));
+    const form = formOf(current);
+    const wait = this.lastWrite + form.pickupTime - this.context.clock.monotonic();
+    if (wait <= 0) return finding('Registered', form.registeredMessage(current));
     run.again(wait);
     return finding('Progressing', 'The API server is taking up the change.');
   }
@@ -279,7 +281,7 @@ export class RegistrationReconciler {
       crd: undefined,
       injected: undefined,
       exemptions: undefined,
-      ...kindOf(registered).statusFields(this.target.set, registered, this.context.settings),
+      ...formOf(registered).statusFields(this.target.set, registered, this.context.settings),
       exceptions: this.expiries.follow(run, registered, now, status?.exceptions),
       revision: revisionOf(current),
       route: this.memory?.route,

@@ -4,12 +4,13 @@ import { isNeverEnforced } from '../../api/shadow.js';
 import type { Webhook } from '../../api/webhook.js';
 import type { WebhookSet } from '../../api/webhookset.js';
 import { groupBy } from '../../common/group.js';
+import { formOf, sameHostObject } from '../../model/registration/forms.js';
 import { type Certificate, includes } from '../../pki/certificate.js';
 import type { Run } from '../../runtime/reconciler.js';
 import { revisionOf, routeOf } from '../../model/address.js';
 import { type Entry, type SetRecord, versionsOf } from '../state/record.js';
 import { settleTimeOf } from '../state/trust.js';
-import { kindOf, ownsObjects, sameHostObject } from './kinds/index.js';
+import { ownsObjects } from './kinds/index.js';
 import type { Registrations } from './registrations.js';
 
 // The life of a webhook's version:
@@ -86,7 +87,7 @@ export function succeeded(
   registrations: Registrations,
 ): Set<string> {
   const acts = (webhook: Webhook): boolean =>
-    registrations.of(webhook).length > 0 && run.elapsed(`acts ${webhook.name}`, kindOf(webhook).pickupTime);
+    registrations.of(webhook).length > 0 && run.elapsed(`acts ${webhook.name}`, formOf(webhook).pickupTime);
   return new Set(successors.filter((one) => isNeverEnforced(one) || acts(one)).map(({ name }) => name));
 }
 
@@ -195,6 +196,6 @@ export function awaitsReplacements(
   );
   const arriving =
     [...verdicts.values()].some(({ reason }) => reason === 'Progressing') ||
-    added.some((webhook) => kindOf(webhook).pickupTime > 0 || registrations.of(webhook).length === 0);
+    added.some((webhook) => formOf(webhook).pickupTime > 0 || registrations.of(webhook).length === 0);
   return arriving && !run.elapsed(`replacements ${record.generation}`, LONGEST_GRACE);
 }

@@ -1,6 +1,5 @@
 import type { Installation } from '../../api/guard.js';
 import type { JsonObject } from '../../common/json.js';
-import { kindOf } from '../../controllers/registration/kinds/index.js';
 import { apiVersionOf, kindName, parseApiVersion, resourceName } from '../../schema/catalog.js';
 import { convertDirectly } from '../../server/direct.js';
 import { callOn } from '../../server/route.js';
@@ -52,9 +51,7 @@ export async function preview(
   });
   const effects = await admission.run(webhooks);
 
-  const converter = webhooks.find(
-    ({ webhook }) => kindOf(webhook).converts?.(webhook) === resourceName(endpoint),
-  );
+  const converter = webhooks.find(({ webhook }) => webhook.crd === resourceName(endpoint));
   const served = inGroup.flat().filter((one) => one.plural === endpoint.plural && !one.subresource);
   for (const target of served) {
     if (!converter || target.version === kind.version) continue;

@@ -5,8 +5,8 @@ import { GROUP, KIND, manifest as manifestSchema } from '../../api/webhookset.js
 import { systemClock } from '../../common/clock.js';
 import { isObject } from '../../common/json.js';
 import type { Logger } from '../../common/logger.js';
-import { kindOf } from '../../controllers/registration/kinds/index.js';
 import { type KubeObject, namespaces } from '../../kube/resources.js';
+import { formOf } from '../../model/registration/forms.js';
 import { parseBundle } from '../../pki/certificate.js';
 import {
   initPlugin,
@@ -116,13 +116,13 @@ export async function checkSets(
 }
 
 function conflictRemarks({ set, webhook }: Checked, earlier: Checked[]): Remark[] {
-  const wanted = kindOf(webhook).exclusive?.(set, webhook);
+  const wanted = formOf(webhook).exclusive?.(set, webhook);
   // A derived name is unique.
   if (!wanted || webhook[wanted.field] === undefined) return [];
   const rival = earlier.find(
     (other) =>
       (other.set !== set || other.webhook.name !== webhook.name) &&
-      kindOf(other.webhook).exclusive?.(other.set, other.webhook).name === wanted.name,
+      formOf(other.webhook).exclusive?.(other.set, other.webhook).name === wanted.name,
   );
   if (!rival) return [];
   const message = `webhook ${rival.webhook.name} of set ${rival.set} already has ${wanted.name}`;

@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { guardFor } from '../../../src/api/guard.js';
 import { status } from '../../../src/api/status.js';
-import { ownedKind } from '../../../src/controllers/registration/kinds/owned.js';
+import { formOf } from '../../../src/model/registration/forms.js';
 import { rule } from '../../support/webhooks.js';
 
 describe("the lockout guard's exemptions in status", () => {
@@ -15,7 +15,7 @@ describe("the lockout guard's exemptions in status", () => {
       rules: [rule(['pods'])],
       lockoutGuard: { extraNamespaces },
     };
-    const fields = ownedKind.statusFields('set', webhook, installation);
+    const fields = formOf(webhook).statusFields('set', webhook, installation);
     expect(status.safeParse({ webhooks: [{ name: 'w', ...fields }] }).error).to.equal(undefined);
     return { all: guardFor(webhook, installation).exemptions, shown: fields.exemptions };
   }

@@ -17,8 +17,6 @@ const FAIL_OPEN_TIMEOUT = 3;
 /** A MutatingWebhookConfiguration or ValidatingWebhookConfiguration for one webhook. */
 export const configuration: Kind = {
   ...ownedKind,
-  noun: 'configuration',
-  pickupTime: 0,
 
   dryRunManifests: ({ settings }, target, candidate) =>
     Promise.resolve([

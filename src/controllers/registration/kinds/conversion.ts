@@ -25,12 +25,7 @@ const crdName = ({ crd = '' }: Webhook): string => crd;
 
 /** A CRD's `spec.conversion`. It is released only when that loses no data. */
 export const conversion: Kind = {
-  noun: 'conversion',
   onRemoval: 'release',
-  pickupTime: 0,
-  hostObject: crdName,
-  exclusive: (_, webhook) => ({ name: `CRD ${crdName(webhook)}`, field: 'crd' }),
-  converts: crdName,
 
   async validate(run, { settings }, target, webhook) {
     if (webhook.conversionReviewVersions?.every((version) => !['v1', 'v1beta1'].includes(version))) {
@@ -126,9 +121,6 @@ export const conversion: Kind = {
     context.recordEvent('Released', `Set the conversion strategy of CRD ${name} to None.`);
     return undefined;
   },
-
-  statusFields: (_, { crd }) => ({ crd }),
-  registeredMessage: ({ crd }) => `The API server converts ${crd} through it.`,
 };
 
 const readCrd = (run: Run, name: string, select?: Select<Crd>): Promise<Crd | undefined> =>

@@ -1,4 +1,5 @@
 import type { Webhook } from '../../../api/webhook.js';
+import { type FormName, formNameOf } from '../../../model/registration/forms.js';
 import { type SetRecord, versionsOf } from '../../state/record.js';
 import { configuration } from './configuration.js';
 import { conversion } from './conversion.js';
@@ -13,18 +14,15 @@ export const CONVERSION_KINDS: readonly Kind[] = [conversion];
 export const INJECTION_KINDS: readonly Kind[] = [injection];
 export const ALL_KINDS: readonly Kind[] = [...ADMISSION_KINDS, ...CONVERSION_KINDS, ...INJECTION_KINDS];
 
-export function kindOf({ type, policy }: Webhook): Kind {
-  switch (type) {
-    case 'Mutating':
-      return policy ? mutatingPolicy : configuration;
-    case 'Validating':
-      return policy ? validatingPolicy : configuration;
-    case 'Conversion':
-      return conversion;
-    case 'Injection':
-      return injection;
-  }
-}
+const KINDS: Record<FormName, Kind> = {
+  configuration,
+  validatingPolicy,
+  mutatingPolicy,
+  conversion,
+  injection,
+};
+
+export const kindOf = (webhook: Webhook): Kind => KINDS[formNameOf(webhook)];
 
 export const outlivesSet = (webhook: Webhook): boolean => kindOf(webhook).onRemoval === 'release';
 export const ownsObjects = (webhook: Webhook): boolean => kindOf(webhook).onRemoval === 'prune';
@@ -33,13 +31,5 @@ export const ownsObjects = (webhook: Webhook): boolean => kindOf(webhook).onRemo
 export const takesOver = (webhook: Webhook): boolean =>
   Boolean(webhook.tls?.adopt) || kindOf(webhook).onRemoval === 'keep';
 
-/** Also takes a webhook that was removed, or whose type has no kind in this release. */
-export const nounOf = (webhook: Webhook | undefined): string =>
-  ((webhook && kindOf(webhook)) ?? configuration).noun;
-
 export const needsFinalizer = ({ entries }: SetRecord): boolean =>
   entries.flatMap(versionsOf).some(outlivesSet);
-
-/** Whether two versions are registered in the same place, so that one replaces the other. */
-export const sameHostObject = (a: Webhook, b: Webhook): boolean =>
-  kindOf(a).hostObject?.(a) === kindOf(b).hostObject?.(b);

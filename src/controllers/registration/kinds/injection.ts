@@ -13,15 +13,12 @@ import { addressOf, destinationOf } from '../../../model/address.js';
 import { decodeCaBundle } from '../../state/trust.js';
 import { injectionClaim, readWinningClaim } from './claims.js';
 import { blocks, describeWrite, type Write } from './injection-lockout.js';
-import { backendName, entriesCalling, type Entry, refusalOf, TARGETS } from './injection-targets.js';
+import { entriesCalling, type Entry, refusalOf, TARGETS } from './injection-targets.js';
 import type { Candidate, Kind, Registration } from './kind.js';
 
 /** The caBundles of objects that someone else keeps. Nothing else in them is written, and nothing is undone. */
 export const injection: Kind = {
-  noun: 'injection',
   onRemoval: 'keep',
-  pickupTime: 0,
-  hostObject: (webhook) => `the callers of ${backendName(webhook)}`,
 
   async observe(run, { settings }, target, versions) {
     const destination = (version: Webhook): string =>
@@ -82,9 +79,6 @@ export const injection: Kind = {
   },
 
   release: () => Promise.resolve(undefined),
-
-  statusFields: () => ({}),
-  registeredMessage: ({ into = [] }) => `Its caBundle is in ${into.map(targetName).join(', ')}.`,
 };
 
 /** An entry's other CAs may be what makes it work, so they go only once the backend answers without them. */

@@ -1,9 +1,8 @@
-import type { Installation } from '../../../api/guard.js';
 import type { Finding } from '../../../api/reasons.js';
-import type { WebhookStatus } from '../../../api/status.js';
 import type { Webhook } from '../../../api/webhook.js';
 import type { WebhookSet } from '../../../api/webhookset.js';
 import type { KubeObject, Resource } from '../../../kube/resources.js';
+import type { StatusFields } from '../../../model/registration/forms.js';
 import type { Certificate } from '../../../pki/certificate.js';
 import type { Run } from '../../../runtime/reconciler.js';
 import type { Context, Environment, SetTarget, WebhookTarget } from '../../context.js';
@@ -14,8 +13,6 @@ import type { PlatformTerms } from './platform-terms.js';
 
 /** One way to register a webhook with the API server. `RegistrationReconciler` runs the same algorithm for each. */
 export interface Kind {
-  /** What messages call a registration of this kind. */
-  noun: string;
   /**
    * What becomes of its objects when the webhook or the set goes.
    * - `prune`: we created them, and we or the garbage collector delete them.
@@ -26,14 +23,6 @@ export interface Kind {
   onRemoval: 'prune' | 'release' | 'keep';
   /** The cluster may lack its API, so it is looked for only where it is used. */
   optional?: true;
-  /** Milliseconds from a write until the API server acts on it. */
-  pickupTime: number;
-  /** The object of someone else's that it writes into, if any. */
-  hostObject?(webhook: Webhook): string;
-  /** What no other webhook may have, as messages name it, and the field in which an author can choose it. */
-  exclusive?(set: string, webhook: Webhook): { name: string; field: keyof Webhook };
-  /** The name of the CRD whose objects it converts, if any. */
-  converts?(webhook: Webhook): string;
 
   /** Why this version must not be accepted. */
   validate?(run: Run, context: Context, target: SetTarget, webhook: Webhook): Promise<Finding | undefined>;
@@ -55,16 +44,11 @@ export interface Kind {
   desired(scope: Scope, candidate: Candidate): Promise<DesiredObject[]>;
   /** Undoes a registration. Resolves to the reason why it has to stay, if it has to. */
   release(scope: Scope, registration: Registration): Promise<Finding | undefined>;
-
-  statusFields(set: string, webhook: Webhook, installation: Installation): StatusFields;
-  /** The message of the condition Registered, once it is true. */
-  registeredMessage(webhook: Webhook): string;
 }
 
 export type Observer = Pick<Environment, 'settings' | 'discovery'>;
 /** With `everyKind`, an optional kind is looked for even if nothing uses it. */
 export type ObserveTarget = SetTarget & { webhook?: string; everyKind?: boolean };
-export type StatusFields = Pick<WebhookStatus, 'configurationName' | 'crd' | 'injected' | 'exemptions'>;
 export type PrecheckScope = Pick<Scope, 'run' | 'context'> & { target: SetTarget };
 
 /** A version of a webhook, and how the API server would call it. */

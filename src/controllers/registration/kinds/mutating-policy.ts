@@ -5,13 +5,12 @@ import type { Run } from '../../../runtime/reconciler.js';
 import { readSet } from '../../objects/ownership.js';
 import { attempt, Problem } from '../../objects/problem.js';
 import type { Kind, ObserveTarget } from './kind.js';
-import { listOwned, observeOwned } from './owned.js';
+import { listOwned, observeOwned, ownedKind } from './owned.js';
 import type { PolicyApi } from './policy-api.js';
 import {
   API_RECHECK,
   desirePolicy,
   notServed,
-  policyKind,
   policyManifests,
   unknownParamKind,
   withoutParamRef,
@@ -35,7 +34,7 @@ export const MUTATING_APIS = ['v1', 'v1beta1', 'v1alpha1'].map((version): Policy
 
 /** A MutatingAdmissionPolicy and its binding, in the newest version that the cluster serves. */
 export const mutatingPolicy: Kind = {
-  ...policyKind,
+  ...ownedKind,
   optional: true,
 
   async validate(run, context, target, webhook) {

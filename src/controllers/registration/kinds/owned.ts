@@ -1,9 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { guardFor, type Installation } from '../../../api/guard.js';
-import { printRequirement } from '../../../api/matching.js';
 import { configurationName } from '../../../api/names.js';
-import { isShadow } from '../../../api/shadow.js';
-import { MAX_EXEMPTIONS } from '../../../api/status.js';
 import type { Webhook, WebhookType } from '../../../api/webhook.js';
 import { SET_LABEL, WEBHOOK_LABEL } from '../../../api/webhookset.js';
 import { asStored } from '../../../common/json.js';
@@ -31,40 +27,12 @@ import type { DesiredObject, Kind, Manifest, ObserveTarget, Registration, Scope 
 
 // What configurations and policies share: objects that we create, label and own.
 
-/** One entry too many would make the API server refuse the status of the whole set. */
-function withinLimit(exemptions: string[]): string[] {
-  if (exemptions.length <= MAX_EXEMPTIONS) return exemptions;
-  const shown = exemptions.slice(0, MAX_EXEMPTIONS - 1);
-  return [...shown, `and ${exemptions.length - shown.length} more`];
-}
-
 export const ownedKind = {
   onRemoval: 'prune',
-
-  exclusive(this: Kind, set: string, webhook: Webhook) {
-    const name = `the ${webhook.type.toLowerCase()} ${this.noun} ${configurationName(set, webhook)}`;
-    return { name, field: 'configurationName' };
-  },
 
   async release({ context }, { resource, object }) {
     await context.client.delete(resource, object);
     return undefined;
-  },
-
-  statusFields(set: string, webhook: Webhook, installation: Installation) {
-    const { exemptions } = guardFor(webhook, installation);
-    return {
-      configurationName: configurationName(set, webhook),
-      exemptions: exemptions.length > 0 ? withinLimit(exemptions) : undefined,
-    };
-  },
-
-  registeredMessage(webhook: Webhook) {
-    const { enforceIn } = webhook;
-    if (!isShadow(webhook)) return 'The API server applies it to matching requests.';
-    return enforceIn
-      ? `It is enforced in namespaces with ${printRequirement({ ...enforceIn, operator: 'In' })}, and a shadow elsewhere.`
-      : 'It is a shadow, so it denies and changes nothing.';
   },
 } satisfies Partial<Kind>;
 

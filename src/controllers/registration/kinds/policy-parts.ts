@@ -1,16 +1,16 @@
 import { guardFor, type Installation } from '../../../api/guard.js';
-import { configurationName, shadowPolicyName } from '../../../api/names.js';
+import { configurationName } from '../../../api/names.js';
 import type { Policy } from '../../../api/policy.js';
 import { type Finding, finding } from '../../../api/reasons.js';
-import { isNeverEnforced, isShadow } from '../../../api/shadow.js';
+import { isShadow } from '../../../api/shadow.js';
 import type { Webhook } from '../../../api/webhook.js';
 import type { Resource } from '../../../kube/resources.js';
 import type { Run } from '../../../runtime/reconciler.js';
 import { paramsReadiness } from '../../backend/params.js';
 import type { Context, SetTarget } from '../../context.js';
-import type { DesiredObject, Kind, Manifest, Scope } from './kind.js';
+import type { DesiredObject, Manifest, Scope } from './kind.js';
 import { guardedConditions, storedRules, storedSelector, unlessEmpty } from './matching.js';
-import { manifestOf, ownedKind } from './owned.js';
+import { manifestOf } from './owned.js';
 import { pinParamInformer } from './param-informer.js';
 import type { PolicyApi } from './policy-api.js';
 import { desirePair, type Pair } from './policy-pair.js';
@@ -20,18 +20,6 @@ import { policiesOf, readParamLookup } from './shadow-policy.js';
 
 export const API_RECHECK = 3000;
 export const CHECKING = finding('Progressing', 'Checking this version.');
-
-export const policyKind = {
-  ...ownedKind,
-  noun: 'policy',
-  // The API server compiles changed policies once a second.
-  pickupTime: 1200,
-
-  statusFields: (set, webhook, installation) => ({
-    ...ownedKind.statusFields(set, webhook, installation),
-    ...(isNeverEnforced(webhook) && { configurationName: shadowPolicyName(set, webhook) }),
-  }),
-} satisfies Partial<Kind>;
 
 export const notServed = ({ kind }: Pick<Resource, 'kind'>): Finding =>
   finding(
