@@ -4,6 +4,9 @@ import { CertificateReconciler } from './certificates/index.js';
 import type { Context, Controller } from './context.js';
 import { ADMISSION_KINDS, CONVERSION_KINDS, INJECTION_KINDS } from './registration/kinds/index.js';
 import { RegistrationReconciler } from './registration/reconciler.js';
+import { pruning } from './registration/removal/pruning.js';
+import { releasing } from './registration/removal/releasing.js';
+import { keeping } from './registration/removal/removal.js';
 import { TypeCheckReconciler } from './typecheck/index.js';
 import { SetReconciler } from './webhookset/index.js';
 
@@ -35,28 +38,28 @@ export const controllers: readonly Controller[] = [
     condition: 'Registered',
     scope: 'webhook',
     types: ['Mutating'],
-    create: creating(RegistrationReconciler, ADMISSION_KINDS),
+    create: creating(RegistrationReconciler, ADMISSION_KINDS, pruning),
   },
   {
     ...described('validating-webhook-controller'),
     condition: 'Registered',
     scope: 'webhook',
     types: ['Validating'],
-    create: creating(RegistrationReconciler, ADMISSION_KINDS),
+    create: creating(RegistrationReconciler, ADMISSION_KINDS, pruning),
   },
   {
     ...described('conversion-webhook-controller'),
     condition: 'Registered',
     scope: 'webhook',
     types: ['Conversion'],
-    create: creating(RegistrationReconciler, CONVERSION_KINDS),
+    create: creating(RegistrationReconciler, CONVERSION_KINDS, releasing),
   },
   {
     ...described('injection-controller'),
     condition: 'Registered',
     scope: 'webhook',
     types: ['Injection'],
-    create: creating(RegistrationReconciler, INJECTION_KINDS),
+    create: creating(RegistrationReconciler, INJECTION_KINDS, keeping),
   },
   {
     ...described('typecheck-controller'),

@@ -3,8 +3,8 @@ import type { WebhookType } from '../api/webhook.js';
 import { hasFinalizer, type WebhookSet } from '../api/webhookset.js';
 import type { Controller } from '../controllers/context.js';
 import { controllers } from '../controllers/registry.js';
-import { outlivesSet } from '../controllers/registration/kinds/index.js';
 import { type SetRecord, versionsOf } from '../controllers/state/record.js';
+import { outlivesSet } from '../model/removal.js';
 
 /** One Lease of a set, and the controllers that run under it. */
 export interface Assignment {

@@ -1,10 +1,10 @@
 import { finding, isDone } from '../../api/reasons.js';
 import { tlsSource, type Webhook } from '../../api/webhook.js';
+import { takesOver } from '../../model/removal.js';
 import { type Certificate, distinct, includes } from '../../pki/certificate.js';
 import { bundleOf } from '../../pki/rotation.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Context } from '../context.js';
-import { takesOver } from '../registration/kinds/index.js';
 import { inheritedKey, ownTrustOf, type TrustStore } from '../state/trust.js';
 import { type RotationBlocker, blockersOf } from './evidence.js';
 import type { Leaf } from './leaves.js';

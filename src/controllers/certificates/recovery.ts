@@ -1,7 +1,7 @@
 import { tlsSource } from '../../api/webhook.js';
+import { takesOver } from '../../model/removal.js';
 import { distinct } from '../../pki/certificate.js';
 import type { Settings } from '../context.js';
-import { takesOver } from '../registration/kinds/index.js';
 import { versionsOf } from '../state/record.js';
 import { followedKey, type TrustStore } from '../state/trust.js';
 import type { View } from './view.js';

@@ -1,10 +1,10 @@
 import { tlsSource, type Webhook } from '../../api/webhook.js';
 import type { WebhookSet } from '../../api/webhookset.js';
+import { outlivesSet } from '../../model/removal.js';
 import { BACKDATE } from '../../pki/certificate.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Context, SetTarget } from '../context.js';
 import { readSet } from '../objects/ownership.js';
-import { outlivesSet } from '../registration/kinds/index.js';
 import { allVersions, readRecord, type SetRecord } from '../state/record.js';
 import { Registrations } from '../registration/registrations.js';
 import { settleTimeOf } from '../state/trust.js';

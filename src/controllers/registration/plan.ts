@@ -5,6 +5,7 @@ import { isCalledShadow, isNeverEnforced } from '../../api/shadow.js';
 import { backendClass, isHosted, tlsSource, type Webhook } from '../../api/webhook.js';
 import { toBase64 } from '../../common/base64.js';
 import { secrets } from '../../kube/resources.js';
+import { isLeftInPlace, takesOver } from '../../model/removal.js';
 import { type Certificate, printBundle } from '../../pki/certificate.js';
 import type { Run } from '../../runtime/reconciler.js';
 import { paramsReadiness } from '../backend/params.js';
@@ -16,7 +17,6 @@ import { attempt } from '../objects/problem.js';
 import { addressOf, backendRouteOf, destinationOf, routeOf } from '../../model/address.js';
 import { decodeCaBundle, inheritedBy, readCaSecret, readTlsSecret, trustOf } from '../state/trust.js';
 import { choose, type Option, withEarlierTrust } from './choice.js';
-import { kindOf, takesOver } from './kinds/index.js';
 import type { Candidate, Scope } from './kinds/kind.js';
 import { Paths, UNPROBED_LOAD_TIME } from './paths.js';
 import type { Registrations } from './registrations.js';
@@ -72,7 +72,7 @@ export async function planRegistration(
       (takesOver(webhook) && !inheritedBy(webhook, caSecret)
         ? undefined
         : trustOf(target.set, webhook, caSecret, settings)) ??
-      (webhook === live && kindOf(webhook).onRemoval !== 'keep'
+      (webhook === live && !isLeftInPlace(webhook)
         ? registrations.bundlesOf(webhook).find((bundle) => bundle.length > 0)
         : undefined),
   });

@@ -16,24 +16,14 @@ import { refuseNewer, versionsOf } from '../state/record.js';
 import type { WebhookReport } from '../../model/report.js';
 import { Applier } from './applier.js';
 import { Expiries } from './exceptions.js';
-import { kindOf, outlivesSet } from './kinds/index.js';
-import type { DesiredObject, Kind, Registration, Scope } from './kinds/kind.js';
+import { kindOf } from './kinds/index.js';
+import type { DesiredObject, Kind } from './kinds/kind.js';
 import { PlatformTerms } from './kinds/platform-terms.js';
 import { type Plan, planRegistration } from './plan.js';
 import { Registrations } from './registrations.js';
+import type { Pass, Removal } from './removal/removal.js';
 import { liveVersion } from './versions.js';
-import { backendCondition, readWebhookState, waitingForBackend, type WebhookState } from './webhook-state.js';
-
-// The API server follows each resource with a watch of its own, so it may see the old object go before the new one comes.
-const RESOURCE_OVERLAP = 2000;
-
-const DISABLED = finding(
-  'Disabled',
-  'It is disabled, so the API server does not call it. Remove disabled to register it.',
-);
-
-/** One run's view of a webhook. `versions` are those that this reconciler's kinds register. */
-type Pass = Scope & WebhookState & { versions: Webhook[]; registrations: Registrations; now: number };
+import { backendCondition, readWebhookState, waitingForBackend } from './webhook-state.js';
 
 /** Registers one webhook: waits for its backend, applies the desired objects, and releases those that they replace. */
 export class RegistrationReconciler {
@@ -48,6 +38,7 @@ export class RegistrationReconciler {
     private readonly context: Context,
     private readonly target: WebhookTarget,
     private readonly kinds: readonly Kind[],
+    private readonly removal: Removal,
   ) {
     this.creator = new Creator(context.client, target, target.webhook);
     this.expiries = new Expiries(context);
@@ -56,31 +47,30 @@ export class RegistrationReconciler {
   async reconcile(run: Run): Promise<void> {
     const pass = await this.read(run);
     if (!pass) return;
-    const { set, specified, entry, record, versions } = pass;
+    const { set, entry, record, versions } = pass;
     const current = versions.find((version) => version === entry?.current);
-    const outlive = this.kinds.some((kind) => kind.onRemoval === 'release');
 
-    // Read from the spec itself, so that the emergency switch depends on no other controller.
-    if (this.kinds.every((kind) => kind.onRemoval === 'prune') && (specified ?? current)?.disabled)
-      return this.report(set.metadata.generation, await this.disable(pass));
+    const disabled = await this.removal.disable?.(pass, current);
+    if (disabled) {
+      this.remember(undefined);
+      return this.report(set.metadata.generation, disabled);
+    }
     refuseNewer(record, this.target, this.context.settings);
     if (!record || !entry) return this.report(set.metadata.generation, {});
 
     const { fields, conditions, warning } = current
       ? await this.register(pass, current)
       : ({} as WebhookReport);
-    const released = outlive && { Released: await this.releaseRemoved(pass, current) };
+    const released = await this.removal.release?.(pass, current, async (live) =>
+      this.apply(pass, await planRegistration(pass, { current: live, live }), live),
+    );
     this.report(record.generation, { fields, conditions: { ...conditions, ...released }, warning });
   }
 
   private async read(run: Run): Promise<Pass | undefined> {
-    const { context, target, creator } = this;
+    const { context, target, creator, kinds } = this;
     const state = await readWebhookState(run, context, target);
-    // Every other kind leaves its objects to the garbage collector, or as they are.
-    const kinds = this.kinds.filter(
-      (kind) => kind.onRemoval === 'release' || !state?.set.metadata.deletionTimestamp,
-    );
-    if (!state || kinds.length === 0) return undefined;
+    if (!state || !this.removal.attends(state.set)) return undefined;
     const { entry, status, recordObject } = state;
     this.memory ??= { route: status?.route, platformTerms: new PlatformTerms(status?.selectorAdditions) };
     const versions = (entry ? versionsOf(entry) : []).filter((version) => kinds.includes(kindOf(version)));
@@ -97,21 +87,10 @@ export class RegistrationReconciler {
       observed: registrations.all,
       platformTerms: this.memory.platformTerms,
       confirmRecord: () => confirmUnchanged(context.client, configMaps, recordObject),
-    };
-  }
-
-  private async disable(pass: Pass): Promise<WebhookReport> {
-    const context = { ...this.context, client: this.context.client.with({ urgent: true }) };
-    await this.release({ ...pass, context }, pass.observed);
-    this.remember(undefined);
-    return {
-      fields: {
-        route: undefined,
-        exemptions: undefined,
-        exceptions: undefined,
-        selectorAdditions: undefined,
+      onDeleted: ({ resource, object }) => {
+        this.appliers.delete(describe(resource, object.metadata));
+        this.lastWrite = context.clock.monotonic();
       },
-      conditions: { Registered: DISABLED, BackendReady: null },
     };
   }
 
@@ -155,9 +134,8 @@ export class RegistrationReconciler {
   private async apply(pass: Pass, plan: Plan, live: Webhook | undefined): Promise<Finding | undefined> {
     const { candidate, confirm } = plan;
     if (!candidate) return undefined;
-    const kind = kindOf(candidate.webhook);
     const suspended = Boolean(pass.set.spec.suspend) && live === candidate.webhook;
-    const desired = await kind.desired(
+    const desired = await kindOf(candidate.webhook).desired(
       { ...pass, suspended },
       {
         ...candidate,
@@ -180,26 +158,10 @@ export class RegistrationReconciler {
       if (failure && !suspended) return failure;
       skipped ??= failure;
       if (live === candidate.webhook || object !== desired[0]) continue;
-      const where = `${kind.onRemoval === 'prune' ? 'as' : 'in'} ${describe(object.resource, object)}`;
+      const where = `${formOf(candidate.webhook).hostObject ? 'in' : 'as'} ${describe(object.resource, object)}`;
       this.context.recordEvent('Registered', `Registered webhook ${this.target.webhook} ${where}.`);
     }
-    if (skipped) return skipped;
-
-    const replaced = pass.observed.filter(
-      (one) => one.kind.onRemoval === 'prune' && !desired.some(({ existing }) => existing === one.object),
-    );
-    // Also in a suspended set, or an edit that was under way would leave its earlier registration in force.
-    if (replaced.length === 0) return undefined;
-    // The new one is there before the old one goes, so no request slips between them.
-    const seamless =
-      formOf(candidate.webhook).pickupTime === 0 &&
-      replaced.every(({ resource }) => resource === desired[0]?.resource);
-    if (!seamless && !pass.run.elapsed(`overlap ${desired.map(({ name }) => name).join()}`, RESOURCE_OVERLAP))
-      return finding('Progressing', 'Its earlier registration overlaps with the new one for a moment.');
-    await confirm();
-    await this.release(pass, replaced);
-    this.lastWrite = this.context.clock.monotonic();
-    return undefined;
+    return skipped ?? this.removal.replace?.(pass, candidate.webhook, desired, confirm);
   }
 
   private applyObject(
@@ -234,31 +196,6 @@ export class RegistrationReconciler {
     }
     const what = `${describe(desired.resource, desired)} was ${desired.existing ? 'edited' : 'deleted'}`;
     return finding('Suspended', `${what}, and a suspended set is not repaired. Set spec.suspend to false.`);
-  }
-
-  private async release(scope: Scope, registrations: Registration[]): Promise<void> {
-    for (const registration of registrations) {
-      await registration.kind.release(scope, registration);
-      this.appliers.delete(describe(registration.resource, registration.object.metadata));
-    }
-  }
-
-  /** Releases the objects of others that only removed versions write into. Resolves to why one has to stay. */
-  private async releaseRemoved(pass: Pass, current: Webhook | undefined): Promise<Finding | null> {
-    const removed = pass.versions.filter(
-      (one) => outlivesSet(one) && !(current && sameHostObject(one, current)),
-    );
-    let held: Finding | null = null;
-    for (const registration of pass.observed.filter(({ selfSufficient }) => !selfSufficient)) {
-      const versions = removed.filter((version) => pass.registrations.of(version).includes(registration));
-      const live = liveVersion(versions, pass.registrations, pass.status?.route);
-      const reason = live && (await registration.kind.release(pass, registration));
-      if (!reason) continue;
-      held = reason;
-      // It goes on serving, so its caBundle has to go on following the CA.
-      await this.apply(pass, await planRegistration(pass, { current: live, live }), live);
-    }
-    return held;
   }
 
   /** Says Registered only once the API server acts on it. */

@@ -4,7 +4,7 @@ import type { Certificate } from '../../pki/certificate.js';
 import type { Run } from '../../runtime/reconciler.js';
 import { registeredDestination } from '../backend/shadow.js';
 import type { Settings } from '../context.js';
-import { ALL_KINDS, kindOf } from './kinds/index.js';
+import { ADMISSION_KINDS, ALL_KINDS, kindOf } from './kinds/index.js';
 import type { Kind, Observer, ObserveTarget, Registration } from './kinds/kind.js';
 
 /** What is registered for a set or for one of its webhooks, looked up by the version that it calls. */
@@ -39,6 +39,11 @@ export class Registrations {
     readonly unobserved: Kind[] = [],
   ) {
     this.byWebhook = groupBy(all, ({ webhook }) => webhook);
+  }
+
+  /** The configurations, policies and bindings: the objects that we created. */
+  get owned(): Registration[] {
+    return this.all.filter(({ kind }) => ADMISSION_KINDS.includes(kind));
   }
 
   destinationOf(version: Webhook): string {

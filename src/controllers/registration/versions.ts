@@ -5,12 +5,12 @@ import type { Webhook } from '../../api/webhook.js';
 import type { WebhookSet } from '../../api/webhookset.js';
 import { groupBy } from '../../common/group.js';
 import { formOf, sameHostObject } from '../../model/registration/forms.js';
+import { ownsObjects } from '../../model/removal.js';
 import { type Certificate, includes } from '../../pki/certificate.js';
 import type { Run } from '../../runtime/reconciler.js';
 import { revisionOf, routeOf } from '../../model/address.js';
 import { type Entry, type SetRecord, versionsOf } from '../state/record.js';
 import { settleTimeOf } from '../state/trust.js';
-import { ownsObjects } from './kinds/index.js';
 import type { Registrations } from './registrations.js';
 
 // The life of a webhook's version:

@@ -11,13 +11,14 @@ import {
   secrets,
   services,
 } from '../../kube/resources.js';
+import { needsFinalizer, outlivesSet, takesOver } from '../../model/removal.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Context, SetTarget } from '../context.js';
 import { confirmSet } from '../objects/confirm.js';
 import { Creator, hasMetadata, mergeMetadata } from '../objects/creator.js';
 import { isKept, labelled, listOurs, metadataFor, ownerReference, webhookOf } from '../objects/ownership.js';
 import { attempt } from '../objects/problem.js';
-import { kindOf, needsFinalizer, outlivesSet, takesOver } from '../registration/kinds/index.js';
+import { isOptional, kindOf } from '../registration/kinds/index.js';
 import type { Registration } from '../registration/kinds/kind.js';
 import { Registrations } from '../registration/registrations.js';
 import { secretKey, secretOf } from '../../model/address.js';
@@ -62,7 +63,7 @@ export class Dependents {
     ]);
     const removed = unusedRegistrations(inventory);
     for (const registration of await this.registered(run, inventory)) {
-      if (registration.kind.onRemoval !== 'prune' || removed.includes(registration)) continue;
+      if (removed.includes(registration)) continue;
       await attempt(run, () => this.adopt(inventory, registration.resource, registration.object));
     }
     return { ...hosted, ...issued, unused: [...removed, ...hosted.unused, ...issued.unused] };
@@ -70,13 +71,13 @@ export class Dependents {
 
   /** An optional kind is looked for where the record uses it, and here also where only the spec does. */
   private async registered(run: Run, inventory: Inventory): Promise<Registration[]> {
-    if (!unrecorded(inventory).some((webhook) => kindOf(webhook).optional))
-      return inventory.registrations.all;
+    if (!unrecorded(inventory).some((webhook) => isOptional(kindOf(webhook))))
+      return inventory.registrations.owned;
     const everyKind = { ...this.target, everyKind: true };
     const { value } = await attempt(run, () => Registrations.read(run, this.context, everyKind, []));
-    const known = new Set(inventory.registrations.all.map(({ object }) => object.metadata.uid));
-    const more = value?.all.filter(({ object }) => !known.has(object.metadata.uid)) ?? [];
-    return [...inventory.registrations.all, ...more];
+    const known = new Set(inventory.registrations.owned.map(({ object }) => object.metadata.uid));
+    const more = value?.owned.filter(({ object }) => !known.has(object.metadata.uid)) ?? [];
+    return [...inventory.registrations.owned, ...more];
   }
 
   private async applyServices(run: Run, inventory: Inventory): Promise<Omit<Outcome, 'occupied'>> {

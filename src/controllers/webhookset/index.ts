@@ -2,10 +2,10 @@ import { isDeepStrictEqual } from 'node:util';
 import { type Finding, finding, isDone } from '../../api/reasons.js';
 import { tlsSource } from '../../api/webhook.js';
 import { hasFinalizer, type WebhookSet } from '../../api/webhookset.js';
+import { needsFinalizer, outlivesSet } from '../../model/removal.js';
 import type { Run, Select } from '../../runtime/reconciler.js';
 import type { Context, SetTarget } from '../context.js';
 import { intent, readSet, routes } from '../objects/ownership.js';
-import { needsFinalizer, outlivesSet } from '../registration/kinds/index.js';
 import { Registrations } from '../registration/registrations.js';
 import {
   advance,

@@ -1,12 +1,13 @@
 import { setLeaseName, webhookLeaseName } from '../../api/names.js';
 import type { WebhookSet } from '../../api/webhookset.js';
 import { configMaps, describe, type KubeObject, leases, type Resource } from '../../kube/resources.js';
+import { ownsObjects } from '../../model/removal.js';
 import type { Run, Select } from '../../runtime/reconciler.js';
 import type { Context, SetTarget } from '../context.js';
 import { confirmSet, confirmUnchanged } from '../objects/confirm.js';
 import { listOurs, webhookOf } from '../objects/ownership.js';
 import { attempt } from '../objects/problem.js';
-import { kindOf, ownsObjects } from '../registration/kinds/index.js';
+import { isOptional, kindOf } from '../registration/kinds/index.js';
 import type { Registration } from '../registration/kinds/kind.js';
 import type { Registrations } from '../registration/registrations.js';
 import { type Entry, type SetRecord, versionsOf } from '../state/record.js';
@@ -45,7 +46,7 @@ export function isUnaccountedFor({ set, record, recordObject }: Inventory, objec
 
 /** Its version retired while its API was off. The webhook's own reconciler, if it has one, no longer looks for it. */
 const isLeftOver = (entries: Entry[], { kind, webhook }: Registration): boolean =>
-  Boolean(kind.optional) &&
+  isOptional(kind) &&
   !entries.some((entry) => entry.name === webhook && versionsOf(entry).some((one) => kindOf(one) === kind));
 
 /** Holds from when a version retires unobserved until its API has been seen with nothing left over. */
@@ -64,9 +65,8 @@ export function unusedRegistrations(inventory: Inventory): Dependent[] {
   const wanted = new Set(
     inventory.record.entries.flatMap(({ name, current }) => (current && ownsObjects(current) ? [name] : [])),
   );
-  return inventory.registrations.all.filter(
+  return inventory.registrations.owned.filter(
     (one) =>
-      one.kind.onRemoval === 'prune' &&
       (!wanted.has(one.webhook) || isLeftOver(inventory.record.entries, one)) &&
       !isUnaccountedFor(inventory, one.object),
   );

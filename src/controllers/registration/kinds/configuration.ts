@@ -9,15 +9,13 @@ import type { SetTarget } from '../../context.js';
 import type { ClientConfig } from '../../../model/address.js';
 import type { Candidate, Kind, Manifest } from './kind.js';
 import { guardedConditions, storedRules, storedSelector } from './matching.js';
-import { desireOwned, manifestOf, observeOwned, ownedKind } from './owned.js';
+import { desireOwned, manifestOf, observeOwned } from './owned.js';
 
 /** A controller that renews a Lease gives up after 5 s. */
 const FAIL_OPEN_TIMEOUT = 3;
 
 /** A MutatingWebhookConfiguration or ValidatingWebhookConfiguration for one webhook. */
 export const configuration: Kind = {
-  ...ownedKind,
-
   dryRunManifests: ({ settings }, target, candidate) =>
     Promise.resolve([
       configurationManifest(

@@ -2,7 +2,6 @@ import { isDeepStrictEqual } from 'node:util';
 import { fieldPath } from '../../../api/fields.js';
 import { type Finding, finding } from '../../../api/reasons.js';
 import { isHosted, tlsSource, type Webhook } from '../../../api/webhook.js';
-import { FORCE_DELETE_ANNOTATION } from '../../../api/webhookset.js';
 import { digest } from '../../../common/digest.js';
 import { groupBy } from '../../../common/group.js';
 import { asStored } from '../../../common/json.js';
@@ -23,10 +22,8 @@ import { renewalPatch } from './renewal.js';
 
 const crdName = ({ crd = '' }: Webhook): string => crd;
 
-/** A CRD's `spec.conversion`. It is released only when that loses no data. */
+/** A CRD's `spec.conversion`. */
 export const conversion: Kind = {
-  onRemoval: 'release',
-
   async validate(run, { settings }, target, webhook) {
     if (webhook.conversionReviewVersions?.every((version) => !['v1', 'v1beta1'].includes(version))) {
       return finding(
@@ -104,23 +101,6 @@ export const conversion: Kind = {
       },
     ];
   },
-
-  async release({ context, set, confirmRecord }, { object }) {
-    const { name } = object.metadata;
-    const inUse = versionsInUse(object as Crd);
-    if (inUse.length > 1 && set.metadata.annotations?.[FORCE_DELETE_ANNOTATION] !== 'true') {
-      return finding(
-        'ConversionStillNeeded',
-        `CRD ${name} still serves or stores ${inUse.join(', ')}, so its conversion keeps running. Retire all but one version with webhookset migrate, give the CRD another conversion, or annotate the set with ${FORCE_DELETE_ANNOTATION}=true to switch it to None, which can lose data.`,
-      );
-    }
-    await confirmRecord();
-    await context.client.patch(crds, object, [
-      { op: 'add', path: '/spec/conversion', value: { strategy: 'None' } },
-    ]);
-    context.recordEvent('Released', `Set the conversion strategy of CRD ${name} to None.`);
-    return undefined;
-  },
 };
 
 const readCrd = (run: Run, name: string, select?: Select<Crd>): Promise<Crd | undefined> =>
@@ -135,14 +115,6 @@ const caBundleOf = memoize((crd: Crd) => decodeCaBundle(clientConfigOf(crd).caBu
 
 const crdMissing = (name: string): Finding =>
   finding('CRDMissing', `CRD ${name} does not exist. Install it, or correct crd.`);
-
-/** The versions that a client or etcd may hold. With more than one, None would silently prune fields. */
-const versionsInUse = ({ spec, status }: Crd): string[] => [
-  ...new Set([
-    ...spec.versions.filter(({ served, storage }) => served || storage).map(({ name }) => name),
-    ...(status?.storedVersions ?? []),
-  ]),
-];
 
 /** The CRD, if we have pointed it at these versions of one webhook, which differ in trust alone. */
 async function observeCrd(

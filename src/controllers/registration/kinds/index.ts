@@ -1,6 +1,5 @@
 import type { Webhook } from '../../../api/webhook.js';
 import { type FormName, formNameOf } from '../../../model/registration/forms.js';
-import { type SetRecord, versionsOf } from '../../state/record.js';
 import { configuration } from './configuration.js';
 import { conversion } from './conversion.js';
 import { injection } from './injection.js';
@@ -24,12 +23,5 @@ const KINDS: Record<FormName, Kind> = {
 
 export const kindOf = (webhook: Webhook): Kind => KINDS[formNameOf(webhook)];
 
-export const outlivesSet = (webhook: Webhook): boolean => kindOf(webhook).onRemoval === 'release';
-export const ownsObjects = (webhook: Webhook): boolean => kindOf(webhook).onRemoval === 'prune';
-
-/** Whether its server ran before the set and goes on after it: we start from the trust that we find, and leave its Secret. */
-export const takesOver = (webhook: Webhook): boolean =>
-  Boolean(webhook.tls?.adopt) || kindOf(webhook).onRemoval === 'keep';
-
-export const needsFinalizer = ({ entries }: SetRecord): boolean =>
-  entries.flatMap(versionsOf).some(outlivesSet);
+/** The cluster may lack its API, so it is looked for only where it is used. */
+export const isOptional = (kind: Kind): boolean => kind === mutatingPolicy;

@@ -18,8 +18,6 @@ import type { Candidate, Kind, Registration } from './kind.js';
 
 /** The caBundles of objects that someone else keeps. Nothing else in them is written, and nothing is undone. */
 export const injection: Kind = {
-  onRemoval: 'keep',
-
   async observe(run, { settings }, target, versions) {
     const destination = (version: Webhook): string =>
       destinationOf(version, addressOf(target.set, version, settings));
@@ -77,8 +75,6 @@ export const injection: Kind = {
       };
     });
   },
-
-  release: () => Promise.resolve(undefined),
 };
 
 /** An entry's other CAs may be what makes it work, so they go only once the backend answers without them. */

@@ -13,17 +13,6 @@ import type { PlatformTerms } from './platform-terms.js';
 
 /** One way to register a webhook with the API server. `RegistrationReconciler` runs the same algorithm for each. */
 export interface Kind {
-  /**
-   * What becomes of its objects when the webhook or the set goes.
-   * - `prune`: we created them, and we or the garbage collector delete them.
-   * - `release`: they are someone else's, and our part is undone once that is safe. Until then the webhook outlives
-   *   the set: the set gets a finalizer, and what the webhook needs gets no owner.
-   * - `keep`: they are someone else's and go on working, so our part and the webhook's Secret stay.
-   */
-  onRemoval: 'prune' | 'release' | 'keep';
-  /** The cluster may lack its API, so it is looked for only where it is used. */
-  optional?: true;
-
   /** Why this version must not be accepted. */
   validate?(run: Run, context: Context, target: SetTarget, webhook: Webhook): Promise<Finding | undefined>;
   /** A digest of what else the dry run depends on. When it changes, the dry run is repeated. */
@@ -42,8 +31,6 @@ export interface Kind {
   precheck?(scope: PrecheckScope, webhook: Webhook): Promise<Precheck>;
   /** The objects as they should be, in the order to write them. */
   desired(scope: Scope, candidate: Candidate): Promise<DesiredObject[]>;
-  /** Undoes a registration. Resolves to the reason why it has to stay, if it has to. */
-  release(scope: Scope, registration: Registration): Promise<Finding | undefined>;
 }
 
 export type Observer = Pick<Environment, 'settings' | 'discovery'>;

@@ -5,7 +5,7 @@ import type { Run } from '../../../runtime/reconciler.js';
 import { readSet } from '../../objects/ownership.js';
 import { attempt, Problem } from '../../objects/problem.js';
 import type { Kind, ObserveTarget } from './kind.js';
-import { listOwned, observeOwned, ownedKind } from './owned.js';
+import { listOwned, observeOwned } from './owned.js';
 import type { PolicyApi } from './policy-api.js';
 import {
   API_RECHECK,
@@ -34,9 +34,6 @@ export const MUTATING_APIS = ['v1', 'v1beta1', 'v1alpha1'].map((version): Policy
 
 /** A MutatingAdmissionPolicy and its binding, in the newest version that the cluster serves. */
 export const mutatingPolicy: Kind = {
-  ...ownedKind,
-  optional: true,
-
   async validate(run, context, target, webhook) {
     const { value: api, failure } = await attempt(run, () => watchedApi(run, context.discovery, target));
     if (!api) return failure ?? NOT_SERVED;

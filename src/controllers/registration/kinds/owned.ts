@@ -27,15 +27,6 @@ import type { DesiredObject, Kind, Manifest, ObserveTarget, Registration, Scope 
 
 // What configurations and policies share: objects that we create, label and own.
 
-export const ownedKind = {
-  onRemoval: 'prune',
-
-  async release({ context }, { resource, object }) {
-    await context.client.delete(resource, object);
-    return undefined;
-  },
-} satisfies Partial<Kind>;
-
 export function manifestOf(target: SetTarget, webhook: Webhook, resource: Resource, body: object): Manifest {
   const name = configurationName(target.set, webhook);
   const metadata = metadataFor(target, { name, webhook: webhook.name });

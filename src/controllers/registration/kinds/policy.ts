@@ -4,7 +4,7 @@ import type { Run } from '../../../runtime/reconciler.js';
 import type { SetTarget } from '../../context.js';
 import type { Kind } from './kind.js';
 import { unlessEmpty } from './matching.js';
-import { listOwned, observeOwned, ownedKind } from './owned.js';
+import { listOwned, observeOwned } from './owned.js';
 import type { PolicyApi } from './policy-api.js';
 import {
   API_RECHECK,
@@ -30,8 +30,6 @@ export const VALIDATING_API: PolicyApi = {
 
 /** A ValidatingAdmissionPolicy and its binding. */
 export const validatingPolicy: Kind = {
-  ...ownedKind,
-
   validate: async (run, context, target, webhook) =>
     (await apiUnavailable(run, target)) ?? unknownParamKind(run, context, webhook),
 
