@@ -1,6 +1,5 @@
 import { isAdmission } from '../../api/webhook.js';
 import type { WebhookSet } from '../../api/webhookset.js';
-import { kindOf } from '../../controllers/registration/kinds/index.js';
 import type { Api } from '../../control-plane/api.js';
 import { type Calls, callsBetween, readCounters } from './calls.js';
 import type { CaseRunner } from './cases.js';
@@ -28,7 +27,7 @@ export async function runCases(
     spec.webhooks.map((webhook) => ({
       id: `${metadata.name}/${webhook.name}`,
       admits: isAdmission(webhook),
-      crd: kindOf(webhook).converts?.(webhook),
+      crd: webhook.crd,
     })),
   );
   const conversions = new Map(webhooks.flatMap(({ crd, id }) => (crd ? [[crd, id] as const] : [])));
