@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { mkdir, realpath, rm } from 'node:fs/promises';
+import { mkdir, realpath, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { run } from '../src/control-plane/process.js';
 import { createAtomically, ROOT } from './files.js';
@@ -7,7 +7,7 @@ import { createAtomically, ROOT } from './files.js';
 /** The commit that users upgrade from. */
 const RELEASE = '18c42de';
 
-/** The folder of the latest release, with its manifests and its `dist`. It is built once, from the git history. */
+/** The folder of the latest release, with its manifests and its command. It is built once, from the git history. */
 export async function release(): Promise<string> {
   const folder = join(ROOT, '.cache', `release-${RELEASE}`);
   if (!existsSync(folder)) await createAtomically(folder, build);
@@ -21,6 +21,9 @@ async function build(folder: string): Promise<void> {
     throw new Error(`cannot read release ${RELEASE}: it takes a git clone with the full history`, { cause });
   });
   await run('tar', ['-xf', archive, '-C', folder]);
+  // Compiling the library would take most of the time, and the command does not use it.
+  const nothing = { extends: './tsconfig.json', files: [], include: [] };
+  await writeFile(join(folder, 'tsconfig.build.json'), JSON.stringify(nothing));
   // npm takes a prefix behind a symbolic link for another package.
   const prefix = ['--prefix', await realpath(folder)];
   await run('npm', [...prefix, 'ci', '--ignore-scripts', '--no-audit', '--no-fund']);
