@@ -19,6 +19,20 @@ export const isContainer = (value: unknown): value is Container =>
 export const getOwn = (object: object, key: string): Json | undefined =>
   Object.hasOwn(object, key) ? (object as JsonObject)[key] : undefined;
 
+/** The value at a path of fields. */
+export function valueAt(root: unknown, path: readonly string[]): Json | undefined {
+  let value = root as Json | undefined;
+  for (const key of path) value = isObject(value) ? getOwn(value, key) : undefined;
+  return value;
+}
+
+/** The name of a value's type in a schema. Null counts as an object. */
+export function jsonType(value: Json): string {
+  if (typeof value === 'string') return 'string';
+  if (typeof value === 'bigint' || Number.isInteger(value)) return 'integer';
+  return Array.isArray(value) ? 'array' : typeof value;
+}
+
 /** Writes a member by a key that a user chose: assigning to `__proto__` would set the prototype. */
 export function setOwn(object: object, key: string, value: Json): void {
   if (key !== '__proto__') (object as JsonObject)[key] = value;
@@ -31,6 +45,15 @@ export const asStored = <T>(value: T): T => parseJson(printJson(value)) as T;
 /** A deep copy. Unlike structuredClone it also reads a draft. */
 export const cloneJson = <T extends Json>(value: T): T =>
   typeof value === 'object' ? asStored(value) : value;
+
+/** A deep copy of plain JSON, several times faster than printing and parsing it. */
+export function copyOf<T extends Json>(value: T): T {
+  if (Array.isArray(value)) return value.map(copyOf) as T;
+  if (!isObject(value)) return value;
+  const copy: JsonObject = { ...value };
+  for (const key in copy) if (typeof copy[key] === 'object') setOwn(copy, key, copyOf(copy[key]));
+  return copy as T;
+}
 
 // Spelled out, V8 skips through the text several characters at a time; with \d{16} it stops at each.
 const SIXTEEN_DIGITS = new RegExp('\\d'.repeat(16));

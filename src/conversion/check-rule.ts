@@ -2,36 +2,29 @@ import { isDeepStrictEqual } from 'node:util';
 import type { FieldRule } from '../api/conversion.js';
 import { type Json, printJson } from '../common/json.js';
 import { EVERY, printPointer } from '../common/pointer.js';
+import type { Version } from '../schema/custom.js';
 import type { Schema } from '../schema/schema.js';
-import { pruned } from './code/prune.js';
+import {
+  canBe,
+  fieldOf,
+  itemsOf,
+  membersOf,
+  otherFields,
+  RESOURCE_FIELDS,
+  schemaAt,
+} from '../schema/structural.js';
+import { storable } from './code/prune.js';
 import { KEPT_ANNOTATION } from './kept.js';
 import { deprecatedSide, Layout } from './layout.js';
 import { isMetadataEntry, isValidKey, metadataSchema, syntaxOf } from './metadata.js';
 import { collectionsOf, isMove, pairings, reverse, type Rule, type Shape } from './rules.js';
 import { literal } from './scalars.js';
-import {
-  canBe,
-  fieldOf,
-  holder,
-  itemsOf,
-  LABEL_FORMAT,
-  membersOf,
-  otherFields,
-  RESOURCE_FIELDS,
-  schemaAt,
-  shareType,
-  typesOf,
-} from './shapes.js';
+import { holder, LABEL_FORMAT, shareType, typesOf } from './shapes.js';
 import { isBelow, samePath } from './values.js';
 
 export interface Problem {
   field: keyof FieldRule;
   message: string;
-}
-
-export interface Side {
-  name: string;
-  schema: Schema;
 }
 
 const problem = (field: Problem['field'], message: string | undefined): Problem | undefined =>
@@ -54,7 +47,7 @@ export const fieldAt = (root: Schema, path: string[]): Schema | undefined =>
   metadataSchema(path) ?? schemaAt(root, path);
 
 /** The first thing that is wrong with one rule. */
-export function checkRule(rule: Rule, rules: Rule[], spoke: Side, hub: Side): Problem | undefined {
+export function checkRule(rule: Rule, rules: Rule[], spoke: Version, hub: Version): Problem | undefined {
   if (rule.constant) {
     const given = rule.constant.side === 'from';
     return given
@@ -64,7 +57,7 @@ export function checkRule(rule: Rule, rules: Rule[], spoke: Side, hub: Side): Pr
   const unreachable = problem('from', checkPath(rule.from, spoke)) ?? problem('to', checkPath(rule.to, hub));
   if (unreachable) return unreachable;
   if (stars(rule.from) !== stars(rule.to)) return problem('to', 'both paths need the same number of *');
-  const at = ({ from, to }: Rule): [Side, Side] => [
+  const at = ({ from, to }: Rule): [Version, Version] => [
     { name: spoke.name, schema: fieldAt(spoke.schema, from) ?? {} },
     { name: hub.name, schema: fieldAt(hub.schema, to) ?? {} },
   ];
@@ -86,8 +79,8 @@ function checkConstant(
   rule: Rule,
   rules: Rule[],
   field: 'from' | 'to',
-  here: Side,
-  there: Side,
+  here: Version,
+  there: Version,
 ): Problem | undefined {
   const { from, constant } = rule;
   const unreachable =
@@ -107,11 +100,11 @@ function checkConstant(
     return problem(field, `${there.name} has nothing that becomes an item of ${printPointer(lacking.from)}`);
   const schema = fieldAt(here.schema, from) ?? {};
   const value = constant?.value ?? null;
-  if (holder(schema)(value) && isDeepStrictEqual(pruned(value, schema), value)) return undefined;
+  if (holder(schema)(value) && isDeepStrictEqual(storable(value, schema), value)) return undefined;
   return problem('constant', notAValue(value, { name: here.name, schema }));
 }
 
-function checkDeprecated(rule: Rule, rules: Rule[], spoke: Side, hub: Side): string | undefined {
+function checkDeprecated(rule: Rule, rules: Rule[], spoke: Version, hub: Version): string | undefined {
   if (!rule.deprecated) return undefined;
   const layout = new Layout({ source: spoke.schema, target: hub.schema }, pairings(rules));
   const side = deprecatedSide(layout, rule);
@@ -168,7 +161,7 @@ function checkMetadataPath(path: string[]): string | undefined {
   return isValidKey(map, key) ? undefined : `"${key}" is not ${syntax?.name}: it must be ${syntax?.rule}`;
 }
 
-function checkPath(path: string[], { name, schema: root }: Side): string | undefined {
+function checkPath(path: string[], { name, schema: root }: Version): string | undefined {
   if (path[0] === 'metadata') return checkMetadataPath(path);
   if (RESOURCE_FIELDS.includes(path[0] ?? '')) return `a conversion cannot move ${path[0]} or anything in it`;
   if (path[0] === EVERY) return 'a path must start with the name of a field';
@@ -190,9 +183,9 @@ function checkPath(path: string[], { name, schema: root }: Side): string | undef
   return undefined;
 }
 
-const differ = (here: Side, there: Side): boolean => !shareType(here.schema, there.schema);
+const differ = (here: Version, there: Version): boolean => !shareType(here.schema, there.schema);
 
-const contrast = (here: Side, there: Side): string =>
+const contrast = (here: Version, there: Version): string =>
   `is ${describe(here.schema)} in ${here.name} and ${describe(there.schema)} in ${there.name}`;
 
 const isNumeric = (schema: Schema): boolean => typesOf(schema).includes('integer');
@@ -213,7 +206,7 @@ const SHAPES: Record<Shape, [needs: string, fits: (here: Schema, there: Schema) 
   Join: ['a list and a string', (here, there) => SHAPES.Split[1](there, here)],
 };
 
-function checkShape(rule: Rule, rules: Rule[], here: Side, there: Side): Problem | undefined {
+function checkShape(rule: Rule, rules: Rule[], here: Version, there: Version): Problem | undefined {
   const { as, key, values, aliases, separator } = rule;
   const keyed = as === 'Map' || as === 'KeyedList';
   if (keyed !== (key !== undefined))
@@ -227,8 +220,8 @@ function checkShape(rule: Rule, rules: Rule[], here: Side, there: Side): Problem
   if (as === 'Map') return checkKeyed(rule, rules, here, there);
   if (as === 'KeyedList') return checkKeyed(reverse(rule), rules.map(reverse), there, here);
 
-  const item = (side: Side): Side => ({ ...side, schema: itemsOf(side.schema) ?? {} });
-  const text = (side: Side): Side => ({ ...side, schema: { type: 'string' } });
+  const item = (side: Version): Version => ({ ...side, schema: itemsOf(side.schema) ?? {} });
+  const text = (side: Version): Version => ({ ...side, schema: { type: 'string' } });
   const from = as === 'Scalar' || as === 'Join' ? item(here) : as === 'Split' ? text(here) : here;
   const to = as === 'List' || as === 'Split' ? item(there) : as === 'Join' ? text(there) : there;
   if (values ?? aliases) return checkValues(rule, from, to);
@@ -252,7 +245,7 @@ function checkShape(rule: Rule, rules: Rule[], here: Side, there: Side): Problem
         : '';
     return problem('to', `${as ? 'the item' : 'the field'} ${contrast(from, to)}${advice}`);
   }
-  const members = (side: Side): Side => ({ ...side, schema: membersOf(side.schema) ?? {} });
+  const members = (side: Version): Version => ({ ...side, schema: membersOf(side.schema) ?? {} });
   if (hasMemberRules(rule, rules) || !differ(members(from), members(to))) return undefined;
   return problem(
     'to',
@@ -263,7 +256,7 @@ function checkShape(rule: Rule, rules: Rule[], here: Side, there: Side): Problem
 const hasMemberRules = (rule: Rule, rules: Rule[]): boolean =>
   rules.some(({ from }) => isBelow(from, rule.from) && from[rule.from.length] === EVERY);
 
-function checkKeyed(rule: Rule, rules: Rule[], list: Side, map: Side): Problem | undefined {
+function checkKeyed(rule: Rule, rules: Rule[], list: Version, map: Version): Problem | undefined {
   const table = rule.values ? 'values' : (rule.aliases ?? rule.targetAliases) && 'aliases';
   if (table) return problem(table, `"${table}" needs a single value: put it on a rule for the items`);
   const key = fieldOf(list.schema.items, rule.key ?? '');
@@ -278,12 +271,12 @@ function checkKeyed(rule: Rule, rules: Rule[], list: Side, map: Side): Problem |
   );
 }
 
-function notAValue(value: Json, { name, schema }: Side): string {
+function notAValue(value: Json, { name, schema }: Version): string {
   const allowed = schema.enum ? `one of ${schema.enum.map(printJson).join(', ')}` : describe(schema);
   return `${printJson(value)} is not a value of the field in ${name}, which is ${allowed}`;
 }
 
-function checkValues(rule: Rule, here: Side, there: Side): Problem | undefined {
+function checkValues(rule: Rule, here: Version, there: Version): Problem | undefined {
   const { values = [], aliases = [] } = rule;
   if (![here, there].every(({ schema }) => isScalar(schema))) {
     const field = rule.values ? 'values' : 'aliases';

@@ -1,10 +1,9 @@
 import type { Conversion } from '../api/conversion.js';
 import { EVERY, printPointer } from '../common/pointer.js';
 import type { Crd } from '../kube/resources.js';
-import type { Schema } from '../schema/schema.js';
-import { checkRule, type Problem, type Side } from './check-rule.js';
+import { versionsOf } from '../schema/custom.js';
+import { checkRule, type Problem } from './check-rule.js';
 import { collectionsOf, isMove, parseRules, reverse, type Rule } from './rules.js';
-import { asResource } from './shapes.js';
 import { isBelow, samePath, startsWith } from './values.js';
 
 export interface ConversionProblem {
@@ -13,17 +12,9 @@ export interface ConversionProblem {
   message: string;
 }
 
-export const sidesOf = (crd: Crd): Map<string, Side> =>
-  new Map(
-    crd.spec.versions.map(({ name, schema }) => [
-      name,
-      { name, schema: asResource((schema?.openAPIV3Schema ?? {}) as Schema) },
-    ]),
-  );
-
 /** Why a conversion cannot run on its CRD's schemas. */
 export function checkRules({ hub, versions }: Conversion, crd: Crd): ConversionProblem[] {
-  const sides = sidesOf(crd);
+  const sides = versionsOf(crd);
   const unknown = (name: string): string =>
     `${crd.metadata.name} has no version ${name}; it has ${[...sides.keys()].join(', ')}`;
   const hubSide = sides.get(hub);

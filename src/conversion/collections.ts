@@ -1,7 +1,7 @@
 import { getOwn, isObject, setOwn, type Json, type JsonObject } from '../common/json.js';
+import { listKeys } from '../schema/structural.js';
 import { fingerprint } from './identity.js';
 import { type Entry, type KeptList, MAX_KEYS } from './kept.js';
-import { listKeys } from './shapes.js';
 import type { Convert, Sides, Trail } from './trail.js';
 
 /** Converts a list's items, gathering what each leaves behind under one entry for the list. */

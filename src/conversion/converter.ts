@@ -1,6 +1,6 @@
 import type { Conversion } from '../api/conversion.js';
 import { isObject, type JsonObject } from '../common/json.js';
-import type { Schema } from '../schema/schema.js';
+import type { Version } from '../schema/custom.js';
 import { Allowance } from './allowance.js';
 import { codeStep, type VersionCode } from './code/step.js';
 import { type Entry, type Kept, KEPT_ANNOTATION, printKept, readKept, requireReadable } from './kept.js';
@@ -10,11 +10,6 @@ import { ruleStep, type Step } from './step.js';
 
 /** Takes over the object that it is given. The result's apiVersion is the caller's to set. */
 export type Converter = (object: JsonObject, allowance?: Allowance) => JsonObject;
-
-export interface Version {
-  name: string;
-  schema: Schema;
-}
 
 /** The functions of the versions that have any, by name. */
 export type ConversionCode = ReadonlyMap<string, VersionCode>;

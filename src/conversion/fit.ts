@@ -1,18 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Json, type JsonObject, setOwn } from '../common/json.js';
 import type { Schema } from '../schema/schema.js';
+import { canBe, fieldNames, fieldOf, itemsOf, otherFields } from '../schema/structural.js';
 import { listToList } from './collections.js';
-import {
-  canBe,
-  carrier,
-  fieldNames,
-  fieldOf,
-  holder,
-  itemsOf,
-  otherFields,
-  shareType,
-  UNKNOWN,
-} from './shapes.js';
+import { carrier, holder, shareType, UNKNOWN } from './shapes.js';
 import { type Convert, type Sides, type Slot, type Trail, unchanged } from './trail.js';
 
 /** A value that no rule reaches into: whatever of it the target can hold stays where it is. */

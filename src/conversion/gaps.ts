@@ -1,12 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
-import { getOwn, isObject, type Json, type JsonObject, setOwn } from '../common/json.js';
-import { applyDefaults } from '../schema/defaults.js';
-import type { Schema } from '../schema/schema.js';
+import { copyOf, getOwn, isObject, type Json, type JsonObject, setOwn, valueAt } from '../common/json.js';
+import { defaulted } from '../schema/defaults.js';
+import { schemaAt } from '../schema/structural.js';
 import type { Entry, KeptField } from './kept.js';
 import type { Layout } from './layout.js';
-import { schemaAt } from './shapes.js';
 import { type Convert, Trail } from './trail.js';
-import { copyOf, objectAt, samePath, valueAt } from './values.js';
+import { objectAt, samePath } from './values.js';
 
 // Constants and deprecated fields give a value to a field that has none. Each leaves a note where the way back
 // would otherwise show a value that nobody set.
@@ -104,13 +103,6 @@ export function takeConstant({ layout }: Scope, path: string[], constant: Json):
       trail.finishers.push(() => isTaken() && trail.retract(note));
     }
   };
-}
-
-/** A copy, as the API server stores it. */
-function defaulted(value: Json, schema: Schema = {}): Json {
-  const copy = copyOf(value);
-  applyDefaults(schema, copy);
-  return copy;
 }
 
 /** Out of the side that has a deprecated field, which is kept like any field with no counterpart. */

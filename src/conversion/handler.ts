@@ -1,9 +1,10 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Conversion } from '../api/conversion.js';
+import type { Version } from '../schema/custom.js';
 import type { GroupVersionKind, SchemaSource } from '../schema/schema.js';
 import type { ConversionCall, Handler } from '../server/plugin.js';
 import { Allowance } from './allowance.js';
-import { type ConversionCode, type Converter, converterFor, routeOf, type Version } from './converter.js';
+import { type ConversionCode, type Converter, converterFor, routeOf } from './converter.js';
 
 interface Compiled {
   kind: GroupVersionKind;

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { getOwn, isObject, type Json } from '../common/json.js';
 import type { Schema } from '../schema/schema.js';
-import { fieldOf } from './shapes.js';
+import { fieldOf } from '../schema/structural.js';
 
 // Recognises a list's items after someone has reordered, removed, added or edited some.
 // Fingerprints are stored in users' objects, so the hash can never change.

@@ -67,7 +67,7 @@ export function without(entries: Entry[], dropped: ReadonlySet<Entry>): Entry[] 
 }
 
 /** The API server's limit on the keys and values of an object's annotations, together. */
-const ANNOTATIONS_LIMIT = 256 * 1024;
+export const ANNOTATIONS_LIMIT = 256 * 1024;
 const COMPRESS_ABOVE = 32 * 1024;
 const MAX_INFLATED = 8 * 1024 * 1024;
 /** The most that DEFLATE yields for one character of base64. */

@@ -1,6 +1,7 @@
 import type { Schema } from '../schema/schema.js';
+import { canBe, schemaAt } from '../schema/structural.js';
 import { destination, reverse, type Rule } from './rules.js';
-import { canBe, schemaAt, shareType } from './shapes.js';
+import { shareType } from './shapes.js';
 import type { Sides } from './trail.js';
 import { samePath } from './values.js';
 

@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { groupBy } from '../common/group.js';
-import { isObject, type Json, type JsonObject, setOwn } from '../common/json.js';
+import { isObject, type Json, type JsonObject, setOwn, valueAt } from '../common/json.js';
 import { EVERY, printPointer } from '../common/pointer.js';
 import type { Schema } from '../schema/schema.js';
+import { canBe, itemsOf, otherFields, schemaAt } from '../schema/structural.js';
 import { firstOfList, intoList, listToMap, mapToList } from './collections.js';
 import { byType, fieldCopier, fit, isEdit, passesEmptied, plainSlot } from './fit.js';
 import {
@@ -16,18 +17,9 @@ import {
 import { deprecatedSide, type KeyField, Layout } from './layout.js';
 import { destination, isMove, type Move, movesOf, reverse, type Rule } from './rules.js';
 import { isExact, translation } from './scalars.js';
-import {
-  canBe,
-  carrier,
-  holder,
-  inheritedDefault,
-  itemsOf,
-  otherFields,
-  schemaAt,
-  UNKNOWN,
-} from './shapes.js';
+import { carrier, holder, inheritedDefault, UNKNOWN } from './shapes.js';
 import { type Convert, type Sides, type Slot, Trail, unchanged } from './trail.js';
-import { isBelow, objectAt, samePath, startsWith, valueAt } from './values.js';
+import { isBelow, objectAt, samePath, startsWith } from './values.js';
 
 // Compiles two schemas and the rules between them into one function. It visits only the parts of an
 // object in which the versions differ, and shares the rest with its result.

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { getOwn, isContainer, isObject, setOwn, type Json, type JsonObject } from '../common/json.js';
 import { printPointer } from '../common/pointer.js';
+import { RESOURCE_FIELDS } from '../schema/structural.js';
 import { type Hashed, matchItems } from './identity.js';
 import { type Entry, isList, type KeptField, type KeptList } from './kept.js';
-import { RESOURCE_FIELDS } from './shapes.js';
 import type { Absent, Origin } from './trail.js';
 import { objectAt } from './values.js';
 

@@ -1,9 +1,10 @@
 import type { Json } from '../common/json.js';
 import type { Schema } from '../schema/schema.js';
+import { itemsOf } from '../schema/structural.js';
 import { durationToSeconds, secondsToDuration } from './duration.js';
 import { numberToQuantity, quantityToNumber } from './quantity.js';
 import type { Rule, Shape } from './rules.js';
-import { holder, itemsOf, overflows, typesOf, UNKNOWN } from './shapes.js';
+import { holder, overflows, typesOf, UNKNOWN } from './shapes.js';
 
 /** Undefined for a value that has no counterpart. */
 export type Translate = (value: Json) => Json | undefined;

@@ -1,68 +1,15 @@
 import { LABEL_VALUE } from '../api/syntax.js';
-import type { Json } from '../common/json.js';
-import { EVERY } from '../common/pointer.js';
+import { type Json, jsonType, valueAt } from '../common/json.js';
 import type { Schema } from '../schema/schema.js';
-import { valueAt } from './values.js';
+import { schemaAt } from '../schema/structural.js';
 
-// What a schema can hold, by the API server's rules for pruning.
-
-const ANYTHING: Schema = { 'x-kubernetes-preserve-unknown-fields': true, nullable: true };
+// What a conversion may write at a place in a schema.
 
 /** Stands in where a CRD has lost a field that a rule names. */
 export const UNKNOWN: Schema = { 'x-kubernetes-preserve-unknown-fields': true };
 
 /** The format of the schema that stands for a label. */
 export const LABEL_FORMAT = 'webhookset.dev/label-value';
-
-/** Every resource has these, whatever its schema says, and a conversion may not move them. */
-export const RESOURCE_FIELDS = ['apiVersion', 'kind', 'metadata'];
-
-const isUntyped = (schema: Schema): boolean => !schema.type && !schema['x-kubernetes-int-or-string'];
-export const canBe = (schema: Schema, type: Schema['type']): boolean =>
-  schema.type === type || isUntyped(schema);
-
-export const asResource = (schema: Schema): Schema => ({ ...schema, 'x-kubernetes-embedded-resource': true });
-
-export const fieldNames = (schema: Schema): string[] => [
-  ...Object.keys(schema.properties ?? {}),
-  ...(schema['x-kubernetes-embedded-resource'] ? RESOURCE_FIELDS : []),
-];
-
-/** The schema of the fields that `properties` does not name; undefined where they are pruned. */
-export function otherFields(schema: Schema): Schema | undefined {
-  if (!canBe(schema, 'object')) return undefined;
-  if (typeof schema.additionalProperties === 'object') return schema.additionalProperties;
-  if (schema.additionalProperties) return { nullable: true };
-  return schema['x-kubernetes-preserve-unknown-fields'] ? ANYTHING : undefined;
-}
-
-export function fieldOf(schema: Schema | undefined, key: string): Schema | undefined {
-  if (!schema) return undefined;
-  if (schema['x-kubernetes-embedded-resource'] && RESOURCE_FIELDS.includes(key)) return ANYTHING;
-  return schema.properties && Object.hasOwn(schema.properties, key)
-    ? schema.properties[key]
-    : otherFields(schema);
-}
-
-export function itemsOf(schema: Schema): Schema | undefined {
-  if (!canBe(schema, 'array')) return undefined;
-  return schema.items ?? (schema['x-kubernetes-preserve-unknown-fields'] ? ANYTHING : undefined);
-}
-
-/** What `*` stands for: a list's items or a map's values. */
-export const membersOf = (schema: Schema): Schema | undefined => itemsOf(schema) ?? otherFields(schema);
-
-export const schemaAt = (root: Schema | undefined, path: readonly string[]): Schema | undefined =>
-  path.reduce((schema, key) => (schema && key === EVERY ? membersOf(schema) : fieldOf(schema, key)), root);
-
-/** The fields that identify the items of a list, if its schema declares them. */
-export const listKeys = (schema: Schema): string[] | undefined => schema['x-kubernetes-list-map-keys'];
-
-function typeOf(value: Json): string {
-  if (typeof value === 'string') return 'string';
-  if (typeof value === 'bigint' || Number.isInteger(value)) return 'integer';
-  return Array.isArray(value) ? 'array' : typeof value;
-}
 
 /** Checks a value's own type and enum, not what it contains. */
 export function holder(schema: Schema): (value: Json) => boolean {
@@ -73,7 +20,7 @@ export function holder(schema: Schema): (value: Json) => boolean {
   return (value) =>
     value === null
       ? nullable
-      : types.includes(typeOf(value)) && (!allowed || typeof value === 'object' || allowed.includes(value));
+      : types.includes(jsonType(value)) && (!allowed || typeof value === 'object' || allowed.includes(value));
 }
 
 /**

@@ -1,12 +1,11 @@
-import { isObject, type Json, type JsonObject } from '../common/json.js';
+import { isObject, type Json, type JsonObject, valueAt } from '../common/json.js';
+import { asResource } from '../schema/structural.js';
 import { type Entry, roomBeside, without } from './kept.js';
 import { MetadataFields } from './metadata.js';
 import { planFor } from './plan.js';
 import { restore } from './restore.js';
 import type { Rule } from './rules.js';
-import { asResource } from './shapes.js';
 import { type Convert, type Origin, type Sides, Trail } from './trail.js';
-import { valueAt } from './values.js';
 
 /** From one version to the next. Takes over the object, and the entries that were kept for the target. */
 export type Step = (object: JsonObject, returning?: Entry[]) => Stepped;

@@ -1,10 +1,4 @@
-import { getOwn, isObject, setOwn, type Json, type JsonObject } from '../common/json.js';
-
-export function valueAt(root: Json | undefined, path: readonly string[]): Json | undefined {
-  let value = root;
-  for (const key of path) value = isObject(value) ? getOwn(value, key) : undefined;
-  return value;
-}
+import { getOwn, isObject, type JsonObject, setOwn } from '../common/json.js';
 
 /** The object at a path, made where it is missing. */
 export function objectAt(root: JsonObject, path: readonly string[]): JsonObject {
@@ -25,12 +19,3 @@ export const samePath = (a: readonly string[], b: readonly string[]): boolean =>
 
 export const isBelow = (path: readonly string[], parent: readonly string[]): boolean =>
   path.length > parent.length && startsWith(path, parent);
-
-/** A deep copy of plain JSON, several times faster than printing and parsing it. */
-export function copyOf<T extends Json>(value: T): T {
-  if (Array.isArray(value)) return value.map(copyOf) as T;
-  if (!isObject(value)) return value;
-  const copy: JsonObject = { ...value };
-  for (const key in copy) if (typeof copy[key] === 'object') setOwn(copy, key, copyOf(copy[key]));
-  return copy as T;
-}

@@ -2,12 +2,14 @@ import type { Conversion } from '../api/conversion.js';
 import { type Json, printJson } from '../common/json.js';
 import { EVERY, printPointer } from '../common/pointer.js';
 import type { Crd } from '../kube/resources.js';
+import { type Version, versionsOf } from '../schema/custom.js';
 import type { Schema } from '../schema/schema.js';
-import { describe, fieldAt, type Side } from './check-rule.js';
-import { checkRules, type ConversionProblem, sidesOf } from './check.js';
+import { itemsOf, RESOURCE_FIELDS, schemaAt } from '../schema/structural.js';
+import { describe, fieldAt } from './check-rule.js';
+import { checkRules, type ConversionProblem } from './check.js';
 import { destination, isMove, pairings, parseRules, reverse, type Rule, type Shape } from './rules.js';
 import { translation } from './scalars.js';
-import { carrier, holder, itemsOf, RESOURCE_FIELDS, schemaAt, shareType, typesOf } from './shapes.js';
+import { carrier, holder, shareType, typesOf } from './shapes.js';
 import { isBelow, samePath, startsWith } from './values.js';
 
 /** Valid fields and values that will not read in the other version as their author expects. None for rules that are refused. */
@@ -25,11 +27,11 @@ export const checkConversion = (conversion: Conversion, crd: Crd): ConversionPro
 ];
 
 function problemsOf(conversion: Conversion, crd: Crd, misread: boolean): ConversionProblem[] {
-  const sides = sidesOf(crd);
+  const sides = versionsOf(crd);
   const hub = sides.get(conversion.hub);
   if (!hub || checkRules(conversion, crd).length > 0) return [];
   return conversion.versions.flatMap(({ name, fields = [] }, index) => {
-    const spoke = sides.get(name) as Side;
+    const spoke = sides.get(name) as Version;
     const rules = parseRules(fields);
     return [...surprises(spoke, hub, rules, keysOf(rules)), ...surprises(hub, spoke, rules.map(reverse), [])]
       .filter((one) => Boolean(one.misread) === misread)
@@ -62,7 +64,7 @@ const keysOf = (rules: Rule[]): string[][] =>
   rules.flatMap(({ to, as, key = '' }) => (as === 'KeyedList' ? [[...to, EVERY, key]] : []));
 
 /** Follows each field of the source to its place in the target. */
-function surprises(source: Side, target: Side, rules: Rule[], keys: string[][]): Surprise[] {
+function surprises(source: Version, target: Version, rules: Rule[], keys: string[][]): Surprise[] {
   const moves = pairings(rules);
   const backwards = moves.map(reverse);
   const claimed = [...moves.map(({ to }) => to), ...keys];

@@ -1,6 +1,7 @@
 import type { Endpoint, GroupResource } from './catalog.js';
 import { compact, type RawSchema } from './openapi.js';
-import type { Schema } from './schema.js';
+import type { CrdSchema, Schema } from './schema.js';
+import { asResource } from './structural.js';
 
 /** The part of a CustomResourceDefinition that says what it serves. */
 export interface CrdLike {
@@ -50,3 +51,15 @@ export function customResourceOf({ spec: { group, scope, names, versions } }: Cr
   );
   return { group, plural, kind, endpoints, schemas };
 }
+
+export interface Version {
+  name: string;
+  schema: CrdSchema;
+}
+
+/** All of a version's schema, which is not copied. */
+export const schemaOf = ({ schema }: CrdLike['spec']['versions'][number]): CrdSchema =>
+  asResource(schema?.openAPIV3Schema ?? {});
+
+export const versionsOf = ({ spec }: CrdLike): Map<string, Version> =>
+  new Map(spec.versions.map((one) => [one.name, { name: one.name, schema: schemaOf(one) }]));

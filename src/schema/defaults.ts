@@ -1,4 +1,4 @@
-import { cloneJson, getOwn, isObject, setOwn } from '../common/json.js';
+import { cloneJson, copyOf, getOwn, isObject, type Json, setOwn } from '../common/json.js';
 import type { Schema } from './schema.js';
 
 /** Fills in a schema's defaults as the API server does for a custom resource: an absent parent stays absent. */
@@ -13,6 +13,13 @@ export function applyDefaults(schema: Schema, value: unknown): void {
     for (const key of Object.keys(value))
       if (!Object.hasOwn(properties, key)) fill(value, key, additionalProperties);
   }
+}
+
+/** A copy, as the API server stores it. */
+export function defaulted<T extends Json>(value: T, schema: Schema = {}): T {
+  const copy = copyOf(value);
+  applyDefaults(schema, copy);
+  return copy;
 }
 
 function fill(parent: object, key: string, schema: Schema): void {

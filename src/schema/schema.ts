@@ -28,6 +28,32 @@ export interface Schema {
   'x-kubernetes-validations'?: TransitionRule[];
 }
 
+export type Bound = number | bigint;
+
+/** A schema as its CRD has it, with what limits its values. */
+export interface CrdSchema extends Schema {
+  properties?: Record<string, CrdSchema>;
+  additionalProperties?: CrdSchema | boolean;
+  items?: CrdSchema;
+  description?: string;
+  pattern?: string;
+  minimum?: Bound;
+  maximum?: Bound;
+  exclusiveMinimum?: boolean;
+  exclusiveMaximum?: boolean;
+  multipleOf?: Bound;
+  minLength?: Bound;
+  maxLength?: Bound;
+  minItems?: Bound;
+  maxItems?: Bound;
+  minProperties?: Bound;
+  maxProperties?: Bound;
+  allOf?: CrdSchema[];
+  anyOf?: CrdSchema[];
+  oneOf?: CrdSchema[];
+  not?: CrdSchema;
+}
+
 export interface TransitionRule {
   rule: string;
   optionalOldSelf?: boolean;

@@ -1,7 +1,7 @@
 // Calls a handler as the API server would, with no connection: the same bytes in, and its patch applied.
 import { fromBase64 } from '../common/base64.js';
-import { cloneJson, type Json, type JsonObject, parseJson, printJson, setOwn } from '../common/json.js';
-import { parsePointer } from '../common/pointer.js';
+import { cloneJson, type JsonObject, parseJson, printJson } from '../common/json.js';
+import { applyPatch } from '../common/patch.js';
 import type { PatchOperation } from '../kube/client.js';
 import type { Deadline } from './deadlines.js';
 import type { DenialStatus } from './denial.js';
@@ -73,17 +73,8 @@ async function send<Response>(review: object, route: Route, deadline: Deadline):
   throw Object.assign(new Error(failure ?? body), stack && { stack });
 }
 
-/** Applies what `patchOf` makes. */
 function patched(original: JsonObject, patch: PatchOperation[]): JsonObject {
-  const object = cloneJson(original);
-  for (const { op, path, value } of patch) {
-    const segments = parsePointer(path);
-    const key = segments.pop() as string;
-    const parent: Json = segments.reduce((node, segment) => node[segment] as JsonObject, object);
-    if (op !== 'remove' && value === undefined) throw new Error(`the value at ${path} is not JSON`);
-    if (op !== 'remove') setOwn(parent, key, cloneJson(value as Json));
-    else if (Array.isArray(parent)) parent.splice(Number(key), 1);
-    else delete parent[key];
-  }
-  return object;
+  const lost = patch.find(({ op, value }) => op !== 'remove' && value === undefined);
+  if (lost) throw new Error(`the value at ${lost.path} is not JSON`);
+  return applyPatch(original, cloneJson(patch as unknown as JsonObject[])) as JsonObject;
 }

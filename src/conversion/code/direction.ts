@@ -1,16 +1,15 @@
 import { messageOf } from '../../common/errors.js';
-import { isContainer, isObject, type Json, type JsonObject } from '../../common/json.js';
-import { applyDefaults } from '../../schema/defaults.js';
+import { copyOf, isContainer, isObject, type Json, type JsonObject } from '../../common/json.js';
+import type { Version } from '../../schema/custom.js';
+import { defaulted } from '../../schema/defaults.js';
 import type { Schema } from '../../schema/schema.js';
-import type { Version } from '../converter.js';
+import { asResource } from '../../schema/structural.js';
 import type { Entry } from '../kept.js';
 import { takeMaps } from '../metadata.js';
 import type { Rule } from '../rules.js';
-import { asResource } from '../shapes.js';
 import { type RuleStep, ruleStep } from '../step.js';
 import type { Trail } from '../trail.js';
-import { copyOf } from '../values.js';
-import { pruned } from './prune.js';
+import { storable } from './prune.js';
 
 export type ConvertFunction = (from: JsonObject, to: JsonObject) => unknown;
 
@@ -45,7 +44,7 @@ export class Direction {
       draft.apiVersion = apiVersion.slice(0, apiVersion.indexOf('/') + 1) + this.to.name;
     const fixed = { apiVersion: draft.apiVersion, kind, metadata: object.metadata };
     const made = this.run(copyOf(object), draft);
-    const converted = pruned({ ...made, ...fixed }, this.schema) as JsonObject;
+    const converted = storable({ ...made, ...fixed }, this.schema) as JsonObject;
     // A function that returns a new object with no metadata does not mean to delete the labels.
     takeMaps(converted, isObject(made.metadata) ? made : draft);
     return converted;
@@ -53,9 +52,7 @@ export class Direction {
 
   /** As the API server stores a result. */
   defaulted(converted: JsonObject): JsonObject {
-    const copy = copyOf(converted);
-    applyDefaults(this.schema, copy);
-    return copy;
+    return defaulted(converted, this.schema);
   }
 
   vacancies(object: JsonObject): Vacancy[] {

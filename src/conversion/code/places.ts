@@ -1,8 +1,8 @@
 import { EVERY } from '../../common/pointer.js';
 import type { Schema } from '../../schema/schema.js';
+import { listKeys, membersOf, schemaAt } from '../../schema/structural.js';
 import { MAX_KEYS } from '../kept.js';
 import type { Layout } from '../layout.js';
-import { listKeys, membersOf, schemaAt } from '../shapes.js';
 import { samePath } from '../values.js';
 
 /** What schemas and rules say of one place in a version. All members of a list or map share a place. */

@@ -1,12 +1,13 @@
 import { isContainer, isObject, type Json, type JsonObject, setOwn } from '../../common/json.js';
 import { memoize } from '../../common/memo.js';
 import type { Schema } from '../../schema/schema.js';
-import { carrier, fieldOf, itemsOf, overflows } from '../shapes.js';
+import { fieldOf, itemsOf } from '../../schema/structural.js';
+import { carrier, overflows } from '../shapes.js';
 
 const carries = memoize(carrier);
 
 /** A copy of what a function made, as JSON, without what the schema has no place for. */
-export function pruned(made: unknown, schema: Schema | undefined): Json | undefined {
+export function storable(made: unknown, schema: Schema | undefined): Json | undefined {
   const value =
     isContainer(made) && typeof made.toJSON === 'function' ? (made.toJSON as () => unknown)() : made;
   if (!schema || value === undefined || (typeof value === 'number' && !Number.isFinite(value)))
@@ -15,12 +16,12 @@ export function pruned(made: unknown, schema: Schema | undefined): Json | undefi
   if (value === null && schema.type === 'object') return null;
   if (!carries(schema)(value as Json) || overflows(value as Json, schema)) return undefined;
   if (Array.isArray(value))
-    return value.map((item) => pruned(item, itemsOf(schema))).filter((item) => item !== undefined);
+    return value.map((item) => storable(item, itemsOf(schema))).filter((item) => item !== undefined);
   // JSON has no -0.
   if (!isObject(value)) return value === 0 ? 0 : (value as Json);
   const copy: JsonObject = {};
   for (const name of Object.keys(value)) {
-    const field = pruned(value[name], fieldOf(schema, name));
+    const field = storable(value[name], fieldOf(schema, name));
     if (field !== undefined) setOwn(copy, name, field);
   }
   return copy;

@@ -1,15 +1,22 @@
 import { isDeepStrictEqual } from 'node:util';
-import { getOwn, isContainer, isObject, type Json, type JsonObject, printJson } from '../../common/json.js';
+import {
+  copyOf,
+  getOwn,
+  isContainer,
+  isObject,
+  type Json,
+  type JsonObject,
+  printJson,
+} from '../../common/json.js';
+import type { Version } from '../../schema/custom.js';
 import type { Schema } from '../../schema/schema.js';
-import type { Version } from '../converter.js';
+import { RESOURCE_FIELDS } from '../../schema/structural.js';
 import { type Entry, KEPT_ANNOTATION } from '../kept.js';
 import { Layout } from '../layout.js';
 import { isMetadataEntry, mapOf, METADATA_MAPS, takeMaps } from '../metadata.js';
 import { isInBody, restore } from '../restore.js';
 import { pairings, reverse, type Rule } from '../rules.js';
-import { RESOURCE_FIELDS } from '../shapes.js';
 import type { Step } from '../step.js';
-import { copyOf } from '../values.js';
 import { isMixOf, withoutConflicts } from './conflicts.js';
 import { difference } from './difference.js';
 import { type ConvertFunction, Direction, type Vacancy } from './direction.js';

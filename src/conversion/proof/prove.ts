@@ -3,6 +3,7 @@ import { printJson } from '../../common/json.js';
 import { printPointer } from '../../common/pointer.js';
 import type { Crd } from '../../kube/resources.js';
 import { shorten, some } from '../../common/words.js';
+import type { Version } from '../../schema/custom.js';
 import { type Field, Mapping } from './fields/mapping.js';
 import { likelyRenames } from './fields/renames.js';
 import { unreadableValues } from './fields/unreadable.js';
@@ -10,7 +11,7 @@ import { type Convert, NoAnswer, OutOfTime } from './trips/api-server.js';
 import { convertResults, isReadByCode, type Leg, Results, unread } from './trips/code.js';
 import { type Failure, RoundTrip } from './trips/round-trip.js';
 import { Samples } from './trips/samples.js';
-import { type Observation, type Spoke, spokesOf, type Version, withoutRules } from './versions.js';
+import { type Observation, type Spoke, spokesOf, withoutRules } from './versions.js';
 import { gapObservations, observeRules } from './warnings.js';
 
 export interface Subject {

@@ -1,12 +1,6 @@
 import type { Conversion, FieldRule } from '../../api/conversion.js';
 import type { Crd } from '../../kube/resources.js';
-import { sidesOf } from '../check.js';
-import type { CrdSchema } from './objects/constraints.js';
-
-export interface Version {
-  name: string;
-  schema: CrdSchema;
-}
+import { type Version, versionsOf } from '../../schema/custom.js';
 
 /** A version other than the hub, and its rules. */
 export interface Spoke {
@@ -27,7 +21,7 @@ export interface Observation {
 
 /** Leaves out a version that the CRD lacks. */
 export function spokesOf(conversion: Conversion, crd: Crd): Spoke[] {
-  const sides = sidesOf(crd);
+  const sides = versionsOf(crd);
   const hub = sides.get(conversion.hub);
   return conversion.versions.flatMap(({ name, fields = [] }, index) => {
     const spoke = sides.get(name);

@@ -1,6 +1,6 @@
 import { isObject, type Json, printJson } from '../../common/json.js';
-import { fieldOf, listKeys, otherFields } from '../../conversion/shapes.js';
 import type { Schema } from '../../schema/schema.js';
+import { fieldOf, listKeys, otherFields } from '../../schema/structural.js';
 
 /**
  * A manager's fields as Kubernetes writes them. A key is `f:NAME` for a field, `k:{KEYS}` for an item of a keyed list,

@@ -1,9 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Crd, type Resource, resource } from '../../kube/resources.js';
-import { asResource } from '../../conversion/shapes.js';
-import type { Schema } from '../../schema/schema.js';
+import { schemaOf } from '../../schema/custom.js';
+import { prunedFields } from '../../schema/pruning.js';
 import { some } from '../../common/words.js';
-import { prunedFields } from '../doctor/checks/pruning.js';
 import type { Versions } from './managed-fields.js';
 
 export interface Plan extends Versions {
@@ -31,9 +30,7 @@ export function planFor(crd: Crd, retiring: string, { allowPruning = false } = {
       `${storage.name}, the storage version of ${name}, is not served; set served: true on it first`,
     );
 
-  const schemas = new Map(
-    versions.map(({ name, schema }) => [name, asResource((schema?.openAPIV3Schema ?? {}) as Schema)]),
-  );
+  const schemas = new Map(versions.map((version) => [version.name, schemaOf(version)]));
   const served = versions.find(({ name }) => name === retiring)?.served;
   const state = served === undefined ? 'Removed' : served ? 'Served' : 'Unserved';
   const plan: Plan = { crd, group, retiring, storage: storage.name, schemas, state };

@@ -7,8 +7,8 @@ import {
   printJson,
 } from '../../common/json.js';
 import { memoize } from '../../common/memo.js';
-import { listKeys } from '../../conversion/shapes.js';
 import type { Schema } from '../../schema/schema.js';
+import { listKeys } from '../../schema/structural.js';
 import {
   childrenOf,
   type FieldPath,

@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
+import { asResource } from '../../../src/schema/structural.js';
 import { fieldsOf, pathsOf } from '../../../src/tools/migrate/field-set.js';
-import { keptFor } from '../../../src/tools/migrate/kept-data.js';
 import { moveEntries } from '../../../src/tools/migrate/managed-fields.js';
 import { isSameSince, planFor } from '../../../src/tools/migrate/plan.js';
 import { awaitDiscovery, timeToSettle } from '../../../src/tools/migrate/preflight.js';
@@ -9,7 +9,6 @@ import { chooseAmong } from '../../../src/tools/migrate/rules.js';
 import { Tally } from '../../../src/tools/migrate/tally.js';
 import { ApiError } from '../../../src/kube/transport.js';
 import { defineConversion } from '../../../src/conversion/define.js';
-import { asResource } from '../../../src/conversion/shapes.js';
 import { rejection } from '../../support/wait.js';
 import { command } from './command.js';
 

@@ -1,8 +1,8 @@
 import { type Conversion, conversion as conversionSchema, type FieldRule } from '../../../api/conversion.js';
 import { printPointer } from '../../../common/pointer.js';
 import type { Crd } from '../../../kube/resources.js';
+import { schemaAt } from '../../../schema/structural.js';
 import { checkRules, misreadValues } from '../../index.js';
-import { schemaAt } from '../../shapes.js';
 import type { Spoke } from '../versions.js';
 import { type Field, Mapping } from './mapping.js';
 import { likelyRenames } from './renames.js';

@@ -1,7 +1,7 @@
 import { memoize } from '../../../common/memo.js';
-import { membersOf } from '../../shapes.js';
 import { nearest } from '../../../common/words.js';
-import type { CrdSchema } from '../objects/constraints.js';
+import type { CrdSchema } from '../../../schema/schema.js';
+import { membersOf } from '../../../schema/structural.js';
 
 /** They say how a value is written, and not what it is. */
 const FILLERS = new Set([

@@ -1,11 +1,13 @@
 import type { Json } from '../../../common/json.js';
 import { EVERY, parsePointer } from '../../../common/pointer.js';
+import type { Version } from '../../../schema/custom.js';
+import type { CrdSchema } from '../../../schema/schema.js';
+import { otherFields, RESOURCE_FIELDS, schemaAt } from '../../../schema/structural.js';
 import { collectionsOf, destination } from '../../rules.js';
-import { carrier, otherFields, RESOURCE_FIELDS, schemaAt, shareType, UNKNOWN } from '../../shapes.js';
+import { carrier, shareType, UNKNOWN } from '../../shapes.js';
 import { isBelow, samePath, startsWith } from '../../values.js';
-import type { CrdSchema } from '../objects/constraints.js';
 import { childrenOf } from '../objects/fields.js';
-import type { Spoke, Version } from '../versions.js';
+import type { Spoke } from '../versions.js';
 
 export interface Field {
   path: string[];

@@ -1,7 +1,8 @@
 import type { FieldRule } from '../../../api/conversion.js';
 import { groupBy } from '../../../common/group.js';
 import { EVERY, printPointer } from '../../../common/pointer.js';
-import { schemaAt, shareType } from '../../shapes.js';
+import { schemaAt } from '../../../schema/structural.js';
+import { shareType } from '../../shapes.js';
 import { samePath, startsWith } from '../../values.js';
 import { descriptionLikeness, fieldsIn, meaningOf, nameLikeness, structureLikeness } from './likeness.js';
 import type { Field, Mapping } from './mapping.js';

@@ -1,5 +1,5 @@
 import { EVERY, printPointer } from '../../../common/pointer.js';
-import { schemaAt } from '../../shapes.js';
+import { schemaAt } from '../../../schema/structural.js';
 import { isBelow, startsWith } from '../../values.js';
 import { missingIn } from '../objects/constraints.js';
 import type { Field, Mapping } from './mapping.js';

@@ -1,8 +1,10 @@
 import type { FieldRule } from '../../../api/conversion.js';
 import type { Json } from '../../../common/json.js';
 import { EVERY, printPointer } from '../../../common/pointer.js';
-import { listKeys, otherFields, shareType, typesOf } from '../../shapes.js';
-import { type CrdSchema, patternOf } from '../objects/constraints.js';
+import type { CrdSchema } from '../../../schema/schema.js';
+import { listKeys, otherFields } from '../../../schema/structural.js';
+import { shareType, typesOf } from '../../shapes.js';
+import { patternOf } from '../objects/constraints.js';
 import { scalarsOf } from '../objects/scalars.js';
 import { wordsOf } from './likeness.js';
 import type { Field } from './mapping.js';

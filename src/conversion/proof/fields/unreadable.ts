@@ -1,12 +1,14 @@
 import type { FieldRule } from '../../../api/conversion.js';
 import { type Json, printJson } from '../../../common/json.js';
 import { parsePointer } from '../../../common/pointer.js';
+import type { Version } from '../../../schema/custom.js';
+import type { CrdSchema } from '../../../schema/schema.js';
+import { schemaAt } from '../../../schema/structural.js';
 import { converterFor } from '../../converter.js';
-import { schemaAt } from '../../shapes.js';
 import { shorten, some } from '../../../common/words.js';
-import { type CrdSchema, formatExamples } from '../objects/constraints.js';
+import { formatExamples } from '../objects/constraints.js';
 import { scalarsOf } from '../objects/scalars.js';
-import type { Observation, Spoke, Version } from '../versions.js';
+import type { Observation, Spoke } from '../versions.js';
 
 /** The side on which each shape reads text. */
 const READS: Partial<Record<NonNullable<FieldRule['as']>, 'from' | 'to'>> = {

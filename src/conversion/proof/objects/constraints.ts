@@ -1,35 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { getOwn, isObject, type Json, type JsonObject, printJson } from '../../../common/json.js';
 import { memoize } from '../../../common/memo.js';
-import { fieldOf, holder, listKeys } from '../../shapes.js';
-import type { Schema } from '../../../schema/schema.js';
+import { fieldOf, listKeys } from '../../../schema/structural.js';
+import { holder } from '../../shapes.js';
+import type { Bound, CrdSchema } from '../../../schema/schema.js';
 import { Pattern } from './pattern.js';
-
-type Bound = number | bigint;
-
-/** A schema as its CRD has it, with what limits its values. */
-export interface CrdSchema extends Schema {
-  properties?: Record<string, CrdSchema>;
-  additionalProperties?: CrdSchema | boolean;
-  items?: CrdSchema;
-  description?: string;
-  pattern?: string;
-  minimum?: Bound;
-  maximum?: Bound;
-  exclusiveMinimum?: boolean;
-  exclusiveMaximum?: boolean;
-  multipleOf?: Bound;
-  minLength?: Bound;
-  maxLength?: Bound;
-  minItems?: Bound;
-  maxItems?: Bound;
-  minProperties?: Bound;
-  maxProperties?: Bound;
-  allOf?: CrdSchema[];
-  anyOf?: CrdSchema[];
-  oneOf?: CrdSchema[];
-  not?: CrdSchema;
-}
 
 export const patternOf = memoize(({ pattern }: CrdSchema) =>
   pattern === undefined ? undefined : Pattern.parse(pattern),

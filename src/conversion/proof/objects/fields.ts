@@ -1,6 +1,6 @@
 import { getOwn, isContainer, type Json } from '../../../common/json.js';
 import { EVERY } from '../../../common/pointer.js';
-import type { CrdSchema } from './constraints.js';
+import type { CrdSchema } from '../../../schema/schema.js';
 
 /** The fields that a schema declares, with `*` for the items of a list or map. */
 export function childrenOf({

@@ -1,7 +1,8 @@
 import { cloneJson, type Json, type JsonObject, setOwn } from '../../../common/json.js';
 import { EVERY } from '../../../common/pointer.js';
-import { fieldOf, listKeys, otherFields } from '../../shapes.js';
-import { allowsItself, type CrdSchema, identityIn } from './constraints.js';
+import type { CrdSchema } from '../../../schema/schema.js';
+import { fieldOf, listKeys, otherFields } from '../../../schema/structural.js';
+import { allowsItself, identityIn } from './constraints.js';
 import type { Random } from './random.js';
 import { scalarsOf } from './scalars.js';
 

@@ -1,7 +1,8 @@
 import type { Json } from '../../../common/json.js';
 import { memoize } from '../../../common/memo.js';
+import type { CrdSchema } from '../../../schema/schema.js';
 import { typesOf } from '../../shapes.js';
-import { allowsItself, type CrdSchema, formatExamples, patternOf } from './constraints.js';
+import { allowsItself, formatExamples, patternOf } from './constraints.js';
 import { Random } from './random.js';
 
 // Plain values first, then those that conversions tend to get wrong.

@@ -1,6 +1,7 @@
 import { isObject, type Json } from '../../../common/json.js';
-import { fieldOf } from '../../shapes.js';
-import { allowsItself, type CrdSchema } from './constraints.js';
+import type { CrdSchema } from '../../../schema/schema.js';
+import { fieldOf, RESOURCE_FIELDS } from '../../../schema/structural.js';
+import { allowsItself } from './constraints.js';
 import { scalarsOf } from './scalars.js';
 
 const MOST_TRIES = 1000;
@@ -36,8 +37,7 @@ export async function shrink(
     }
     for (const member of members) {
       const [key, inner] = member;
-      const isFixed =
-        schema['x-kubernetes-embedded-resource'] && ['apiVersion', 'kind', 'metadata'].includes(key);
+      const isFixed = schema['x-kubernetes-embedded-resource'] && RESOURCE_FIELDS.includes(key);
       const field = isList ? schema.items : fieldOf(schema, key);
       if (!field || isFixed) continue;
       member[1] = await smallest(field, inner, (candidate) =>

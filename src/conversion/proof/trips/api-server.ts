@@ -1,9 +1,8 @@
 import { LABEL_VALUE, QUALIFIED_NAME } from '../../../api/syntax.js';
-import { cloneJson, isObject, type Json, type JsonObject, printJson } from '../../../common/json.js';
-import { fieldOf, itemsOf } from '../../shapes.js';
-import { applyDefaults } from '../../../schema/defaults.js';
-import type { CrdSchema } from '../objects/constraints.js';
-import type { Version } from '../versions.js';
+import { cloneJson, isObject, type JsonObject, printJson } from '../../../common/json.js';
+import type { Version } from '../../../schema/custom.js';
+import { pruned } from '../../../schema/pruning.js';
+import { ANNOTATIONS_LIMIT } from '../../kept.js';
 
 // What the API server does around a call to a conversion webhook.
 
@@ -15,25 +14,6 @@ export class NoAnswer extends Error {}
 
 /** The check has used up its own time, which says nothing of the object in hand. */
 export class OutOfTime extends Error {}
-
-const ANNOTATIONS_LIMIT = 256 * 1024;
-
-function pruned(value: Json, schema: CrdSchema): Json {
-  if (Array.isArray(value)) return value.map((item) => pruned(item, itemsOf(schema) ?? {}));
-  if (!isObject(value)) return value;
-  return Object.fromEntries(
-    Object.entries(value).flatMap(([key, member]) => {
-      const field = fieldOf(schema, key);
-      return field && (member !== null || field.nullable) ? [[key, pruned(member, field)]] : [];
-    }),
-  );
-}
-
-export function defaulted(object: JsonObject, { schema }: Version): JsonObject {
-  const copy = cloneJson(object);
-  applyDefaults(schema, copy);
-  return copy;
-}
 
 export const metadataOf = ({ metadata }: JsonObject): JsonObject => (isObject(metadata) ? metadata : {});
 

@@ -1,12 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isContainer, isObject, type Json, type JsonObject, getOwn } from '../../../common/json.js';
 import { EVERY, printPointer } from '../../../common/pointer.js';
+import type { CrdSchema } from '../../../schema/schema.js';
+import { RESOURCE_FIELDS } from '../../../schema/structural.js';
 import { KEPT_ANNOTATION } from '../../kept.js';
-import { RESOURCE_FIELDS, typesOf } from '../../shapes.js';
+import { typesOf } from '../../shapes.js';
 import type { Field } from '../fields/mapping.js';
 import type { Gap } from '../fields/required.js';
 import type { Unreadable } from '../fields/unreadable.js';
-import { allows, type CrdSchema, missingIn } from '../objects/constraints.js';
+import { allows, missingIn } from '../objects/constraints.js';
 import { childrenOf, has, leavesOf, replaced, without } from '../objects/fields.js';
 import { NoAnswer, OutOfTime } from './api-server.js';
 import type { RoundTrip } from './round-trip.js';

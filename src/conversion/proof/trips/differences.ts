@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { getOwn, isContainer, type Json } from '../../../common/json.js';
-import { fieldOf, itemsOf } from '../../shapes.js';
-import type { CrdSchema } from '../objects/constraints.js';
+import type { CrdSchema } from '../../../schema/schema.js';
+import { fieldOf, itemsOf } from '../../../schema/structural.js';
 
 /** `before` is absent for an addition, and `after` for a loss. */
 export interface Difference {

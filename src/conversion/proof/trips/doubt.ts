@@ -1,6 +1,6 @@
 import { getOwn, isContainer, type Json } from '../../../common/json.js';
-import { fieldOf } from '../../shapes.js';
-import type { CrdSchema } from '../objects/constraints.js';
+import type { CrdSchema } from '../../../schema/schema.js';
+import { fieldOf } from '../../../schema/structural.js';
 
 /**
  * A CEL rule of the schema that may forbid the object that failed, since nothing here evaluates CEL.

@@ -3,9 +3,10 @@ import { messageOf } from '../../../common/errors.js';
 import { type Json, type JsonObject, printJson } from '../../../common/json.js';
 import { printPointer } from '../../../common/pointer.js';
 import { shorten } from '../../../common/words.js';
+import type { Version } from '../../../schema/custom.js';
+import { defaulted } from '../../../schema/defaults.js';
 import { shrink } from '../objects/shrink.js';
-import type { Version } from '../versions.js';
-import { type Convert, defaulted, metadataOf, NoAnswer, OutOfTime, readAs } from './api-server.js';
+import { type Convert, metadataOf, NoAnswer, OutOfTime, readAs } from './api-server.js';
 import { type Difference, differences } from './differences.js';
 import { ruleAgainst } from './doubt.js';
 import type { Samples } from './samples.js';
@@ -77,7 +78,7 @@ export class RoundTrip {
   }
 
   private created(body: Json): JsonObject {
-    const object = defaulted(this.samples.manifest(body), this.samples.version);
+    const object = defaulted(this.samples.manifest(body), this.samples.version.schema);
     return { ...object, metadata: { ...metadataOf(object), ...CREATED } };
   }
 
@@ -113,7 +114,7 @@ export class RoundTrip {
     const change = (await back(converted)).find(
       ({ path, before }) => path[0] !== 'metadata' || before !== undefined,
     );
-    const stored = this.isStorage && !change ? defaulted(converted, this.via) : converted;
+    const stored = this.isStorage && !change ? defaulted(converted, this.via.schema) : converted;
     // What a default adds is the schema's doing, but it must displace nothing.
     return isDeepStrictEqual(stored, converted) ? change : (await back(stored)).find(isLoss);
   }

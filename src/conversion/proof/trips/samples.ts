@@ -1,12 +1,12 @@
 import { isObject, type Json, type JsonObject } from '../../../common/json.js';
 import { parsePointer } from '../../../common/pointer.js';
 import type { Crd } from '../../../kube/resources.js';
-import { RESOURCE_FIELDS } from '../../shapes.js';
-import type { CrdSchema } from '../objects/constraints.js';
+import type { Version } from '../../../schema/custom.js';
+import type { CrdSchema } from '../../../schema/schema.js';
+import { RESOURCE_FIELDS } from '../../../schema/structural.js';
 import { has, leavesOf, pathsOf } from '../objects/fields.js';
 import { generate, type Wish } from '../objects/generate.js';
 import { Random } from '../objects/random.js';
-import type { Version } from '../versions.js';
 import { metadataOf } from './api-server.js';
 
 const FIELDS_AT_ONCE = 50;

@@ -1,27 +1,11 @@
-import { EVERY } from '../../../common/pointer.js';
 import type { Crd } from '../../../kube/resources.js';
-import { asResource, canBe, fieldOf, itemsOf, otherFields } from '../../../conversion/shapes.js';
-import type { Schema } from '../../../schema/schema.js';
+import { schemaOf } from '../../../schema/custom.js';
+import { prunedFields } from '../../../schema/pruning.js';
 import { some } from '../../../common/words.js';
 import type { Fault } from '../findings.js';
 import { versionsInUse } from '../inventory.js';
 
 type Version = Crd['spec']['versions'][number];
-
-/** The fields that `from` can hold and `to` prunes. */
-export function prunedFields(from: Schema | undefined, to: Schema | undefined, path = ''): string[] {
-  if (!from || from === to) return [];
-  if (!to) return [path];
-  const names = new Set([from, to].flatMap(({ properties = {} }) => Object.keys(properties)));
-  const items = itemsOf(to);
-  return [
-    ...[...names].flatMap((name) => prunedFields(fieldOf(from, name), fieldOf(to, name), `${path}/${name}`)),
-    ...(canBe(to, 'object') ? prunedFields(otherFields(from), otherFields(to), `${path}/${EVERY}`) : []),
-    ...(items ? prunedFields(itemsOf(from), items, `${path}/${EVERY}`) : []),
-  ];
-}
-
-const schemaOf = ({ schema }: Version): Schema => asResource((schema?.openAPIV3Schema ?? {}) as Schema);
 
 /** ConversionPrunes: the strategy None changes `apiVersion`, and drops what the other schema lacks. */
 export function checkPruning(crd: Crd): Fault[] {
