@@ -1,6 +1,8 @@
 import type * as cel from '@marcbachmann/cel-js';
 import type { ASTNode } from '@marcbachmann/cel-js';
-import type { Remark } from '../typecheck/observation.js';
+
+/** Why there is no tree: a mistake, or a limit of this parser. */
+type Remark = { problem: () => string } | { unchecked: string };
 
 export type Parsed =
   | {

@@ -1,19 +1,12 @@
 import * as cel from '@marcbachmann/cel-js';
 import { getOwn, isObject, type Json, type JsonObject } from '../common/json.js';
 import { operandsOf, Parser, regroup } from './cel.js';
+import { allOf, anyOf, not, type Ternary } from './ternary.js';
 
 // Decides the match conditions that test a request's attributes, as the lockout guard does, or an object's texts and
 // flags. It is no CEL evaluator: whatever else an expression does, and whatever would be an error, gives `undefined`.
 
-/** `undefined` is "cannot tell". */
-export type Verdict = boolean | undefined;
 type Value = Json | undefined;
-
-/** CEL's `&&`, in which one false term decides whatever the others are. */
-export const allOf = (terms: Value[]): Verdict =>
-  terms.includes(false) ? false : terms.every((term) => term === true) || undefined;
-const not = (term: Value): Verdict => (typeof term === 'boolean' ? !term : undefined);
-const anyOf = (terms: Value[]): Verdict => not(allOf(terms.map(not)));
 
 /** The variables that are known. A field that is `null` is known to be absent. */
 interface Scope {
@@ -25,7 +18,10 @@ const STEPS = 20_000;
 
 const isScalar = (value: Value): value is string | boolean =>
   typeof value === 'string' || typeof value === 'boolean';
-const equal = (a: Value, b: Value): Verdict => (isScalar(a) && typeof a === typeof b ? a === b : undefined);
+function equal(a: Value, b: Value): Ternary {
+  if (a === undefined || b === undefined) return undefined;
+  return a === null || b === null || (isScalar(a) && typeof a === typeof b) ? a === b : undefined;
+}
 const fieldOf = (value: Value, name: string): Value => (isObject(value) ? getOwn(value, name) : undefined);
 
 type Selection = Extract<cel.ASTNode, { op: '.' | '.?' | '[]' | '[?]' }>;
@@ -34,7 +30,7 @@ const isOptional = (node: cel.ASTNode): node is Selection => node.op === '.?' ||
 
 /** Unlike a request, an object is known in full. */
 const isOfObject = (node: cel.ASTNode): boolean =>
-  isSelection(node) ? isOfObject(node.args[0]) : node.op === 'id' && node.args === 'object';
+  isSelection(node) ? isOfObject(node.args[0]) : node.op === 'id' && /^(object|oldObject)$/.test(node.args);
 
 /** `null` if the field is known to be absent. */
 function select({ args: [owner, field] }: Selection, scope: Scope): Value {
@@ -52,7 +48,9 @@ function evaluate(node: cel.ASTNode, scope: Scope): Value {
   regroup(node);
   switch (node.op) {
     case 'value':
-      return typeof node.args === 'string' || typeof node.args === 'boolean' ? node.args : undefined;
+      return node.args === null || typeof node.args === 'string' || typeof node.args === 'boolean'
+        ? node.args
+        : undefined;
     case 'id':
       return fieldOf(scope.variables, node.args);
     case '.':
@@ -67,7 +65,7 @@ function evaluate(node: cel.ASTNode, scope: Scope): Value {
     case '&&':
     case '||': {
       const decisive = node.op === '||';
-      let verdict: Verdict = !decisive;
+      let verdict: Ternary = !decisive;
       for (const operand of operandsOf(node)) {
         const value = valueOf(operand);
         if (value === decisive) return decisive;
@@ -130,7 +128,7 @@ function evaluateMethod(name: string, target: cel.ASTNode, args: cel.ASTNode[], 
 
 interface Parsed {
   root?: cel.ASTNode;
-  verdicts: Map<string, Verdict>;
+  verdicts: Map<string, Ternary>;
 }
 
 /** Evaluates match conditions. Many webhooks have the same, so it parses each once and keeps its verdicts. */
@@ -138,31 +136,28 @@ export class Conditions {
   private readonly parser = new Parser(cel);
   private readonly seen = new Map<string, Parsed>();
 
-  /** `request` has the fields of an AdmissionRequest that are known, with `null` for those that are absent. */
-  holds(expression: string, request: JsonObject): Verdict {
-    const { verdicts } = this.parsed(expression);
-    const key = JSON.stringify(request);
-    if (!verdicts.has(key)) verdicts.set(key, this.holdsOnce(expression, { request }));
+  /** `variables` has what is known of `request`, `object` and `oldObject`. */
+  holds(expression: string, variables: JsonObject): Ternary {
+    const { root, verdicts } = this.parsed(expression);
+    // A request for one object will not come again, so its verdict is not kept.
+    if (variables.object ?? variables.oldObject ?? fieldOf(variables.request, 'name') !== undefined)
+      return root && evaluateCondition(root, variables);
+    const key = JSON.stringify(variables);
+    if (!verdicts.has(key)) verdicts.set(key, root && evaluateCondition(root, variables));
     return verdicts.get(key);
-  }
-
-  /** For a `request`, and perhaps its `object`, that will not come again, so that the verdict is not kept. */
-  holdsOnce(expression: string, variables: JsonObject): Verdict {
-    const { root } = this.parsed(expression);
-    return root && evaluateCondition(root, variables);
   }
 
   private parsed(expression: string): Parsed {
     const condition = this.seen.get(expression) ?? {
       root: this.parser.parse(expression, { steps: STEPS }).root,
-      verdicts: new Map<string, Verdict>(),
+      verdicts: new Map<string, Ternary>(),
     };
     this.seen.set(expression, condition);
     return condition;
   }
 }
 
-function evaluateCondition(root: cel.ASTNode, variables: JsonObject): Verdict {
+function evaluateCondition(root: cel.ASTNode, variables: JsonObject): Ternary {
   try {
     return allOf([evaluate(root, { variables, budget: { steps: STEPS } })]);
   } catch (error) {

@@ -146,7 +146,7 @@ export function tiersOf(webhook: Webhook, installation: Installation): Tiers {
 }
 
 /** What a policy leaves out of its constraints. `rows` describes what no exemption does. */
-function exclusionsOf(
+export function exclusionsOf(
   webhook: Webhook,
   installation: Installation,
 ): Pick<Guard, 'excludedNamespaces' | 'excludedRules'> & { rows: string[] } {

@@ -1,7 +1,8 @@
 // Values that every expression may name, and that some requests do not have. Reading one fails the request.
 import type { Webhook } from '../api/webhook.js';
 import type { Absence } from './cel/scope.js';
-import { clusterScopedIn, type Coverage, isNamespace } from './rules.js';
+import { clusterScopedIn, type Coverage } from './rules.js';
+import { isNamespace } from '../admission/attributes.js';
 import { some } from '../common/words.js';
 
 /** What is missing from some request that the webhook asks for. */

@@ -3,7 +3,8 @@ import { isExpired } from '../api/exceptions/expiry.js';
 import type { Criterion, Exception } from '../api/exceptions/schema.js';
 import type { Webhook } from '../api/webhook.js';
 import { type TypeFinding, warningAt } from './report.js';
-import { type Coverage, isNamespace } from './rules.js';
+import type { Coverage } from './rules.js';
+import { isNamespace } from '../admission/attributes.js';
 
 const WILDCARD = 'this is compared exactly, and "*" is no wildcard; for a pattern, use matchConditions';
 

@@ -1,24 +1,20 @@
 // What a policy's excludeRules take away from its rules.
-import type { MatchRule } from '../api/matching.js';
+import { covers, coversResource } from '../admission/rules.js';
 import { pluralOf } from '../api/reach.js';
 import type { Webhook } from '../api/webhook.js';
 import type { Catalog, Endpoint } from '../schema/catalog.js';
 import { warningAt } from './report.js';
 import { type Coverage, coverageOf, exemptionOf } from './rules.js';
-import { matches } from './subjects.js';
-
-const anyMatches = (rules: MatchRule[], endpoint: Endpoint): boolean =>
-  rules.some((rule) => rule.resources.some((pattern) => matches(rule, pattern, endpoint)));
 
 /** The operations on an endpoint that the rules match, less those that are excluded for every name. */
 export function operationsSeen({ rules = [], policy, matchPolicy }: Webhook, endpoint: Endpoint): string[] {
-  const exclusions = (policy?.excludeRules ?? [])
-    .filter(({ resourceNames = [] }) => resourceNames.length === 0)
-    .map((rule) => (matchPolicy === 'Exact' ? rule : { ...rule, apiVersions: ['*'] }));
-  return endpoint.operations.filter((operation) => {
-    const request = { ...endpoint, operations: [operation] };
-    return anyMatches(rules, request) && !anyMatches(exclusions, request);
-  });
+  const exclusions = (policy?.excludeRules ?? []).filter(({ resourceNames }) => !resourceNames?.length);
+  const excludes = matchPolicy === 'Exact' ? covers : coversResource;
+  return endpoint.operations.filter(
+    (operation) =>
+      rules.some((rule) => covers(rule, operation, endpoint)) &&
+      !exclusions.some((rule) => excludes(rule, operation, endpoint)),
+  );
 }
 
 export const withoutExcluded = (webhook: Webhook, endpoints: Endpoint[]): Endpoint[] =>

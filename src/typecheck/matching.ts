@@ -5,7 +5,8 @@ import { partsOf } from '../api/shadow-parts.js';
 import type { Webhook } from '../api/webhook.js';
 import type { Endpoint } from '../schema/catalog.js';
 import { type TypeFinding, warningAt } from './report.js';
-import { type Coverage, isNamespace } from './rules.js';
+import type { Coverage } from './rules.js';
+import { isNamespace } from '../admission/attributes.js';
 import { NAME_LABEL, requirementsOf, selects, valuesTaken } from '../admission/selectors.js';
 import { quote, some } from '../common/words.js';
 

@@ -4,7 +4,7 @@ import type { Webhook } from '../api/webhook.js';
 import { type Catalog, type Endpoint, kindName, parseApiVersion, resourceName } from '../schema/catalog.js';
 import { type TypeFinding, warningAt } from './report.js';
 import { clusterScopedIn, type Coverage } from './rules.js';
-import { matches } from './subjects.js';
+import { covers } from '../admission/rules.js';
 import { some } from '../common/words.js';
 
 const REMEDY =
@@ -47,11 +47,7 @@ export async function paramWarnings(
     const message = `deleting a namespace can delete its params first, and then updates and deletions in it are denied, so finalizers stay and the namespace never goes; ${REMEDY}`;
     warnings.push(warningAt(at(), message));
   }
-  const creation = { ...params, operations: ['CREATE'] };
-  if (
-    !webhook.objectSelector &&
-    rules.some((rule) => rule.resources.some((one) => matches(rule, one, creation)))
-  ) {
+  if (!webhook.objectSelector && rules.some((rule) => covers(rule, 'CREATE', params))) {
     const message = `the rules match ${resourceName(params)} too, so in a namespace without params, creating them is denied; ${REMEDY}`;
     warnings.push(warningAt(at(), message));
   }

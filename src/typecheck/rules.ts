@@ -1,11 +1,12 @@
 // Which requests a webhook's rules match, and the entries that match none.
+import { coversEndpoint, REVIEW_GROUPS, whyWithheld } from '../admission/rules.js';
 import type { MatchRule } from '../api/matching.js';
 import { allows, pluralOf } from '../api/reach.js';
 import type { Webhook } from '../api/webhook.js';
 import { GROUP, PLURAL } from '../api/webhookset.js';
 import { type Catalog, type Contents, type Endpoint, resourceName } from '../schema/catalog.js';
 import { type TypeFinding, warningAt } from './report.js';
-import { isBroad, matches, mentions, MOST_RESOURCES } from './subjects.js';
+import { isBroad, mentions, MOST_RESOURCES } from './subjects.js';
 import { didYouMean, nearest, quote, some } from '../common/words.js';
 
 export interface Coverage {
@@ -21,11 +22,6 @@ interface Entry {
   endpoints?: Endpoint[];
   idle?: string;
 }
-
-const ADMISSION_GROUP = 'admissionregistration.k8s.io';
-const REVIEW_GROUPS = ['authentication.k8s.io', 'authorization.k8s.io'];
-
-export const isNamespace = (endpoint: Endpoint): boolean => resourceName(endpoint) === 'namespaces';
 
 /** For a message, what the rules match outside of any namespace. */
 export function clusterScopedIn({ rules = [] }: Webhook, endpoints: Endpoint[]): string[] {
@@ -100,7 +96,7 @@ function entryOf(
     return { idle: whyUnknown(rule, plural, contents) };
   const candidates = served.filter((one) => one.plural === plural && allows(rule.apiGroups, one.group));
   if (candidates.length === 0) return {};
-  const endpoints = candidates.filter((one) => matches(rule, pattern, one));
+  const endpoints = candidates.filter((one) => coversEndpoint(rule, one, pattern));
   if (endpoints.length > 0) return { endpoints };
   return { idle: whyUnmatched(rule, pattern, candidates) };
 }
@@ -113,13 +109,7 @@ export function exemptionOf(
 ): string | undefined {
   if (group === GROUP && allows([plural], PLURAL) && lockoutGuard?.mode !== 'Disabled')
     return 'the lockout guard exempts WebhookSets';
-  if (!policy)
-    return group === ADMISSION_GROUP ? `the API server calls no webhook for ${ADMISSION_GROUP}` : undefined;
-  if (group === ADMISSION_GROUP && /admissionpolic(ies|ybindings)$/.test(plural))
-    return 'the API server runs no policy on policies and their bindings';
-  return REVIEW_GROUPS.includes(group)
-    ? 'the API server runs no policy on token and access reviews'
-    : undefined;
+  return whyWithheld(policy !== undefined, group, plural);
 }
 
 /** Undefined if it may be a custom resource that is not installed yet. */

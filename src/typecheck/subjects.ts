@@ -1,4 +1,5 @@
 // From a webhook's rules to the kinds that it is sent.
+import { coversEndpoint } from '../admission/rules.js';
 import type { MatchRule } from '../api/matching.js';
 import { allows, pluralOf } from '../api/reach.js';
 import { messageOf } from '../common/errors.js';
@@ -32,18 +33,6 @@ export const isBroad = (rule: MatchRule, pattern: string): boolean =>
 export const mentions = (rule: MatchRule, { group, plural }: { group: string; plural?: string }): boolean =>
   allows(rule.apiGroups, group) && (plural === undefined || allows(rule.resources.map(pluralOf), plural));
 
-export function matches(rule: MatchRule, pattern: string, endpoint: Endpoint): boolean {
-  const [plural = '', subresource = ''] = pattern.split('/');
-  return (
-    allows([plural], endpoint.plural) &&
-    allows([subresource], endpoint.subresource ?? '') &&
-    allows(rule.apiGroups, endpoint.group) &&
-    allows(rule.apiVersions, endpoint.version) &&
-    allows([rule.scope ?? '*'], endpoint.namespaced ? 'Namespaced' : 'Cluster') &&
-    endpoint.operations.some((operation) => allows(rule.operations, operation))
-  );
-}
-
 /** The endpoints that the rules match. Without `expand`, wildcards are left alone. */
 export async function matchEndpoints(
   allRules: MatchRule[],
@@ -74,7 +63,7 @@ export async function matchEndpoints(
     if (down.length && rule.resources.length)
       unchecked.push({ path, text: `the API ${some(down.map(apiVersionOf))} is not available` });
     for (const pattern of rule.resources) {
-      const matched = candidates.filter((endpoint) => matches(rule, pattern, endpoint));
+      const matched = candidates.filter((endpoint) => coversEndpoint(rule, endpoint, pattern));
       for (const endpoint of matched) endpoints.add(endpoint);
       if (matched.length + down.length + skipped.length === 0)
         unchecked.push({ path, text: describeUnmatched(rule, pattern, contents) });

@@ -3,7 +3,7 @@ import type { MatchRule } from '../matching.js';
 import { DOTTED_BUILT_IN_GROUPS } from '../reach.js';
 import { isPrefix, type Requesters, type Requests } from './exemption.js';
 
-// `doctor` and `audit` read these expressions, so they keep to what cli/doctor/conditions.ts can decide.
+// The matcher reads these expressions, so they keep to what admission/conditions.ts can decide.
 
 const GROUP = 'request.resource.group';
 

@@ -1,3 +1,4 @@
+import { denialIn } from '../../admission/denials.js';
 import { oneLine } from '../../api/shadow.js';
 import { messageOf } from '../../common/errors.js';
 import { ApiError, hasCode } from '../../kube/transport.js';
@@ -49,10 +50,9 @@ export function reachResultOf(error: unknown): ReachResult {
   if (message.includes(REACHED)) return { outcome: 'reached' };
   if (message.includes(CALLER_REFUSED))
     return { outcome: 'refused', cause: new RegExp(`${CALLER_REFUSED} \\(([\\w ]+)\\)`).exec(message)?.[1] };
-  if (message.includes(`webhook "${REACH_WEBHOOK}" denied the request`))
-    return { outcome: 'misdirected', cause: "another webhook's denial" };
-  if (!message.includes(`failed calling webhook "${REACH_WEBHOOK}"`))
-    return { outcome: hasCode(error, 403) ? 'forbidden' : 'inconclusive' };
+  const denial = denialIn(message);
+  if (denial?.name !== REACH_WEBHOOK) return { outcome: hasCode(error, 403) ? 'forbidden' : 'inconclusive' };
+  if (!denial.failed) return { outcome: 'misdirected', cause: "another webhook's denial" };
   for (const [pattern, outcome, cause] of ANSWERS) {
     const found = pattern.exec(message)?.[0];
     if (found) return { outcome, cause: oneLine(found.replace(pattern, cause), MAX_CAUSE) };

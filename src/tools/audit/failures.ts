@@ -1,32 +1,12 @@
 import { type AuditApi, describeError } from './api.js';
+import { type Counters, countersIn, countsBetween, isFailure } from '../../admission/counters.js';
 import type { Hook } from './hooks.js';
 import { type Judgement, unknown } from './verdicts.js';
 
-// Under failurePolicy Ignore a failure looks like consent. Only the API server's counters tell them apart.
-
-const FAILURES = [
-  'apiserver_admission_webhook_fail_open_count{',
-  'apiserver_admission_match_condition_evaluation_errors_total{',
-  // A validating policy's `allow` is counted only after an error.
-  'apiserver_validating_admission_policy_check_total{enforcement_action="allow"',
-  'apiserver_mutating_admission_policy_check_total{(?!error_type="no_error")',
-];
-const SERIES = new RegExp(
-  `^(?=${FAILURES.join('|').replaceAll('{', '\\{')}).*[{,](?:name|policy)="([^"]*)".* (\\S+)$`,
-  'gm',
-);
-
-/** The failures of each webhook and policy, by name. */
-export function failuresIn(metrics: string): Map<string, number> {
-  const counts = new Map<string, number>();
-  for (const [, name = '', value] of metrics.matchAll(SERIES))
-    counts.set(name, (counts.get(name) ?? 0) + Number(value));
-  return counts;
-}
-
+/** Tells consent from a failure that failurePolicy Ignore let pass. */
 export class IgnoredFailures {
   /** By the start time of the API server that was read, as a cluster may have several. */
-  private readonly readings = new Map<number, Map<string, number>>();
+  private readonly readings = new Map<number, Counters>();
 
   constructor(private readonly api: AuditApi) {}
 
@@ -36,10 +16,12 @@ export class IgnoredFailures {
     try {
       const metrics = await this.api.metrics();
       const server = Number(/^process_start_time_seconds (\S+)$/m.exec(metrics)?.[1]);
-      const [before, after] = [this.readings.get(server), failuresIn(metrics)];
-      this.readings.set(server, after);
+      const counters = countersIn(metrics);
+      const failures = countsBetween(this.readings.get(server), counters).filter(isFailure);
+      const failed = new Set(failures.map(({ name }) => name));
+      this.readings.set(server, counters);
       return (hooks) =>
-        hooks.some(({ name }) => (after.get(name) ?? 0) > (before?.get(name) ?? 0))
+        hooks.some(({ name }) => failed.has(name))
           ? unknown(`${silence}: the API server counted some during the audit`)
           : undefined;
     } catch (error) {

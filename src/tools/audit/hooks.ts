@@ -1,4 +1,5 @@
-import type { MatchRule, Selector } from '../../api/matching.js';
+import { type Constraints, type Criteria, criteriaOfEntry, criteriaOfPolicy } from '../../admission/match.js';
+import type { MatchRule } from '../../api/matching.js';
 import type { Policy } from '../../api/policy.js';
 import type { Webhook } from '../../api/webhook.js';
 import type { WebhookSet } from '../../api/webhookset.js';
@@ -15,29 +16,17 @@ import type { AuditApi } from './api.js';
 export const STEPS = ['MutatingPolicy', 'MutatingWebhook', 'ValidatingPolicy', 'ValidatingWebhook'] as const;
 export type Step = (typeof STEPS)[number];
 
-/** As in a policy's `matchConstraints`. */
-export interface Constraints {
-  resourceRules?: MatchRule[];
-  excludeResourceRules?: MatchRule[];
-  matchPolicy?: string;
-  namespaceSelector?: Selector;
-  objectSelector?: Selector;
-}
-
 /**
  * An entry of a webhook configuration, or a policy with one of its bindings, whoever registered it. An audit goes by
  * these and not by the spec, as they hold the guard, the exceptions and the two halves of a canary.
  */
-export interface Hook {
+export interface Hook extends Criteria {
   step: Step;
   /** What denials and metrics call it. */
   name: string;
   binding?: string;
   /** The webhook of a set that it belongs to. `id` is `SET/NAME`. */
   owner?: { id: string; webhook: Webhook };
-  /** A request must meet each. */
-  constraints: Constraints[];
-  conditions: string[];
   /** Its failures let a request pass. */
   failsOpen: boolean;
   /** What a failed validation of a policy does. */
@@ -53,7 +42,7 @@ export const describeHook = (hook: Hook): string =>
 
 interface Common {
   failurePolicy?: string;
-  matchConditions?: { expression: string }[];
+  matchConditions?: Criteria['conditions'];
 }
 
 interface Configuration extends KubeObject {
@@ -69,14 +58,6 @@ interface Binding extends KubeObject {
   spec?: { policyName?: string; matchResources?: Constraints; validationActions?: string[] };
 }
 
-const commonOf = ({
-  failurePolicy,
-  matchConditions = [],
-}: Common): Pick<Hook, 'conditions' | 'failsOpen'> => ({
-  conditions: matchConditions.map(({ expression }) => expression),
-  failsOpen: failurePolicy === 'Ignore',
-});
-
 function ownerOf(object: KubeObject, sets: WebhookSet[]): Hook['owner'] {
   const set = sets.find(({ metadata }) => metadata.name === creatorOf(object));
   const webhook = set?.spec.webhooks.find(({ name }) => name === webhookOf(object));
@@ -89,16 +70,13 @@ export const hooksOfConfigurations = (
   sets: WebhookSet[],
 ): Hook[] =>
   configurations.flatMap((configuration) =>
-    (configuration.webhooks ?? []).map((entry) => {
-      const { name, rules = [], matchPolicy, namespaceSelector, objectSelector } = entry;
-      return {
-        step,
-        name,
-        owner: ownerOf(configuration, sets),
-        constraints: [{ resourceRules: rules, matchPolicy, namespaceSelector, objectSelector }],
-        ...commonOf(entry),
-      };
-    }),
+    (configuration.webhooks ?? []).map((entry) => ({
+      step,
+      name: entry.name,
+      owner: ownerOf(configuration, sets),
+      ...criteriaOfEntry(entry),
+      failsOpen: entry.failurePolicy === 'Ignore',
+    })),
   );
 
 // Any use of the object, its metadata or the request other than to select a field that is not the name.
@@ -117,7 +95,7 @@ export const hooksOfPolicies = (
   sets: WebhookSet[],
 ): Hook[] =>
   bindings.flatMap((binding) => {
-    const { policyName: name = '', matchResources = {}, validationActions } = binding.spec ?? {};
+    const { policyName: name = '', validationActions } = binding.spec ?? {};
     const spec = policies.find(({ metadata }) => metadata.name === name)?.spec;
     if (!spec) return [];
     return {
@@ -125,8 +103,8 @@ export const hooksOfPolicies = (
       name,
       binding: binding.metadata.name,
       owner: ownerOf(binding, sets),
-      constraints: [spec.matchConstraints ?? {}, matchResources],
-      ...commonOf(spec),
+      ...criteriaOfPolicy({ spec }, binding),
+      failsOpen: spec.failurePolicy === 'Ignore',
       // With only audit annotations there is no verdict to miss.
       actions: spec.validations?.length ? validationActions : undefined,
       ignoresName: step === 'MutatingPolicy' && ignoresName(spec),

@@ -11,7 +11,7 @@ import { exemptionOf } from '../../typecheck/rules.js';
 import { some } from '../../common/words.js';
 import type { Operation } from './api.js';
 import type { Hook } from './hooks.js';
-import { coversEndpoint } from './reach.js';
+import { covers } from '../../admission/rules.js';
 
 /** A webhook that is audited. */
 export interface Subject {
@@ -39,8 +39,7 @@ const isStored = ({ subresource, operations }: Endpoint): boolean =>
   !subresource && operations.some((operation) => operation !== 'CREATE');
 
 const judges = (rule: MatchRule, endpoint: Endpoint): boolean =>
-  allows(rule.apiVersions, endpoint.version) &&
-  OPERATIONS.some((one) => endpoint.operations.includes(one) && coversEndpoint(rule, one, endpoint));
+  OPERATIONS.some((one) => endpoint.operations.includes(one) && covers(rule, one, endpoint));
 
 /** Each resource once, in the version that the cluster prefers among those that the rules name. */
 function endpointsFor(webhook: Webhook, rules: MatchRule[], served: Served[]): Endpoint[] {

@@ -1,12 +1,13 @@
 import { AUDIT_FIELD_MANAGER, auditFieldManagerFor } from '../../api/shadow.js';
 import { type KubeObject, type Resource, resource } from '../../kube/resources.js';
 import { apiVersionOf, type Endpoint } from '../../schema/catalog.js';
-import { NAME_LABEL } from '../../admission/selectors.js';
+import { type Attributes, attributesOf } from '../../admission/attributes.js';
+import type { JsonObject } from '../../common/json.js';
 import type { Answer, AuditApi, Operation } from './api.js';
 import { type Hook, mutates } from './hooks.js';
 import type { Params } from './params.js';
 import { OPERATIONS, type Subject } from './plan.js';
-import { type Attributes, inShadow, type Matcher, mayReach } from './reach.js';
+import { inShadow, type Matcher, mayReach } from './reach.js';
 import {
   asNew,
   changedPaths,
@@ -53,8 +54,6 @@ type Probe = Operation | 'COPY';
 
 export const resourceOf = (endpoint: Endpoint): Resource =>
   resource(apiVersionOf(endpoint), endpoint.kind.kind, endpoint.plural);
-
-const isNamespace = ({ group, plural }: Endpoint): boolean => group === '' && plural === 'namespaces';
 
 /** The dry runs of one object. Each is sent once, and only if a webhook's verdict needs it. */
 export class Trial {
@@ -110,7 +109,7 @@ export class Trial {
     // The creation of a name that is taken ends in a 409, which carries no object.
     const copy = await this.compare(hook, 'COPY');
     const faithful = this.setting.trustCopies || hasGeneratedName(this.object);
-    const byName = hook.conditions.some((one) => /\bmetadata\.\??name\b/.test(one));
+    const byName = hook.conditions.some(({ expression }) => /\bmetadata\.\??name\b/.test(expression));
     if (copy.verdict !== 'Allow' || faithful || (hook.ignoresName && !byName)) return copy;
     if (mayReach(this.sighting(hook, 'UPDATE').reach)) return this.compare(hook, 'UPDATE');
     return unknown(
@@ -194,7 +193,7 @@ export class Trial {
   }
 
   private sighting(hook: Hook, probe: Probe, object = this.sent[probe]): Sighting {
-    const request = { ...this.attributes(probe), object, fieldManager: this.fieldManagerOf(hook, probe) };
+    const request = this.attributes(probe, object, this.fieldManagerOf(hook, probe));
     return { hook, reach: this.setting.matcher.reach(hook, request), shadow: inShadow(hook, request) };
   }
 
@@ -203,18 +202,17 @@ export class Trial {
     return dormant && hook.owner ? auditFieldManagerFor(hook.owner.id) : AUDIT_FIELD_MANAGER;
   }
 
-  private attributes(probe: Probe): Attributes {
-    const { endpoint } = this.setting;
-    const object = this.sent[probe];
-    const { name, namespace, labels } = object.metadata;
+  private attributes(
+    probe: Probe,
+    object = this.sent[probe],
+    fieldManager = AUDIT_FIELD_MANAGER,
+  ): Attributes {
     return {
+      ...attributesOf(this.setting.endpoint, object.metadata, this.namespaceLabels),
       operation: probe === 'COPY' ? 'CREATE' : probe,
-      endpoint,
-      fieldManager: AUDIT_FIELD_MANAGER,
-      object,
-      ...(isNamespace(endpoint)
-        ? { namespace: name, namespaceLabels: { ...labels, [NAME_LABEL]: name } }
-        : { namespace, namespaceLabels: this.namespaceLabels }),
+      dryRun: true,
+      options: { fieldManager },
+      object: object as unknown as JsonObject,
     };
   }
 

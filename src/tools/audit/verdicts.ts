@@ -1,7 +1,7 @@
 import { parseShadowWarning, type ShadowWarning, type Verdict } from '../../api/shadow.js';
 import { isHosted } from '../../api/webhook.js';
 import { some } from '../../common/words.js';
-import { POLICY_ERROR } from '../test/verdict.js';
+import { denialIn, denialsInWarnings, isOverQuota } from '../../admission/denials.js';
 import type { Answer } from './api.js';
 import { describeHook, type Hook, isCalled, mutates, STEPS } from './hooks.js';
 import { mayReach, type Reach } from './reach.js';
@@ -34,16 +34,6 @@ export interface Stop {
   detail: string;
 }
 
-const WEBHOOK_DENIAL = /^admission webhook "([^"]+)" denied the request(?:: (.*)| without explanation)$/s;
-const WEBHOOK_FAILURE = /^[^"]*(?:failed calling|admission) webhook "([^"]+)"/;
-const POLICY_REFUSAL =
-  /^\S+(?: "(?:[^"\\]|\\.)*")? is forbidden: (?:ValidatingAdmissionPolicy|policy) '([^']+)'(?: with binding '([^']+)')? denied request: (.*)$/s;
-const POLICY_WARNING =
-  /^Validation failed for ValidatingAdmissionPolicy '[^']+' with binding '([^']+)': (.*)$/s;
-// Quota is the last step of admission, and counts the object a second time.
-const OVER_QUOTA =
-  /^\S+(?: "(?:[^"\\]|\\.)*")? is forbidden: (exceeded quota|failed quota|status unknown for quota):/;
-
 const MOST_WARNING_TEXT = 4096;
 
 export const unknown = (message: string, detail?: string): Judgement => ({
@@ -58,20 +48,17 @@ export const allowed = ({ failsOpen }: Hook): Judgement => ({ verdict: 'Allow', 
 export function stopIn({ refusal }: Answer, hooks: Hook[]): Stop | undefined {
   if (!refusal) return undefined;
   const { code, reason, message } = refusal;
-  const called = (name: string): Hook[] => hooks.filter((one) => isCalled(one) && one.name === name);
-
-  const [, denier, denial = 'denied without explanation'] = WEBHOOK_DENIAL.exec(message) ?? [];
-  if (denier) return { by: called(denier), code, verdict: 'Deny', detail: denial };
-  const [, policy, binding, cause = ''] = POLICY_REFUSAL.exec(message) ?? [];
-  if (policy) {
-    const by = hooks.filter((one) => one.name === policy && one.binding === (binding ?? one.binding ?? ''));
-    // A mutating policy has no way to deny but to fail.
-    const failed = POLICY_ERROR.test(cause) || by.some(mutates);
-    return { by, code, verdict: failed ? 'Error' : 'Deny', detail: cause };
-  }
-  if (reason === 'AlreadyExists' || OVER_QUOTA.test(message)) return undefined;
-  const [, failed] = WEBHOOK_FAILURE.exec(message) ?? [];
-  return { by: failed ? called(failed) : [], code, verdict: 'Error', detail: message };
+  const denial = denialIn(message);
+  if (!denial && (reason === 'AlreadyExists' || isOverQuota(message))) return undefined;
+  if (!denial || denial.by === 'conversion') return { by: [], code, verdict: 'Error', detail: message };
+  const { name, binding, failed, detail } = denial;
+  const by = hooks.filter(
+    (one) =>
+      one.name === name &&
+      isCalled(one) === (denial.by === 'webhook') &&
+      (!binding || one.binding === binding),
+  );
+  return { by, code, verdict: failed ? 'Error' : 'Deny', detail };
 }
 
 const SEVERITY: Verdict[] = ['Allow', 'Mutate', 'Error', 'Deny'];
@@ -95,13 +82,10 @@ export const acknowledgementOf = ({ owner }: Hook, { warnings }: Answer): Shadow
   );
 
 function policyWarningOf({ hook, shadow }: Sighting, { warnings }: Answer): Judgement | undefined {
-  const causes = warnings.flatMap((warning) => {
-    const [, binding, cause = ''] = POLICY_WARNING.exec(warning) ?? [];
-    return binding && binding === hook.binding ? cause : [];
-  });
-  if (causes.length === 0) return undefined;
-  const detail = causes.join('; ');
-  if (causes.every((cause) => POLICY_ERROR.test(cause))) return unknown('it could not be evaluated', detail);
+  const denials = denialsInWarnings(warnings).filter(({ binding }) => binding === hook.binding);
+  if (denials.length === 0) return undefined;
+  const detail = denials.map((one) => one.detail).join('; ');
+  if (denials.every(({ failed }) => failed)) return unknown('it could not be evaluated', detail);
   return { verdict: 'Deny', message: shadow === false ? 'it only warns' : undefined, detail };
 }
 

@@ -7,24 +7,20 @@ import { backendClass } from '../../api/webhook.js';
 import type { JsonObject } from '../../common/json.js';
 import { namespaces } from '../../kube/resources.js';
 import { hostedTypeOf, type LoadedHandler } from '../../plugins/load.js';
-import { type Endpoint, resourceName } from '../../schema/catalog.js';
+import { type Endpoint } from '../../schema/catalog.js';
 import type { GroupVersionKind } from '../../schema/schema.js';
 import { admitDirectly } from '../../server/direct.js';
 import type { AdmissionRequest } from '../../server/plugin.js';
+import { type Attributes, attributesOf } from '../../admission/attributes.js';
+import { Conditions } from '../../admission/conditions.js';
+import { covers } from '../../admission/rules.js';
+import { matchWebhook, type WebhookMatch } from '../../admission/webhook.js';
 import { NAME_LABEL, selects } from '../../admission/selectors.js';
 import { LABELLED } from '../../manifests/metadata.js';
 import { changesBetween } from '../../common/diff.js';
 import { attempt, type Doubt, type Effect, effectOf, NO_BACKEND, notRun } from './effect.js';
-import {
-  concerns,
-  type Creation,
-  exceptionNotes,
-  namesVersion,
-  needsNamespace,
-  skipReason,
-} from './matching.js';
 import type { Checked } from './sets.js';
-import { asShadow, isShadowed } from './shadow.js';
+import { asShadow } from './shadow.js';
 import type { Surroundings } from './surroundings.js';
 
 const OTHER_VERSION = 'the API server would first convert the object to a version that its rules name';
@@ -45,6 +41,8 @@ interface Request {
 
 /** Takes the creation of one object through the webhooks, as the API server would. */
 export class Admission {
+  private readonly conditions = new Conditions();
+
   constructor(
     /** As the webhooks so far have left it. */
     public object: JsonObject,
@@ -86,14 +84,25 @@ export class Admission {
     const { loaded, webhook } = checked;
     // An earlier webhook may have changed the labels.
     const creation = await creationOf(this.object, name, endpoint, surroundings);
-    if (!concerns(webhook, creation)) return undefined;
+    const matchIn = (namespaceLabels: Attributes['namespaceLabels']): WebhookMatch =>
+      matchWebhook(
+        { ...webhook, matchConditions: [] },
+        installation,
+        { ...creation, namespaceLabels },
+        this.conditions,
+      );
+    // A namespace that is not known is taken to have no labels.
+    const { answer, causes, entry } = matchIn(creation.namespaceLabels ?? {});
+    if (causes[0]?.by === 'rules') return undefined;
     const effect = effectOf(checked);
-    if (needsNamespace(webhook, creation, installation))
+    const namespaceUnknown = endpoint.namespaced && !creation.namespaceLabels;
+    const unassuming = namespaceUnknown ? matchIn(undefined) : undefined;
+    if (unassuming?.answer === 'unknown' && unassuming.causes.some(({ by }) => by === 'namespaceSelector'))
       doubt(effect, `selects by the unknown labels of namespace ${creation.namespace}; pass it with -f`);
-    const skipped = skipReason(webhook, creation, installation);
-    if (skipped) return { effect: notRun(effect, skipped) };
-    effect.notes.push(...exceptionNotes(webhook, creation));
-    if (!loaded || !namesVersion(webhook, creation)) {
+    if (answer === 'no') return { effect: notRun(effect, causes[0]?.text ?? '') };
+    for (const { by, subject } of causes)
+      if (by === 'exception') effect.notes.push(`${subject} is taken not to hold`);
+    if (!loaded || !webhook.rules?.some((rule) => covers(rule, 'CREATE', endpoint))) {
       const obstacle = loaded ? OTHER_VERSION : NO_BACKEND;
       doubt(effect, `was not run on this object: ${obstacle}`);
       return { effect: notRun(effect, obstacle) };
@@ -102,15 +111,15 @@ export class Admission {
       effect.notes.push('its matchConditions are taken to hold');
       doubt(effect, 'was run on this object without evaluating its matchConditions');
     }
-    if (creation.namespaceUnknown && webhook.mutations?.some(readsNamespace)) {
+    if (namespaceUnknown && webhook.mutations?.some(readsNamespace)) {
       effect.notes.push('/namespaceObject is taken to be absent');
       doubt(effect, `reads the unknown namespace ${creation.namespace}; pass it with -f`);
     }
-    if (creation.namespaceUnknown && webhook.enforceIn && webhook.enforceIn.key !== NAME_LABEL)
+    if (namespaceUnknown && webhook.enforceIn && webhook.enforceIn.key !== NAME_LABEL)
       doubt(effect, `is enforced by the unknown labels of namespace ${creation.namespace}; pass it with -f`);
     const before = this.object;
     await this.call(checked, loaded, creation, effect);
-    if (!isShadowed(webhook, creation)) return { effect, called: true };
+    if (entry !== 'shadow') return { effect, called: true };
     this.object = before;
     return { effect: asShadow(effect) };
   }
@@ -118,7 +127,7 @@ export class Admission {
   private async call(
     checked: Checked,
     loaded: LoadedHandler,
-    creation: Creation,
+    creation: Attributes,
     effect: Effect,
   ): Promise<void> {
     const { webhook } = checked;
@@ -133,7 +142,7 @@ export class Admission {
       resource: { group: kind.group, version: kind.version, resource: endpoint.plural },
       // An object with a generateName has none yet.
       name: creation.name || undefined,
-      namespace: creation.namespace,
+      namespace: endpoint.namespaced ? creation.namespace : undefined,
       operation: 'CREATE',
       userInfo: { username: 'webhookset-check', groups: ['system:authenticated'] },
       object: this.object,
@@ -175,22 +184,14 @@ async function creationOf(
   name: string,
   endpoint: Endpoint,
   surroundings: Surroundings,
-): Promise<Creation> {
-  const { labels = {}, namespace = 'default' } = withMetadata.safeParse(object).data?.metadata ?? {};
-  const named = (own: string, others?: Creation['labels']): Creation['labels'] => ({
-    ...others,
-    [NAME_LABEL]: own,
-  });
-  if (resourceName(endpoint) === namespaces.plural)
-    return { endpoint, name, labels, namespaceLabels: named(name, labels) };
-  if (!endpoint.namespaced) return { endpoint, name, labels };
-  const found = await surroundings.find(namespaces, namespace);
-  return {
+): Promise<Attributes> {
+  const { labels, namespace = 'default' } = withMetadata.safeParse(object).data?.metadata ?? {};
+  const found = endpoint.namespaced ? await surroundings.find(namespaces, namespace) : undefined;
+  const attributes = attributesOf(
     endpoint,
-    name,
-    labels,
-    namespace,
-    namespaceLabels: named(namespace, found?.metadata.labels),
-    namespaceUnknown: !found,
-  };
+    { name, namespace, labels },
+    found && { ...found.metadata.labels },
+  );
+  // Who creates it is not known.
+  return { ...attributes, operation: 'CREATE', object, oldObject: null };
 }

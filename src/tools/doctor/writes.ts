@@ -1,6 +1,4 @@
-import type { MatchRule } from '../../api/matching.js';
-import { allows } from '../../api/reach.js';
-import type { JsonObject } from '../../common/json.js';
+import type { Addressee, Attributes } from '../../admission/attributes.js';
 
 // The writes that a cluster needs in order to recover. All of them are to version v1.
 
@@ -13,10 +11,7 @@ export interface Write {
   namespace?: string;
 }
 
-interface User {
-  username?: string;
-  groups?: string[];
-}
+type User = NonNullable<Attributes['userInfo']>;
 
 export interface VitalWrite extends Write {
   /** Who makes it. That differs between clusters. */
@@ -125,29 +120,18 @@ export const SYSTEM_WRITES: VitalWrite[] = [
 export const describeWrite = ({ operation, resource, namespace }: Write): string =>
   `${operation} ${resource}${namespace ? ` in ${namespace}` : ''}`;
 
-/** As the API server reads a rule, apart from its versions. */
-export function covers(rule: MatchRule, write: Write): boolean {
-  const [plural, subresource = ''] = write.resource.split('/');
-  return (
-    allows(rule.apiGroups, write.group) &&
-    allows(rule.operations, write.operation) &&
-    allows([rule.scope ?? '*'], write.namespace === undefined ? 'Cluster' : 'Namespaced') &&
-    rule.resources.some((entry) => {
-      const [first = '', second = ''] = entry.split('/');
-      return allows([first], plural ?? '') && allows([second], subresource);
-    })
-  );
+export function addresseeOf({ group, resource, namespace }: Write): Addressee {
+  const [plural = '', subresource] = resource.split('/');
+  return { group, version: 'v1', plural, subresource, namespaced: namespace !== undefined };
 }
 
-/** What a match condition sees of a write, for each user who may make it. */
-export function requestsOf({ operation, group, resource, namespace, users }: VitalWrite): JsonObject[] {
-  const [plural = '', subResource = null] = resource.split('/');
-  return users.map((userInfo) => ({
-    operation,
-    resource: { group, version: 'v1', resource: plural },
-    subResource,
-    namespace: namespace ?? null,
-    userInfo: { ...userInfo },
+/** A write as each user who may make it sends it. */
+export const requestsOf = (write: VitalWrite): Attributes[] =>
+  write.users.map((userInfo) => ({
+    operation: write.operation,
+    endpoint: addresseeOf(write),
+    equivalents: [],
+    namespace: write.namespace,
+    userInfo,
     dryRun: false,
   }));
-}

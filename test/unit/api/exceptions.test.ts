@@ -80,7 +80,9 @@ describe('exceptions', () => {
     const property = fc.property(exceptions, requests, (exception, request) => {
       const { namespace = null, name = null, user, groups = null } = request;
       const sent = { operation: 'CREATE', namespace, name, userInfo: { username: user, groups } };
-      expect(conditions.holds(compileException(exception), sent)).to.equal(isFor(exception, request));
+      expect(conditions.holds(compileException(exception), { request: sent })).to.equal(
+        isFor(exception, request),
+      );
       expect(partsOfGuard(guardFor(excepting([exception]), installation).expression)).to.have.length(2);
     });
     fc.assert(property, { seed: 15, numRuns: 300 });

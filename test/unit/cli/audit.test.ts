@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import { parse } from 'yaml';
 import { exceptions as exceptionsSchema } from '../../../src/api/exceptions/schema.js';
 import { printProposals, proposalFor, proposalsFor } from '../../../src/tools/audit/exceptions.js';
-import { failuresIn } from '../../../src/tools/audit/failures.js';
+import { countersIn, countsBetween, isFailure } from '../../../src/admission/counters.js';
 import { hooksOfPolicies } from '../../../src/tools/audit/hooks.js';
 import { subjectsOf } from '../../../src/tools/audit/plan.js';
 import { Matcher } from '../../../src/tools/audit/reach.js';
@@ -125,24 +125,35 @@ describe('audit', () => {
     const request = {
       operation: 'CREATE',
       endpoint: endpoint('configmaps'),
-      fieldManager: 'audit',
+      name: 'a',
+      labels: [{ app: 'web' }],
       object: { metadata: { name: 'a', labels: { app: 'web' } }, data: { size: 'large' } },
       namespace: 'shop',
       namespaceLabels: { team: 'a' },
     };
     const where = (constraints) => ({ constraints: [{ resourceRules: [rule(['*'])], ...constraints }] });
+    const when = (expression) => ({ conditions: [{ name: 'c', expression }] });
     const inTeam = (team) => where({ namespaceSelector: { matchLabels: { team } } });
     const older = [{ ...rule(['*']), apiVersions: ['v0'] }];
     for (const [title, more, expected, attributes] of [
       ['its namespace', inTeam('a'), 'yes'],
       ['another namespace', inTeam('b'), 'no'],
       ['a namespace that cannot be read', inTeam('b'), 'maybe', { namespaceLabels: undefined }],
-      ['no namespace', inTeam('b'), 'yes', { namespace: undefined, namespaceLabels: undefined }],
+      [
+        'no namespace',
+        inTeam('b'),
+        'yes',
+        {
+          endpoint: endpoint('nodes', { namespaced: false }),
+          namespace: undefined,
+          namespaceLabels: undefined,
+        },
+      ],
       ['an excluded name', where({ excludeResourceRules: [{ ...rule(['*']), resourceNames: ['a'] }] }), 'no'],
       ['an equivalent version', where({ resourceRules: older }), 'yes'],
       ['an exact version', where({ resourceRules: older, matchPolicy: 'Exact' }), 'no'],
       ['other labels', where({ objectSelector: { matchLabels: { a: 'b' } } }), 'ifRelabelled'],
-      ['a condition on the name', { conditions: ["request.name != 'a'"] }, 'no'],
+      ['a condition on the name', when("request.name != 'a'"), 'no'],
       ...[
         ['has(object.data)', 'maybe'],
         ['has(object.spec)', 'unlikely'],
@@ -152,8 +163,8 @@ describe('audit', () => {
         ["object.metadata.labels['absent'] == 'db'", 'maybe'],
         ["object.metadata.?annotations[?'inject'].orValue('no') == 'yes'", 'unlikely'],
         ['size(object.data) > 5', 'maybe'],
-      ].map(([expression, reach]) => [expression, { conditions: [expression] }, reach]),
-      ['a condition on the user', { conditions: ["!('admins' in request.userInfo.groups)"] }, 'notForYou'],
+      ].map(([expression, reach]) => [expression, when(expression), reach]),
+      ['a condition on the user', when("!('admins' in request.userInfo.groups)"), 'notForYou'],
     ])
       it(`${title}: ${expected}`, () => {
         const matcher = new Matcher({ username: 'alice', groups: ['admins'] });
@@ -242,7 +253,10 @@ describe('audit', () => {
       'apiserver_mutating_admission_policy_check_total{error_type="no_error",policy="c",policy_binding="x"} 9',
       'apiserver_mutating_admission_policy_check_total{error_type="invalid_error",policy="c",policy_binding="x"} 5',
     ];
-    expect(Object.fromEntries(failuresIn(metrics.join('\n')))).to.eql({ a: 3, b: 4, c: 5 });
+    const totals = {};
+    for (const { name, times } of countsBetween(undefined, countersIn(metrics.join('\n'))).filter(isFailure))
+      totals[name] = (totals[name] ?? 0) + times;
+    expect(totals).to.eql({ a: 3, b: 4, c: 5 });
   });
 
   describe('--exceptions', () => {

@@ -184,7 +184,7 @@ describe('doctor', () => {
 
   describe('match conditions', () => {
     const request = { operation: 'CREATE', namespace: null, userInfo: { groups: ['a', 'b'] } };
-    const holds = (expression) => new Conditions().holds(expression, request);
+    const holds = (expression) => new Conditions().holds(expression, { request });
 
     for (const [expression, expected] of [
       ['request.namespace != "x"', undefined],

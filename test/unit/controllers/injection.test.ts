@@ -85,7 +85,7 @@ describe('the target of an injection', () => {
   };
   const status = { group: 'webhookset.dev', resource: 'webhooksets/status', labels: {} };
   const on = (resources, more = {}) => ({
-    rules: [{ apiGroups: ['*'], operations: ['*'], resources, ...more }],
+    rules: [{ apiGroups: ['*'], apiVersions: ['v1'], operations: ['*'], resources, ...more }],
   });
   const elsewhere = { matchLabels: { team: 'b' } };
   for (const [what, webhook, write, expected] of [

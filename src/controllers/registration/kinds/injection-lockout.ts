@@ -1,6 +1,5 @@
-import { allows } from '../../../api/reach.js';
-import type { Selector } from '../../../api/matching.js';
-import { type Labels, selects } from '../../../admission/selectors.js';
+import { criteriaOfEntry, match } from '../../../admission/match.js';
+import type { Labels } from '../../../admission/selectors.js';
 import type { Entry } from './injection-targets.js';
 
 /** Something that the operator has to write before a backend can get its certificate. */
@@ -12,26 +11,21 @@ export interface Write {
   labels: Labels;
 }
 
-function namesResource(entry: string, resource: string): boolean {
-  const [[plural = '', sub], [wanted = '', wantedSub]] = [entry.split('/'), resource.split('/')];
-  return allows([plural], wanted) && (sub === '*' || sub === wantedSub);
-}
-
 /** Whether a write fails while this webhook's backend is down. Match conditions are left to the caller. */
 export function blocks(webhook: NonNullable<Entry['webhook']>, write: Write): boolean {
-  const { rules = [], failurePolicy, namespaceSelector, objectSelector } = webhook;
-  const matched = rules.some(
-    ({ apiGroups = [], operations = [], resources = [], scope = '*' }) =>
-      allows(apiGroups, write.group) &&
-      (allows(operations, 'CREATE') || allows(operations, 'UPDATE')) &&
-      resources.some((entry) => namesResource(entry, write.resource)) &&
-      allows([scope], write.namespace ? 'Namespaced' : 'Cluster'),
-  );
+  const { group, resource, namespace, labels } = write;
+  const [plural = '', subresource] = resource.split('/');
+  const request = {
+    endpoint: { group, version: '*', plural, subresource, namespaced: namespace !== undefined },
+    namespace: namespace?.name,
+    namespaceLabels: namespace?.labels,
+    labels: [labels],
+  };
+  // In whichever version the operator writes.
+  const criteria = criteriaOfEntry({ ...(webhook as object), matchPolicy: 'Equivalent' });
   return (
-    matched &&
-    failurePolicy !== 'Ignore' &&
-    (!write.namespace || selects(namespaceSelector as Selector, write.namespace.labels)) &&
-    selects(objectSelector as Selector, write.labels)
+    webhook.failurePolicy !== 'Ignore' &&
+    ['CREATE', 'UPDATE'].some((operation) => match(criteria, { ...request, operation }).answer !== 'no')
   );
 }
 

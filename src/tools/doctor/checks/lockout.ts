@@ -1,13 +1,14 @@
 import { partsOfGuard } from '../../../api/guard.js';
 import { GUARD_CONDITION, type Selector } from '../../../api/matching.js';
-import { allows } from '../../../api/reach.js';
+import { variablesOf } from '../../../admission/attributes.js';
+import { criteriaOfEntry, match } from '../../../admission/match.js';
+import type { Ternary } from '../../../admission/ternary.js';
 import { type Labels, NAME_LABEL, requirementsOf, selects } from '../../../admission/selectors.js';
-import { quote, some } from '../../../common/words.js';
-import { allOf, type Conditions, type Verdict } from '../../../admission/conditions.js';
+import { some } from '../../../common/words.js';
+import type { Conditions } from '../../../admission/conditions.js';
 import { type Fault, warning } from '../findings.js';
 import { type AdmissionCaller, type AdmissionWebhook, backendOf, type Surroundings } from '../inventory.js';
 import {
-  covers,
   describeWrite,
   LEADER_ELECTION,
   NODE_LEASES,
@@ -26,26 +27,14 @@ interface Blocked {
 }
 
 /** Where only some labels are known, an object is taken not to opt in, but it may opt out. */
-function selectsPartly(selector: Selector | undefined, known: Labels): Verdict {
+function selectsPartly(selector: Selector | undefined, known: Labels): Ternary {
   if (!selects(selector, known)) return false;
   return requirementsOf(selector).every(({ key }) => Object.hasOwn(known, key)) || undefined;
 }
 
-function selectsNamespace(
-  { namespaceSelector }: AdmissionWebhook,
-  name: string | undefined,
-  { namespaces }: Surroundings,
-): Verdict {
-  if (name === undefined) return true;
-  const labels = namespaces.get(name);
-  if (typeof labels === 'object') return selects(namespaceSelector, { ...labels, [NAME_LABEL]: name });
-  // What could not be read is reported as that, and makes no finding.
-  return selectsPartly(namespaceSelector, { [NAME_LABEL]: name }) ?? (labels ? false : undefined);
-}
-
 const hasPodLabels = ({ resource }: VitalWrite): boolean => ['pods', 'pods/status'].includes(resource);
 
-function selectsOwnObject(caller: AdmissionCaller, write: VitalWrite, surroundings: Surroundings): Verdict {
+function selectsOwnObject(caller: AdmissionCaller, write: VitalWrite, surroundings: Surroundings): Ternary {
   const { objectSelector } = caller.webhook;
   if (write.resource === 'pods/binding') return selects(objectSelector, {});
   const { service } = backendOf(caller, surroundings);
@@ -73,33 +62,27 @@ function selectsSystemObject(
   );
 }
 
-const rulesCover = ({ rules = [] }: AdmissionWebhook, write: VitalWrite): boolean =>
-  rules.some((rule) => covers(rule, write) && allows(rule.apiVersions, 'v1'));
-
 /** The writes that a webhook sees or may see, whatever its objectSelector. */
 export function seenBy(
   { webhook }: AdmissionCaller,
   writes: VitalWrite[],
   surroundings: Surroundings,
-  conditions: Conditions,
+  conditions?: Conditions,
 ): Blocked[] {
-  // Exceptions may be too many to evaluate, which must not hide what the guard itself exempts.
-  const matchConditions = (webhook.matchConditions ?? []).map(({ name, expression }) => ({
-    name,
-    parts: name === GUARD_CONDITION ? partsOfGuard(expression) : [expression],
-  }));
+  const criteria = criteriaOfEntry({ ...webhook, objectSelector: undefined });
   return writes.flatMap((write) => {
-    const inNamespace =
-      rulesCover(webhook, write) && selectsNamespace(webhook, write.namespace, surroundings);
-    if (inNamespace === false) return [];
-    const byUser = requestsOf(write).map((request) =>
-      matchConditions.map(({ parts }) => allOf(parts.map((part) => conditions.holds(part, request)))),
-    );
-    if (byUser.every((verdicts) => allOf(verdicts) === false)) return [];
-    const undecided = matchConditions.filter((_, at) => byUser.some((verdicts) => !verdicts[at]));
+    const { namespace = '' } = write;
+    const labels = surroundings.namespaces.get(namespace);
+    const namespaceLabels = typeof labels === 'object' ? labels : undefined;
+    const matches = requestsOf(write).map((one) => match(criteria, { ...one, namespaceLabels }, conditions));
+    if (matches.every(({ answer }) => answer === 'no')) return [];
+    const causes = matches.flatMap((one) => one.causes);
+    const unsure = causes.some(({ by }) => by === 'namespaceSelector');
+    // What could not be read is reported as that, and makes no finding. An unknown namespace is taken not to opt in.
+    if (unsure && (labels ?? !selects(webhook.namespaceSelector, { [NAME_LABEL]: namespace }))) return [];
     const doubts = [
-      ...(inNamespace ? [] : [`a label of namespace ${write.namespace}`]),
-      ...undecided.map(({ name }) => `match condition ${quote(name)}`),
+      ...(unsure ? [`a label of namespace ${namespace}`] : []),
+      ...new Set(causes.flatMap(({ subject }) => subject ?? [])),
     ];
     return { write, doubts };
   });
@@ -145,7 +128,9 @@ function selfLockout(caller: AdmissionCaller, surroundings: Surroundings, condit
 function hasGuard({ matchConditions = [] }: AdmissionWebhook, conditions: Conditions): boolean {
   const guard = matchConditions.find(({ name }) => name === GUARD_CONDITION);
   const [own] = guard ? partsOfGuard(guard.expression) : [];
-  return !!own && requestsOf(LEADER_ELECTION).every((one) => conditions.holds(own, one) === false);
+  return (
+    !!own && requestsOf(LEADER_ELECTION).every((one) => conditions.holds(own, variablesOf(one)) === false)
+  );
 }
 
 function systemLockout(caller: AdmissionCaller, surroundings: Surroundings, conditions: Conditions): Fault[] {
@@ -185,8 +170,5 @@ export function namespacesOfPods(caller: AdmissionCaller, surroundings: Surround
   if (!failsClosed || requirementsOf(webhook.objectSelector).length === 0) return [];
   return [clientConfig.service?.namespace ?? [], SYSTEM_NAMESPACE]
     .flat()
-    .filter((name) => selectsNamespace(webhook, name, surroundings) !== false)
-    .filter((name) =>
-      workloadWrites(name).some((write) => hasPodLabels(write) && rulesCover(webhook, write)),
-    );
+    .filter((name) => seenBy(caller, workloadWrites(name).filter(hasPodLabels), surroundings).length > 0);
 }

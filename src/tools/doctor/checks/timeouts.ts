@@ -6,7 +6,8 @@ import { some } from '../../../common/words.js';
 import type { Conditions } from '../../../admission/conditions.js';
 import { type Fault, warning } from '../findings.js';
 import { type AdmissionCaller, isMutating, type Surroundings } from '../inventory.js';
-import { covers, LEADER_ELECTION, type Write } from '../writes.js';
+import { coversResource } from '../../../admission/rules.js';
+import { addresseeOf, LEADER_ELECTION, type Write } from '../writes.js';
 import { seenBy } from './lockout.js';
 
 /** The API server ends a write after this many seconds, whatever the failurePolicy. */
@@ -75,7 +76,9 @@ function indexByResource(callers: AdmissionCaller[]): (write: Write) => Admissio
       `${group}/${pluralOf(write.resource)}`,
       `${group}/*`,
     ]);
-    const found = keys.flatMap((key) => index.get(key) ?? []).filter(({ rule }) => covers(rule, write));
+    const found = keys
+      .flatMap((key) => index.get(key) ?? [])
+      .filter(({ rule }) => coversResource(rule, write.operation, addresseeOf(write)));
     return [...new Set(found.map(({ caller }) => caller))];
   };
 }

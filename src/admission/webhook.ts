@@ -1,0 +1,108 @@
+import { compileException, describeRequests } from '../api/exceptions/match.js';
+import { compileRequests } from '../api/exemptions/compile.js';
+import type { Exemption } from '../api/exemptions/exemption.js';
+import { exclusionsOf, type Installation, skipsNamespace, tiersOf } from '../api/guard.js';
+import { partsOf } from '../api/shadow-parts.js';
+import { isShadow } from '../api/shadow.js';
+import type { Webhook } from '../api/webhook.js';
+import { type Attributes, variablesOf } from './attributes.js';
+import type { Conditions } from './conditions.js';
+import {
+  type Cause,
+  criteriaOfEntry,
+  match,
+  type Match,
+  matchOf,
+  matchTerms,
+  meetsNamespace,
+  meetsRules,
+  type Term,
+} from './match.js';
+import { anyOf, not, type Ternary } from './ternary.js';
+
+// Whether a request reaches a webhook of a set, going by its spec. Each exemption and exception is judged by the
+// very expression that the operator registers for it.
+
+export interface WebhookMatch extends Match {
+  /** How the webhook takes the request, if it does and that is known. */
+  entry?: 'enforced' | 'fail-open' | 'shadow';
+}
+
+/** Whether a webhook only watches this request. */
+export function isShadowed(webhook: Webhook, request: Attributes): Ternary {
+  const { enforceIn } = webhook;
+  if (!isShadow(webhook)) return false;
+  if (!enforceIn || !request.endpoint.namespaced) return true;
+  return meetsNamespace({ matchExpressions: [{ ...enforceIn, operator: 'NotIn' }] }, request);
+}
+
+/** `webhook` has no expired exceptions. */
+export function matchWebhook(
+  webhook: Webhook,
+  installation: Installation,
+  request: Attributes,
+  conditions: Conditions,
+): WebhookMatch {
+  const { constraints, ...criteria } = criteriaOfEntry(webhook);
+  const excludeResourceRules = webhook.policy?.excludeRules;
+  const terms = matchTerms(
+    {
+      ...criteria,
+      isPolicy: webhook.policy !== undefined,
+      constraints: constraints.map((one) => ({ ...one, excludeResourceRules })),
+    },
+    request,
+    conditions,
+  );
+  if (terms[0]?.[1].by === 'rules') return matchOf(terms);
+  if (webhook.disabled) return matchOf([[false, { by: 'disabled', text: 'it is disabled' }]]);
+
+  // What the guard reads of an object is the same in every version.
+  const variables = variablesOf(request);
+  for (const exception of webhook.exceptions ?? []) {
+    const subject = `the exception for ${describeRequests(exception)} (${JSON.stringify(exception.reason)})`;
+    const excepted = conditions.holds(compileException(exception), variables);
+    terms.push([not(excepted), { by: 'exception', subject, text: `${subject} lets it past` }]);
+  }
+
+  // Each part of a canary has the guard of its own rules.
+  const parts = partsOf(webhook).filter(
+    (part) => match(criteriaOfEntry(part.webhook), request).answer !== 'no',
+  );
+  const guarded = parts[0]?.webhook ?? webhook;
+  const isIn = ({ requests }: Exemption): Ternary => conditions.holds(compileRequests(requests), variables);
+  const { skipped, failsOpen } = tiersOf(guarded, installation);
+  terms.push(
+    ...skipped.map((one): Term => [not(isIn(one)), guardCause(guarded, installation, request, one)]),
+  );
+  if (webhook.policy) {
+    const { excludedRules, excludedNamespaces } = exclusionsOf(guarded, installation);
+    const excluded = anyOf([
+      meetsRules(excludedRules, request),
+      request.namespace !== undefined && excludedNamespaces.includes(request.namespace),
+    ]);
+    terms.push([not(excluded), guardCause(guarded, installation, request)]);
+  }
+
+  const found = matchOf(terms);
+  const shadowed = isShadowed(webhook, request);
+  if (found.answer === 'no' || shadowed === undefined) return found;
+  if (shadowed) return { ...found, entry: 'shadow' };
+  const open = anyOf(failsOpen.map(isIn));
+  return open === undefined ? found : { ...found, entry: open ? 'fail-open' : 'enforced' };
+}
+
+function guardCause(
+  webhook: Webhook,
+  installation: Installation,
+  { endpoint, namespace = '' }: Attributes,
+  exemption?: Exemption,
+): Cause {
+  const exempts = (what: string): Cause => ({ by: 'guard', text: `the lockout guard exempts ${what}` });
+  if (endpoint.namespaced && skipsNamespace(webhook, installation, namespace))
+    return exempts(`namespace ${namespace}`);
+  // The object alone does not explain an exemption that depends on who asks, or on the operation.
+  const { by, anyOf: cases } = exemption?.requests ?? {};
+  if (exemption && (by ?? cases)) return exempts(exemption.descriptions.join(', '));
+  return exempts(`this ${endpoint.kind?.kind ?? 'object'}`);
+}
