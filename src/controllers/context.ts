@@ -1,10 +1,10 @@
-import type { Installation } from '../api/guard.js';
 import type { ConditionType } from '../api/reasons.js';
 import type { WebhookType } from '../api/webhook.js';
 import type { ClusterClock } from '../common/cluster-clock.js';
 import type { Logger } from '../common/logger.js';
 import type { Client } from '../kube/client.js';
 import type { Discovery } from '../kube/discovery.js';
+import type { Settings, SetTarget } from '../model/settings.js';
 import type { Reconcile } from '../runtime/reconciler.js';
 import type { Named } from '../runtime/registry.js';
 import type { Turns } from '../runtime/turns.js';
@@ -14,17 +14,7 @@ import type { HandlerFailures } from './hosting/failures.js';
 import type { Serving } from './hosting/serving.js';
 import type { Report } from '../model/report.js';
 
-/** How the API server reaches hosted webhooks. */
-export interface Settings extends Installation {
-  /** The port that the webhook server listens on. */
-  webhookPort: number;
-  /** Set for an operator outside the cluster. */
-  external?: { host: string; port: number };
-  /** The webhook server refuses an admission review that comes with no client certificate of `--client-ca`. */
-  verifiesCallers?: boolean;
-  /** Milliseconds for which a replica goes on answering after it has handed in its heartbeat. */
-  drainTime?: number;
-}
+export type { Settings, SetTarget };
 
 /** What all reconcilers of one operator share. */
 export interface Environment {
@@ -52,11 +42,6 @@ export interface Context extends Environment {
   report: (report: Report) => void;
   /** Logs, and records an Event on the set. */
   recordEvent: (reason: string, message: string, type?: 'Normal' | 'Warning') => void;
-}
-
-export interface SetTarget {
-  set: string;
-  uid: string;
 }
 
 export interface WebhookTarget extends SetTarget {

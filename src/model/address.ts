@@ -4,7 +4,7 @@ import { isHosted, tlsSource, type Webhook } from '../api/webhook.js';
 import { digest } from '../common/digest.js';
 import { memoize } from '../common/memo.js';
 import { withoutPathSecrets } from '../common/secret-path.js';
-import type { Settings } from '../controllers/context.js';
+import type { Settings } from './settings.js';
 
 /** A clientConfig without its caBundle. */
 export interface Address {

@@ -1,10 +1,10 @@
 import { type ConditionType, categoryOf } from '../api/reasons.js';
+import { isCalledShadow, NO_COUNTS } from '../api/shadow.js';
 import { type Condition, MAX_MESSAGE, type Status, type WebhookStatus } from '../api/status.js';
 import { hasBackendCondition, tlsSource, type Webhook } from '../api/webhook.js';
 import type { WebhookSet } from '../api/webhookset.js';
 import { revisionOf } from './address.js';
 import type { Report } from './report.js';
-import { currentCounts } from '../controllers/status/shadow-counts.js';
 
 interface Verdict {
   reason: string;
@@ -119,6 +119,17 @@ function readiness(
   if (conditionOf(entry, 'TypeChecked')?.status === 'False')
     return current('TypeChecked') ?? { reason: 'Progressing', message: 'Waiting for typecheck-controller.' };
   return { reason: 'Ready', message: 'The webhook is live.' };
+}
+
+/** The stored counts while they are of the version that runs. Else fresh ones, or none if that is no shadow. */
+function currentCounts(
+  { shadow, revision }: WebhookStatus,
+  specified: Webhook | undefined,
+  now: string,
+): WebhookStatus['shadow'] {
+  if (shadow && shadow.revision === revision) return shadow;
+  const starts = specified && isCalledShadow(specified) && revisionOf(specified) === revision;
+  return starts ? { since: now, revision, ...NO_COUNTS } : undefined;
 }
 
 function applyReports(set: WebhookSet, reports: Report[], now: string): Status {

@@ -1,32 +1,13 @@
-import type { Finding } from '../../api/reasons.js';
 import { isShadow } from '../../api/shadow.js';
 import { isHosted, type Webhook } from '../../api/webhook.js';
 import { backoff } from '../../common/clock.js';
 import { digest } from '../../common/digest.js';
-import { endpointSlices } from '../../kube/resources.js';
 import type { ChainValidity } from '../../pki/verify.js';
 import type { Check } from '../../runtime/poll.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Context } from '../context.js';
-import { type Address, serverNameOf } from '../../model/address.js';
-import { type Endpoint, endpointsOf } from '../../kube/backend/endpoints.js';
+import type { Endpoint } from '../../kube/backend/endpoints.js';
 import type { Probe, ProbeResult } from '../../kube/backend/probe.js';
-import { readService } from './service.js';
-
-export async function readEndpoints(run: Run, address: Address): Promise<Endpoint[] | Finding> {
-  if (!address.service) {
-    const port = Number(new URL(address.url ?? '').port || 443);
-    return [{ host: serverNameOf(address), port, balanced: true, ready: true }];
-  }
-  const { namespace, name } = address.service;
-  const service = await readService(run, address.service);
-  const labels = { 'kubernetes.io/service-name': name };
-  const slices =
-    service?.spec?.type === 'ExternalName'
-      ? []
-      : await run.list({ resource: endpointSlices, namespace }, { labels });
-  return endpointsOf(address.service, service, slices);
-}
 
 type Observer = Pick<Context, 'clock' | 'prober' | 'set'>;
 type Expectation = Omit<Probe, 'host' | 'port' | 'timeout'>;

@@ -14,7 +14,7 @@ import {
 import { verifyChain } from '../../pki/verify.js';
 import type { Check } from '../../runtime/poll.js';
 import type { Run } from '../../runtime/reconciler.js';
-import type { Settings } from '../context.js';
+import type { Settings } from '../../model/settings.js';
 import { decodeCaBundle, servingPair } from '../state/trust.js';
 import {
   type Caller,
@@ -23,7 +23,7 @@ import {
   systemAddress,
   systemConfigurationName,
 } from '../system/manifests.js';
-import { readEndpoints } from './observe.js';
+import { readEndpoints } from './service.js';
 import { type Outcome, type ReachResult, reachResultOf } from './reach-outcome.js';
 
 /** How long an outcome must repeat to count. A new Service or configuration takes a moment to work. */

@@ -5,9 +5,9 @@ import type { Run } from '../../runtime/reconciler.js';
 import type { Context } from '../context.js';
 import { type Address, revisionOf, serverNameOf } from '../../model/address.js';
 import { type Endpoint, nameOf } from '../../kube/backend/endpoints.js';
-import { observeHealth, readEndpoints } from './observe.js';
+import { observeHealth } from './observe.js';
 import { PROBE_TIMEOUT, type ProbeReason, type ProbeResult } from '../../kube/backend/probe.js';
-import { readService } from './service.js';
+import { readEndpoints, readService } from './service.js';
 
 function describeFailure(
   endpoint: Endpoint,

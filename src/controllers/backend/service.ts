@@ -1,8 +1,10 @@
+import type { Finding } from '../../api/reasons.js';
 import { isHosted, type Webhook } from '../../api/webhook.js';
-import { type Service, services } from '../../kube/resources.js';
+import { type Endpoint, endpointsOf } from '../../kube/backend/endpoints.js';
+import { endpointSlices, type Service, services } from '../../kube/resources.js';
 import type { Run, Select } from '../../runtime/reconciler.js';
-import type { Context } from '../context.js';
-import { type Address, addressOf } from '../../model/address.js';
+import type { Settings } from '../../model/settings.js';
+import { type Address, addressOf, serverNameOf } from '../../model/address.js';
 
 const specOf: Select<Service> = ({ spec }) => spec;
 
@@ -11,9 +13,24 @@ export const readService = (
   { namespace, name }: { namespace: string; name: string },
 ): Promise<Service | undefined> => run.get({ resource: services, namespace }, name, specOf);
 
+export async function readEndpoints(run: Run, address: Address): Promise<Endpoint[] | Finding> {
+  if (!address.service) {
+    const port = Number(new URL(address.url ?? '').port || 443);
+    return [{ host: serverNameOf(address), port, balanced: true, ready: true }];
+  }
+  const { namespace, name } = address.service;
+  const service = await readService(run, address.service);
+  const labels = { 'kubernetes.io/service-name': name };
+  const slices =
+    service?.spec?.type === 'ExternalName'
+      ? []
+      : await run.list({ resource: endpointSlices, namespace }, { labels });
+  return endpointsOf(address.service, service, slices);
+}
+
 export async function readAddress(
   run: Run,
-  { settings }: Context,
+  { settings }: { settings: Settings },
   set: string,
   webhook: Webhook,
 ): Promise<Address> {

@@ -2,8 +2,8 @@ import { isHosted, type Webhook } from '../../api/webhook.js';
 import type { Certificate } from '../../pki/certificate.js';
 import type { Run } from '../../runtime/reconciler.js';
 import { nameOf } from '../../kube/backend/endpoints.js';
-import { observeReload, readEndpoints } from '../backend/observe.js';
-import { readAddress } from '../backend/service.js';
+import { observeReload } from '../backend/observe.js';
+import { readAddress, readEndpoints } from '../backend/service.js';
 import type { Context } from '../context.js';
 import { serverNameOf } from '../../model/address.js';
 

@@ -7,7 +7,7 @@ import type { Run } from '../../runtime/reconciler.js';
 import type { Context } from '../context.js';
 import { inheritedKey, ownTrustOf, type TrustStore } from '../state/trust.js';
 import { type RotationBlocker, blockersOf } from './evidence.js';
-import type { Leaf } from './leaves.js';
+import type { Leaf } from './leaf-secret.js';
 import type { CertificateState } from './report.js';
 import type { View } from './view.js';
 

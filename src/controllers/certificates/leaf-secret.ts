@@ -1,3 +1,4 @@
+import type { Finding } from '../../api/reasons.js';
 import { KEY_ROLES, secretKeys, STANDARD_KEYS } from '../../api/tls.js';
 import type { Webhook } from '../../api/webhook.js';
 import { GROUP } from '../../api/webhookset.js';
@@ -13,6 +14,22 @@ import type { SecretRef } from '../../model/address.js';
 import { servingPair } from '../state/trust.js';
 
 // The data and metadata of an issued Secret.
+
+/** One issued Secret, and the webhooks that share it. */
+export interface Leaf {
+  ref: SecretRef;
+  users: Webhook[];
+  names: string[];
+  /** Ours, or someone else's that is to be adopted. */
+  secret?: Secret;
+  ours: boolean;
+  /** Present if the Secret is whole, has every name, and is signed by one of our CAs. */
+  valid?: { certificate: Certificate; issuer: Certificate };
+  foreign?: ForeignLeaf;
+  failure?: Finding;
+  /** Why it is not taken over yet. */
+  delay?: Finding;
+}
 
 type Data = Record<string, string>;
 

@@ -18,26 +18,10 @@ import { attempt, Problem } from '../objects/problem.js';
 import { RepairBackoff } from '../registration/repair-backoff.js';
 import { addressOf, type SecretRef, secretKey, secretOf, serverNameOf } from '../../model/address.js';
 import type { TrustStore } from '../state/trust.js';
-import { foreignLeaf, type ForeignLeaf, leafMetadata, validLeaf, withAliases } from './leaf-secret.js';
+import { foreignLeaf, type Leaf, leafMetadata, validLeaf, withAliases } from './leaf-secret.js';
 import { rewriteSecret } from './rewrite.js';
 import { readAdoptable, takeoverDelay } from './takeover.js';
 import type { View } from './view.js';
-
-/** One issued Secret, and the webhooks that share it. */
-export interface Leaf {
-  ref: SecretRef;
-  users: Webhook[];
-  names: string[];
-  /** Ours, or someone else's that is to be adopted. */
-  secret?: Secret;
-  ours: boolean;
-  /** Present if the Secret is whole, has every name, and is signed by one of our CAs. */
-  valid?: { certificate: Certificate; issuer: Certificate };
-  foreign?: ForeignLeaf;
-  failure?: Finding;
-  /** Why it is not taken over yet. */
-  delay?: Finding;
-}
 
 /** Reads and writes the Secrets that a set's CA issues. */
 export class Leaves {

@@ -9,7 +9,7 @@ import { secretKey, secretOf } from '../../model/address.js';
 import { versionsOf } from '../state/record.js';
 import type { Report, WebhookReport } from '../../model/report.js';
 import type { RotationBlocker } from './evidence.js';
-import type { Leaf } from './leaves.js';
+import type { Leaf } from './leaf-secret.js';
 import type { Progress } from './rotate.js';
 import type { View } from './view.js';
 

@@ -8,7 +8,7 @@ import type { Run } from '../../runtime/reconciler.js';
 import type { Context } from '../context.js';
 import { secretKey } from '../../model/address.js';
 import { type RotationBlocker, blockersOf } from './evidence.js';
-import type { Leaf } from './leaves.js';
+import type { Leaf } from './leaf-secret.js';
 import type { View } from './view.js';
 
 export interface Progress {

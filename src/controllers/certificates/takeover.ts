@@ -12,7 +12,7 @@ import { Problem } from '../objects/problem.js';
 import { kindOf } from '../registration/kinds/index.js';
 import { addressOf, type SecretRef, secretKey, secretOf, serverNameOf } from '../../model/address.js';
 import { inheritedKey, type TrustStore } from '../state/trust.js';
-import type { Leaf } from './leaves.js';
+import type { Leaf } from './leaf-secret.js';
 import type { View } from './view.js';
 
 /** Someone else's Secret that these webhooks adopt. Throws if there is one that they may not have. */

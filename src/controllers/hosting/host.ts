@@ -9,7 +9,7 @@ import { withoutPathSecrets } from '../../common/secret-path.js';
 import { type Secret, services } from '../../kube/resources.js';
 import { type Certificate, isValidAt, parseBundle } from '../../pki/certificate.js';
 import type { Run } from '../../runtime/reconciler.js';
-import { readEndpoints } from '../backend/observe.js';
+import { readEndpoints } from '../backend/service.js';
 import { registeredDestination } from '../backend/shadow.js';
 import type { Environment, SetTarget } from '../context.js';
 import { listOurs, webhookOf } from '../objects/ownership.js';

@@ -1,7 +1,7 @@
 import { tlsSource, type Webhook } from '../../api/webhook.js';
 import { printBundle } from '../../pki/certificate.js';
 import type { Run } from '../../runtime/reconciler.js';
-import { readEndpoints } from '../backend/observe.js';
+import { readEndpoints } from '../backend/service.js';
 import type { Settings, SetTarget } from '../context.js';
 import { attempt } from '../objects/problem.js';
 import { addressOf, serverNameOf } from '../../model/address.js';

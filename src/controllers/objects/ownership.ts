@@ -15,7 +15,7 @@ import {
   resource,
 } from '../../kube/resources.js';
 import type { Run, Select } from '../../runtime/reconciler.js';
-import type { SetTarget } from '../context.js';
+import type { SetTarget } from '../../model/settings.js';
 
 export const webhookSets = resource<WebhookSet>(API_VERSION, KIND, PLURAL);
 export const allSets: Collection<WebhookSet> = { resource: webhookSets };

@@ -19,7 +19,7 @@ import {
 import { canSign } from '../../pki/issue.js';
 import { type Authority, bundleOf } from '../../pki/rotation.js';
 import type { Run } from '../../runtime/reconciler.js';
-import type { Settings, SetTarget } from '../context.js';
+import type { SetTarget, Settings } from '../../model/settings.js';
 import { labelled, readOurs } from '../objects/ownership.js';
 import { backendRouteOf, secretKey, secretOf } from '../../model/address.js';
 

@@ -1,6 +1,4 @@
-import { addCounts, isCalledShadow, NO_COUNTS, type Tally } from '../../api/shadow.js';
-import type { WebhookStatus } from '../../api/status.js';
-import type { Webhook } from '../../api/webhook.js';
+import { addCounts, NO_COUNTS, type Tally } from '../../api/shadow.js';
 import type { WebhookSet } from '../../api/webhookset.js';
 import { type Cancel, type Clock, sleep, timestamp } from '../../common/clock.js';
 import { messageOf } from '../../common/errors.js';
@@ -10,17 +8,6 @@ import type { Client, PatchOperation } from '../../kube/client.js';
 import { hasCode } from '../../kube/transport.js';
 import { webhookSets } from '../objects/ownership.js';
 import { revisionOf } from '../../model/address.js';
-
-/** The stored counts while they are of the version that runs. Else fresh ones, or none if that is no shadow. */
-export function currentCounts(
-  { shadow, revision }: WebhookStatus,
-  specified: Webhook | undefined,
-  now: string,
-): WebhookStatus['shadow'] {
-  if (shadow && shadow.revision === revision) return shadow;
-  const starts = specified && isCalledShadow(specified) && revisionOf(specified) === revision;
-  return starts ? { since: now, revision, ...NO_COUNTS } : undefined;
-}
 
 const indexOf = ({ status }: WebhookSet, { webhook, revision }: Tally): number =>
   status?.webhooks?.findIndex((entry) => entry.name === webhook && entry.revision === revision) ?? -1;

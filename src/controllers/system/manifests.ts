@@ -1,7 +1,7 @@
 import { digest } from '../../common/digest.js';
 import { GROUP, SET_LABEL } from '../../api/webhookset.js';
 import type { ConfigMap, WebhookConfiguration } from '../../kube/resources.js';
-import type { Settings } from '../context.js';
+import type { Settings } from '../../model/settings.js';
 import { type Address, hostedPort } from '../../model/address.js';
 
 /** The name of the system webhook's Service and Secret. */

@@ -1,7 +1,7 @@
 import type { Finding } from '../../../api/reasons.js';
 import type { Webhook } from '../../../api/webhook.js';
 import type { WebhookSet } from '../../../api/webhookset.js';
-import type { WebhookReport } from '../../status/report.js';
+import type { WebhookReport } from '../../../model/report.js';
 import type { DesiredObject, Registration, Scope } from '../kinds/kind.js';
 import type { Inputs } from '../plan.js';
 import type { WebhookState } from '../webhook-state.js';
