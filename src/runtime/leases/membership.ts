@@ -86,7 +86,11 @@ export class Membership {
   replicas(): Replica[] {
     return this.options.cache
       .withLabel(...HEARTBEAT)
-      .map((lease) => ({ identity: holderOf(lease) ?? '', roles: rolesOf(lease)?.split(',') ?? [] }));
+      .map((lease) => ({
+        identity: holderOf(lease) ?? '',
+        roles: rolesOf(lease)?.split(',') ?? [],
+        older: !lease.metadata.labels?.[PROTOCOL[0]],
+      }));
   }
 
   /** Deletes our heartbeat, which frees every Lease that we hold in one write. */

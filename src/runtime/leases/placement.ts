@@ -3,16 +3,23 @@ import { digest } from '../../common/digest.js';
 export interface Replica {
   identity: string;
   roles: readonly string[];
+  /** It is of release 18c42de. */
+  older: boolean;
 }
 
-/** The replicas that run the most of `roles`, of which an earlier one outweighs all that follow. */
-export const candidatesFor = (roles: readonly string[], replicas: Replica[]): string[] =>
-  roles
-    .reduce((left, role) => {
-      const running = left.filter((replica) => replica.roles.includes(role));
-      return running.length > 0 ? running : left;
-    }, replicas)
-    .map(({ identity }) => identity);
+function preferring(replicas: Replica[], suits: (replica: Replica) => boolean): Replica[] {
+  const suitable = replicas.filter(suits);
+  return suitable.length > 0 ? suitable : replicas;
+}
+
+/**
+ * The replicas that run the most of `roles`, of which an earlier one outweighs all that follow. Older ones come last,
+ * so that in a rollback a newer one keeps its Leases and restores the plain paths. An older one waits for a live holder.
+ */
+export function candidatesFor(roles: readonly string[], replicas: Replica[]): string[] {
+  const able = roles.reduce((left, role) => preferring(left, (one) => one.roles.includes(role)), replicas);
+  return preferring(able, ({ older }) => !older).map(({ identity }) => identity);
+}
 
 /** Rendezvous hashing: every replica picks the same holder, and one that joins or leaves moves only its share. */
 export function preferredHolder(lease: string, candidates: readonly string[]): string | undefined {

@@ -27,6 +27,15 @@ describe('Lease placement', () => {
     expect(candidatesFor(['main'], replicas)).to.eql(['all', 'main']);
   });
 
+  it('gives a replica of the older release only what no newer one runs', () => {
+    const replicas = [
+      { identity: 'old', roles: ['main', 'extra'], older: true },
+      { identity: 'new', roles: ['main'], older: false },
+    ];
+    expect(candidatesFor(['main'], replicas)).to.eql(['new']);
+    expect(candidatesFor(['main', 'extra'], replicas)).to.eql(['old']);
+  });
+
   it('moves only the share of the replica that leaves', () => {
     const moved = leases.filter(
       (lease) => preferredHolder(lease, ['a', 'b', 'c']) !== preferredHolder(lease, ['a', 'b']),
