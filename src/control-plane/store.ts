@@ -9,6 +9,7 @@ import { holdsWithin } from '../common/wait.js';
 export interface Location {
   collection: string;
   path: string;
+  plural: string;
   namespace?: string;
   hasStatus: boolean;
 }
@@ -78,6 +79,7 @@ export class Store {
     return {
       collection: pathOf(resource, namespace),
       path: pathOf(resource, namespace, metadata.name),
+      plural: served.name,
       namespace,
       hasStatus: resources.some(({ name }) => name === `${served.name}/status`),
     };

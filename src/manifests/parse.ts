@@ -105,6 +105,9 @@ function describe({ code, message, pos: [start, end] }: YAMLError, source: strin
   return text.includes('\u00a0') ? `${message}; there is a no-break space (U+00A0) here` : message;
 }
 
+/** The fields of a set that hold a value of any shape, where null is a value. */
+export const FREE_FORM = ['value', 'item', 'config', 'constant'];
+
 /** The API server takes a null field for an absent one, except inside the free-form fields named in `opaque`. */
 export function withoutNulls(value: Json, opaque: string[] = []): Json {
   if (Array.isArray(value)) return value.map((item) => withoutNulls(item, opaque));

@@ -31,6 +31,10 @@ export const effectOf = ({ set, webhook }: Checked): Effect => ({
 
 export const notRun = (effect: Effect, why: string): Effect => ({ ...effect, notes: [`not run: ${why}`] });
 
+/** For a webhook that does not fit the schema. */
+export const leftOut = (webhook: string): Effect =>
+  notRun({ webhook, changes: [], notes: [] }, 'it has an error, so what it matches is not known');
+
 /** A handler that throws or hangs fails its own effect only. */
 export async function attempt(
   effect: Effect,

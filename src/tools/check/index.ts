@@ -9,6 +9,7 @@ import type { ManifestFiles } from '../../manifests/read.js';
 import type { Plugin } from '../../server/plugin.js';
 import type { FindInCode } from './code.js';
 import type { ConversionReport } from './conversion.js';
+import { leftOut } from './effect.js';
 import { type Preview, preview } from './preview.js';
 import { checkSets, isSet } from './sets.js';
 import { suggest, type Suggestion } from './suggest.js';
@@ -48,7 +49,10 @@ export async function check(
   const sets = setsIn(files);
   const surroundings = await surroundingsOf(files.manifests, cluster, logger);
   try {
-    const { diagnostics, webhooks, conversions } = await checkSets(sets, { ...surroundings, ...settings });
+    const { diagnostics, webhooks, conversions, invalid } = await checkSets(sets, {
+      ...surroundings,
+      ...settings,
+    });
     const findings = [...files.problems, ...surroundings.diagnostics, ...diagnostics, ...samples.problems];
     if (sets.length === 0 && files.problems.length === 0) {
       findings.push({ severity: 'error', message: `there is no WebhookSet in ${files.origin}` });
@@ -60,6 +64,7 @@ export async function check(
     for (const sample of samples.manifests) {
       const result = await preview(sample, webhooks, surroundings, installation);
       findings.push(...result.findings);
+      result.shown?.effects.push(...invalid.map(leftOut));
       if (result.shown) objects.push(result.shown);
     }
     await Promise.all(webhooks.flatMap(({ loaded }) => loaded?.release() ?? []));

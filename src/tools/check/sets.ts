@@ -30,7 +30,7 @@ import {
   under,
 } from '../../manifests/diagnostic.js';
 import { LABELLED } from '../../manifests/metadata.js';
-import { type Manifest, withoutNulls } from '../../manifests/parse.js';
+import { FREE_FORM, type Manifest, withoutNulls } from '../../manifests/parse.js';
 import { capacityRemarks } from './capacity.js';
 import type { FindInCode } from './code.js';
 import { conversionRemarks, type ConversionReport, proveConversion } from './conversion.js';
@@ -55,9 +55,6 @@ export interface Checked {
   loaded?: LoadedHandler;
 }
 
-/** The fields of a set that hold a value of any shape, where null is a value. */
-export const FREE_FORM = ['value', 'item', 'config', 'constant'];
-
 const setSchema = manifestSchema.extend({ metadata: manifestSchema.shape.metadata.extend(LABELLED) });
 
 /** Also what was meant to be one, so that a misspelt kind is not passed over. */
@@ -67,9 +64,15 @@ export const isSet = ({ apiVersion, kind }: Manifest): boolean =>
 export async function checkSets(
   sets: Manifest[],
   checker: Checker,
-): Promise<{ diagnostics: Diagnostic[]; webhooks: Checked[]; conversions: ConversionReport[] }> {
+): Promise<{
+  diagnostics: Diagnostic[];
+  webhooks: Checked[];
+  conversions: ConversionReport[];
+  invalid: string[];
+}> {
   const diagnostics: Diagnostic[] = [];
   const webhooks: Checked[] = [];
+  const invalid: string[] = [];
   const now = systemClock.now();
   const conversions: ConversionReport[] = [];
   for (const manifest of sets) {
@@ -77,11 +80,16 @@ export async function checkSets(
     const { status, ...written } = manifest.object;
     const set = withoutNulls(written, FREE_FORM);
     const remarks = remarksOf(setSchema.safeParse(set, PARSE_OPTIONS).error);
-    const listed = isObject(set) && isObject(set.spec) ? set.spec.webhooks : [];
+    const given = isObject(set) && isObject(set.spec) ? set.spec.webhooks : [];
+    const listed = Array.isArray(given) ? given : [];
     // Each on its own, so that one run shows the mistakes of all.
-    const parsed = (Array.isArray(listed) ? listed : []).map((raw) => webhookSchema.safeParse(raw).data);
+    const parsed = listed.map((raw) => webhookSchema.safeParse(raw).data);
     for (const [index, webhook] of parsed.entries()) {
-      if (!webhook) continue;
+      if (!webhook) {
+        const raw = listed[index];
+        invalid.push(`${manifest.name}/${isObject(raw) && typeof raw.name === 'string' ? raw.name : index}`);
+        continue;
+      }
       const checked: Checked = { set: manifest.name, webhook: withoutExpired(webhook, now) };
       const { plugins, remarks: ofCode } = await pluginsFor(webhook, checker);
       const found: Remark[] = [
@@ -112,7 +120,7 @@ export async function checkSets(
       ...located.sort((a, b) => (a.line ?? 0) - (b.line ?? 0) || Number(isError(b)) - Number(isError(a))),
     );
   }
-  return { diagnostics, webhooks, conversions };
+  return { diagnostics, webhooks, conversions, invalid };
 }
 
 function conflictRemarks({ set, webhook }: Checked, earlier: Checked[]): Remark[] {

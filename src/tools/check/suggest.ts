@@ -14,8 +14,7 @@ import { spokesOf, withoutRules } from '../../conversion/proof/versions.js';
 import { observeRules } from '../../conversion/proof/warnings.js';
 import { type Diagnostic, PARSE_OPTIONS, type Path, remarksOf } from '../../manifests/diagnostic.js';
 import { manifestDocument, printDocument } from '../../manifests/dialect.js';
-import { type Manifest, withoutNulls } from '../../manifests/parse.js';
-import { FREE_FORM } from './sets.js';
+import { FREE_FORM, type Manifest, withoutNulls } from '../../manifests/parse.js';
 import type { Surroundings } from './surroundings.js';
 
 /** A set with drafted rules. Comments are by the path of what they stand above or beside. */

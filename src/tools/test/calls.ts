@@ -1,11 +1,9 @@
+import { type Count, type Counters, countersIn, countsBetween } from '../../admission/counters.js';
 import { digest } from '../../common/digest.js';
 import { admissionPolicies, policyBindings } from '../../kube/resources.js';
 import type { Api } from '../../control-plane/api.js';
-import { MUTATING_POLICY, ownerOf, type Registration } from '../../control-plane/registrations.js';
+import { ownerOf, type Registration } from '../../control-plane/registrations.js';
 import type { TestObject } from './suite.js';
-
-/** The API server's counters of admission and conversion, by series. */
-export type Counters = Map<string, number>;
 
 export interface Calls {
   /** The webhooks, as SET/NAME, that were called or evaluated. */
@@ -14,20 +12,8 @@ export interface Calls {
   ignored: Set<string>;
 }
 
-const CALLS = 'apiserver_admission_webhook_request_total';
-const FAILED_OPEN = 'apiserver_admission_webhook_fail_open_count';
-const VALIDATIONS = 'apiserver_validating_admission_policy_check_total';
-const MUTATIONS = 'apiserver_mutating_admission_policy_check_total';
-const CONVERSIONS = 'apiserver_crd_conversion_webhook_duration_seconds_count';
-const SERIES = new RegExp(
-  `^((?:${[CALLS, FAILED_OPEN, VALIDATIONS, MUTATIONS, CONVERSIONS].join('|')})\\{.*\\}) (\\S+)$`,
-  'gm',
-);
-
-export async function readCounters(api: Api): Promise<Counters> {
-  const { text } = await api.must({ path: '/metrics' });
-  return new Map([...text.matchAll(SERIES)].map(([, series = '', value]) => [series, Number(value)]));
-}
+export const readCounters = async (api: Api): Promise<Counters> =>
+  countersIn((await api.must({ path: '/metrics' })).text);
 
 const WITNESS = 'webhookset-test-witness-';
 const witnessName = (name: unknown): string => WITNESS + digest(name);
@@ -55,6 +41,16 @@ export function witnessesFor(registrations: Registration[]): TestObject[] {
   });
 }
 
+function isOf({ kind, metadata, webhooks = [] }: Registration, { of, name }: Count): boolean {
+  if (of === 'policy') return kind.endsWith('Policy') && name === metadata.name;
+  return kind.startsWith(of) && webhooks.some((entry) => entry.name === name);
+}
+
+const ownersOf = (counts: Count[], registrations: Registration[]): string[] =>
+  registrations
+    .filter((one) => !isWitness(one.metadata.name) && counts.some((count) => isOf(one, count)))
+    .map((one) => ownerOf(one) ?? one.metadata.name);
+
 /** What happened between two readings. `conversions` gives the webhook of each CRD. */
 export function callsBetween(
   before: Counters,
@@ -62,35 +58,26 @@ export function callsBetween(
   registrations: Registration[],
   conversions: Map<string, string>,
 ): Calls {
-  const grown = [...after].flatMap(([series, value]) => (value > (before.get(series) ?? 0) ? series : []));
-  const of = (metric: string, label: string, value: string): string[] =>
-    grown.filter(
-      (series) =>
-        series.startsWith(`${metric}{`) && series.replace('{', ',').includes(`,${label}="${value}"`),
-    );
-  const calls: Calls = { reached: new Set(), ignored: new Set() };
-  for (const [crd, webhook] of conversions)
-    if (of(CONVERSIONS, 'crd_name', crd).length > 0) calls.reached.add(webhook);
+  const counts = countsBetween(before, after).filter(({ event }) => event === 'ran' || event === 'failed');
+  const witnessed = registrations.filter(
+    ({ kind, metadata }) =>
+      kind === admissionPolicies.kind && counts.some(({ name }) => name === witnessName(metadata.name)),
+  );
+  const failures = counts.filter(({ event }) => event === 'failed');
+  return {
+    reached: new Set([
+      ...ownersOf(counts, registrations),
+      ...witnessed.flatMap((one) => ownerOf(one) ?? []),
+      ...counts.flatMap(({ of, name }) => (of === 'conversion' && conversions.get(name)) || []),
+    ]),
+    ignored: new Set(ownersOf(failures, registrations)),
+  };
+}
 
-  for (const registration of registrations) {
-    const { kind, metadata, webhooks = [] } = registration;
-    const type = kind.startsWith('Mutating') ? 'type="admit"' : 'type="validating"';
-    const ofWebhooks = (metric: string): string[] =>
-      webhooks.flatMap(({ name }) => of(metric, 'name', name)).filter((series) => series.includes(type));
-    const mutations = kind === MUTATING_POLICY ? of(MUTATIONS, 'policy', metadata.name) : [];
-    const validations = kind === admissionPolicies.kind ? of(VALIDATIONS, 'policy', metadata.name) : [];
-    const witnessed =
-      kind === admissionPolicies.kind ? of(VALIDATIONS, 'policy', witnessName(metadata.name)) : [];
-    const ignored = [
-      ...ofWebhooks(FAILED_OPEN),
-      // A validating policy's `allow` is counted only after an error.
-      ...validations.filter((series) => series.includes('enforcement_action="allow"')),
-      ...mutations.filter((series) => !series.includes('error_type="no_error"')),
-    ];
-    const owner = ownerOf(registration) ?? metadata.name;
-    if (ignored.length > 0) calls.ignored.add(owner);
-    if ([ofWebhooks(CALLS), mutations, validations, witnessed, ignored].some(({ length }) => length > 0))
-      calls.reached.add(owner);
-  }
-  return calls;
+/** Of one request: the webhooks that were passed over because a match condition failed, and none was false. */
+export function failedToMatch(counts: Count[], registrations: Registration[]): string[] {
+  const isOutweighed = ({ of, name }: Count): boolean =>
+    counts.some((one) => one.event === 'conditionFalse' && one.of === of && one.name === name);
+  const failures = counts.filter((one) => one.event === 'conditionFailed' && !isOutweighed(one));
+  return [...new Set(ownersOf(failures, registrations))];
 }

@@ -39,13 +39,16 @@ export class CaseRunner {
   ) {}
 
   /** With `inspect`, the cases go one at a time, and it may change the verdict of each. */
-  async run(cases: Case[], inspect?: (verdict: Verdict) => Promise<Verdict>): Promise<Map<Case, Outcome>> {
+  async run(
+    cases: Case[],
+    inspect?: (verdict: Verdict, one: Case) => Promise<Verdict>,
+  ): Promise<Map<Case, Outcome>> {
     const outcomes = new Map<Case, Outcome>();
     const runOne = async (one: Case): Promise<void> => {
       const start = performance.now();
       const result = await this.runWithRetries(one);
       const seconds = (performance.now() - start) / 1000;
-      const verdict = (await inspect?.(result)) ?? result;
+      const verdict = (await inspect?.(result, one)) ?? result;
       outcomes.set(one, {
         name: one.name,
         position: one.position,

@@ -1,27 +1,29 @@
+import { type Count, countsBetween } from '../../admission/counters.js';
 import { isAdmission } from '../../api/webhook.js';
 import type { WebhookSet } from '../../api/webhookset.js';
-import type { Api } from '../../control-plane/api.js';
-import { type Calls, callsBetween, readCounters } from './calls.js';
+import type { Store } from '../../control-plane/store.js';
+import { type Calls, callsBetween, failedToMatch, readCounters } from './calls.js';
 import type { CaseRunner } from './cases.js';
 import type { Registration } from '../../control-plane/registrations.js';
 import { problem, type TestReport } from './report.js';
+import { whySkipped } from './skips.js';
 import type { Case } from './suite.js';
 import { failed } from './verdict.js';
 
 interface Stage {
-  api: Api;
+  store: Store;
   runner: CaseRunner;
   sets: WebhookSet[];
   registrations: Registration[];
 }
 
-const ignoredFailure = ({ ignored }: Calls): string =>
+const ignoredFailure = (ignored: Iterable<string>): string =>
   `${[...ignored].join(', ')} failed, and failurePolicy Ignore let the request pass`;
 
 /** Runs the cases, and adds what their answers do not show: whom they reached, and which calls failed unseen. */
 export async function runCases(
   cases: Case[],
-  { api, runner, sets, registrations }: Stage,
+  { store, runner, sets, registrations }: Stage,
 ): Promise<TestReport> {
   const webhooks = sets.flatMap(({ metadata, spec }) =>
     spec.webhooks.map((webhook) => ({
@@ -31,31 +33,43 @@ export async function runCases(
     })),
   );
   const conversions = new Map(webhooks.flatMap(({ crd, id }) => (crd ? [[crd, id] as const] : [])));
-  let counters = await readCounters(api);
-  const newCalls = async (): Promise<Calls> => {
+  let counters = await readCounters(store.api);
+  const newCalls = async (): Promise<Calls & { counts: Count[] }> => {
     const before = counters;
-    counters = await readCounters(api);
-    return callsBetween(before, counters, registrations, conversions);
+    counters = await readCounters(store.api);
+    return {
+      ...callsBetween(before, counters, registrations, conversions),
+      counts: countsBetween(before, counters),
+    };
   };
 
   const outcomes = await runner.run(cases);
   const calls = await newCalls();
-  if (calls.ignored.size > 0) {
+  if (calls.ignored.size > 0 || calls.counts.some(({ event }) => event === 'conditionFailed')) {
     // The counters do not say whose request it was, so the allowed cases go again, one at a time.
     const allowed = cases.filter((one) => outcomes.get(one)?.verdict.outcome === 'allowed');
-    const again = await runner.run(allowed, async (verdict) => {
-      const own = await newCalls();
-      return own.ignored.size > 0 ? failed(ignoredFailure(own)) : verdict;
+    const again = await runner.run(allowed, async (verdict, { operation }) => {
+      const { ignored, counts } = await newCalls();
+      if (ignored.size > 0) return failed(ignoredFailure(ignored));
+      // Storing and removing the old object are requests too.
+      const unmatched = failedToMatch(
+        counts.filter((one) => one.operation === operation),
+        registrations,
+      );
+      for (const id of unmatched) calls.reached.add(id);
+      return unmatched.length > 0 ? failed(`a match condition of ${ignoredFailure(unmatched)}`) : verdict;
     });
     for (const [one, outcome] of again) if (outcome.diff.length > 0) outcomes.set(one, outcome);
   }
+  for (const [one, { verdict, diff }] of outcomes)
+    if (diff.length > 0 && verdict.outcome === 'allowed') diff.push(...(await whySkipped(one, sets, store)));
   const results = cases.flatMap((one) => outcomes.get(one) ?? []);
   const unexplained = calls.ignored.size > 0 && results.every(({ verdict }) => verdict.outcome !== 'error');
   // An injection has no calls of its own.
   const callable = webhooks.filter(({ admits, crd }) => admits || crd);
   return {
     results,
-    problems: unexplained ? [problem(`in one of the cases, ${ignoredFailure(calls)}`)] : [],
+    problems: unexplained ? [problem(`in one of the cases, ${ignoredFailure(calls.ignored)}`)] : [],
     unreached: callable.map(({ id }) => id).filter((id) => !calls.reached.has(id)),
   };
 }

@@ -110,7 +110,7 @@ export class Environment {
 
       const runner = new CaseRunner(this.store, this.fixtures, this.pickup);
       const report = await runCases(cases, {
-        api: this.api,
+        store: this.store,
         runner,
         registrations,
         sets: await this.setsOf(plan.sets),

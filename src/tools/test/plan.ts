@@ -5,7 +5,7 @@ import { crds } from '../../kube/resources.js';
 import { parseApiVersion } from '../../schema/catalog.js';
 import { isSet } from '../check/sets.js';
 import type { Diagnostic, Remark } from '../../manifests/diagnostic.js';
-import { type Manifest, withoutNulls } from '../../manifests/parse.js';
+import { FREE_FORM, type Manifest, withoutNulls } from '../../manifests/parse.js';
 import { namespaceNamed } from '../../control-plane/store.js';
 import type { TestObject } from './suite.js';
 
@@ -38,7 +38,7 @@ export const keyOf = (object: TestObject): string =>
 
 export const fixtureOf = (manifest: Manifest): Fixture => ({
   object: (isSet(manifest)
-    ? withoutNulls(manifest.object, ['value', 'config', 'item'])
+    ? withoutNulls(manifest.object, FREE_FORM)
     : cloneJson(manifest.object)) as TestObject,
   diagnose: (remark) => manifest.diagnose(remark),
 });
