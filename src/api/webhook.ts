@@ -6,7 +6,7 @@ import { dnsLabel, dnsName, domainName, type Rule, withRules, namespacePattern }
 import { into } from './injection.js';
 import { refusedLiterals } from './literals.js';
 import { matchConditions, rule, selector } from './matching.js';
-import { refusedSteps } from './mutations/refusals.js';
+import { refusedSteps } from '../mutation/refusals.js';
 import { mutations } from './mutations/schema.js';
 import { policy } from './policy.js';
 import { enforceIn, mode } from './shadow.js';

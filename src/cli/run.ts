@@ -26,7 +26,7 @@ import {
   pluginOption,
 } from './options.js';
 import { addPluginFlags, type PluginArguments } from './plugin-flags.js';
-import { lazyAccess } from './threads/access.js';
+import { lazyAccess } from '../kube/kubeconfig/access.js';
 import { pluginThreads, startControlThread } from './threads/start.js';
 
 interface RunOptions {

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { overlap } from '../api/defaulting.js';
 import { invalidLiteral } from '../api/literals.js';
 import { podListKeys, podPathsFor } from '../api/mutations/pod.js';
-import { opposedTests } from '../api/mutations/settling.js';
+import { opposedTests } from '../mutation/settling.js';
 import {
   expandSource,
   NAMESPACE_OBJECT,

@@ -3,7 +3,7 @@ import type { DefaultRule } from '../api/backends.js';
 import { overlap } from '../api/defaulting.js';
 import { invalidLiteral } from '../api/literals.js';
 import { podPathOf } from '../api/mutations/pod.js';
-import { asDefault } from '../api/mutations/refusals.js';
+import { asDefault } from '../mutation/refusals.js';
 import type { Mutation, WhereTest } from '../api/mutations/schema.js';
 import {
   type Action,

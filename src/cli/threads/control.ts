@@ -11,7 +11,7 @@ import { type LogSink, threadLogger } from '../../operator/threads/log.js';
 import type { ThreadData } from '../../operator/threads/thread.js';
 import { requireKubeConfig, signIn } from '../../kube/kubeconfig/connect.js';
 import { KubectlConfig } from '../../kube/kubeconfig/config.js';
-import type { Credentials } from './access.js';
+import type { Credentials } from '../../kube/kubeconfig/access.js';
 import type { ControlSettings } from './start.js';
 
 // A quarter of a core that it shares with a busy thread: calls go first, and heartbeats still go out.

@@ -14,7 +14,7 @@ import { PluginError } from '../../plugins/load.js';
 import type { Plugin } from '../../server/plugin.js';
 import { Secrecy, WITHHELD, withheldError } from '../../server/secrecy.js';
 import { loadModule } from '../../plugins/code/load.js';
-import { lazyAccess } from './access.js';
+import { lazyAccess } from '../../kube/kubeconfig/access.js';
 import type { PluginSettings } from './start.js';
 
 const { port, settings, seenSecret } = workerData as ThreadData<PluginSettings>;

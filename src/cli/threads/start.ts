@@ -8,7 +8,7 @@ import type { ControlSide, ServingSide } from '../../operator/replica.js';
 import { Crash, Thread } from '../../operator/threads/thread.js';
 import type { ModuleSource } from '../../plugins/module.js';
 import { controlHeap, MIB, pluginHeap, pluginMemory } from '../heap.js';
-import type { Credentials } from './access.js';
+import type { Credentials } from '../../kube/kubeconfig/access.js';
 
 export interface ControlSettings extends Installation {
   kubeconfig?: string;

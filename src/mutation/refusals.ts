@@ -1,13 +1,13 @@
 // Steps that are each well formed, and are refused for what they would do under a webhook's rules.
-import { isObject } from '../../common/json.js';
-import { printPointer } from '../../common/pointer.js';
-import type { DefaultRule } from '../backends.js';
-import { refusedLiterals } from '../literals.js';
-import type { MatchRule } from '../matching.js';
-import { podListKeys, podPathsFor } from './pod.js';
-import type { Mutation } from './schema.js';
+import { isObject } from '../common/json.js';
+import { printPointer } from '../common/pointer.js';
+import type { DefaultRule } from '../api/backends.js';
+import { refusedLiterals } from '../api/literals.js';
+import type { MatchRule } from '../api/matching.js';
+import { podListKeys, podPathsFor } from '../api/mutations/pod.js';
+import type { Mutation } from '../api/mutations/schema.js';
 import { unsettled } from './settling.js';
-import { type Step, stepOf, targetOf } from './step.js';
+import { type Step, stepOf, targetOf } from '../api/mutations/step.js';
 
 interface Mutating {
   rules?: MatchRule[];

@@ -1,12 +1,12 @@
 // The engine repeats the steps until a pass changes nothing. These are the steps for which that would never happen,
 // or would happen only because one step takes back what another does.
 import { isDeepStrictEqual } from 'node:util';
-import { isObject } from '../../common/json.js';
-import { EVERY, isIndex } from '../../common/pointer.js';
-import { overlap } from '../defaulting.js';
-import { feeds } from './image.js';
-import { actsInside, NAMESPACE_OBJECT, type Step, targetOf, type Test } from './step.js';
-import { holdsAt, member } from './where.js';
+import { isObject } from '../common/json.js';
+import { EVERY, isIndex } from '../common/pointer.js';
+import { overlap } from '../api/defaulting.js';
+import { feeds } from '../api/mutations/image.js';
+import { actsInside, NAMESPACE_OBJECT, type Step, targetOf, type Test } from '../api/mutations/step.js';
+import { holdsAt, member } from '../api/mutations/where.js';
 
 export interface Unsettled {
   index: number;

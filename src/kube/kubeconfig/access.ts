@@ -1,7 +1,7 @@
 import type { Cluster } from '@kubernetes/client-node';
-import type { ClusterAccess } from '../../kube/transport.js';
-import type { Io } from '../io.js';
-import type { KubeconfigFile } from '../../kube/kubeconfig/file.js';
+import type { ClusterAccess } from '../transport.js';
+import type { Io } from '../../cli/io.js';
+import type { KubeconfigFile } from './file.js';
 
 /** The kubeconfig as the control thread read it at the start, so that every thread talks to the same cluster. */
 export interface Credentials {
@@ -16,7 +16,7 @@ export function lazyAccess({ cluster, file }: Credentials, env: Io['env']): Clus
   return {
     getCurrentCluster: () => cluster,
     async applyToHTTPSOptions(options) {
-      const { inClusterConfig, KubectlConfig } = await import('../../kube/kubeconfig/config.js');
+      const { inClusterConfig, KubectlConfig } = await import('./config.js');
       config ??= file ? new KubectlConfig(file, env) : inClusterConfig();
       await config.applyToHTTPSOptions(options);
     },
