@@ -18,7 +18,7 @@ export class Limiter {
     private readonly perFlow = slots,
   ) {}
 
-  async run<T>(name: string | undefined, task: () => Promise<T>): Promise<T> {
+  async run<T>(task: () => T | Promise<T>, name?: string): Promise<T> {
     const flow = this.flows.get(name) ?? { waiting: [], running: 0, started: 0 };
     this.flows.set(name, flow);
     await new Promise<void>((start) => {
@@ -33,6 +33,11 @@ export class Limiter {
       this.startNext();
       if (this.running === 0) this.flows.clear();
     }
+  }
+
+  /** Resolves to the results in the order of `items`. */
+  map<I, T>(items: Iterable<I>, task: (item: I) => Promise<T>): Promise<T[]> {
+    return Promise.all(Array.from(items, (item) => this.run(() => task(item))));
   }
 
   private startNext(): void {

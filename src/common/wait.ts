@@ -1,18 +1,17 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { type Clock, sleep, systemClock } from './clock.js';
 
-const INTERVAL = 50;
-
-/** Repeats `check` until it holds or `timeout` milliseconds have passed, and says which. */
+/** Repeats `check` until it holds or `timeout` milliseconds have passed, and says which. A long wait asks less often. */
 export async function holdsWithin(
   timeout: number,
   check: (elapsed: number) => Promise<unknown>,
+  { clock = systemClock, interval }: { clock?: Clock; interval?: number } = {},
 ): Promise<boolean> {
-  const start = performance.now();
+  const start = clock.monotonic();
   for (;;) {
-    const elapsed = performance.now() - start;
+    const elapsed = clock.monotonic() - start;
     if (await check(elapsed)) return true;
     if (elapsed > timeout) return false;
-    await sleep(Math.max(INTERVAL, elapsed / 40));
+    await sleep(clock, interval ?? Math.max(50, elapsed / 40));
   }
 }
 

@@ -4,6 +4,7 @@ import { basename } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../common/errors.js';
 import { withoutPathSecrets } from '../common/secret-path.js';
+import { holdsWithin } from '../common/wait.js';
 
 const START_TIMEOUT = 120_000;
 
@@ -72,17 +73,18 @@ export class Daemon {
 
   /** Repeats `check` until it resolves. Fails with the end of the log if the server ends or takes too long. */
   async until(check: () => Promise<unknown>): Promise<void> {
-    const deadline = performance.now() + START_TIMEOUT;
-    for (;;) {
-      try {
-        await check();
-        return;
-      } catch (error) {
-        if (!this.running) throw this.failure('exited');
-        if (performance.now() > deadline) throw this.failure(`is not ready (${messageOf(error)})`);
-      }
-      await sleep(100);
-    }
+    let reason = '';
+    const passes = (): Promise<boolean> =>
+      check().then(
+        () => true,
+        (error: unknown) => {
+          if (!this.running) throw this.failure('exited');
+          reason = messageOf(error);
+          return false;
+        },
+      );
+    if (!(await holdsWithin(START_TIMEOUT, passes, { interval: 100 })))
+      throw this.failure(`is not ready (${reason})`);
   }
 
   async stop(signal: NodeJS.Signals = 'SIGKILL'): Promise<void> {

@@ -96,7 +96,7 @@ export class Transport {
       const send = (): Promise<unknown> => unlessAborted(signal, () => this.exchange(request, signal, read));
       for (let failures = 1; ; failures++) {
         try {
-          return await (request.urgent ? send() : this.limiter.run(request.flow, send));
+          return await (request.urgent ? send() : this.limiter.run(send, request.flow));
         } catch (error) {
           const delay =
             error instanceof ApiError ? retryDelay(request.method ?? 'GET', error, failures) : undefined;

@@ -10,9 +10,10 @@ import {
   loadYaml,
   type V1CustomResourceDefinitionVersion,
 } from '@kubernetes/client-node';
-import pLimit from 'p-limit';
-import { sleep, systemClock } from '../common/clock.js';
+import { systemClock } from '../common/clock.js';
 import { messageOf } from '../common/errors.js';
+import { Limiter } from '../common/limiter.js';
+import { holdsWithin } from '../common/wait.js';
 import { Cache } from '../kube/cache.js';
 import { Client } from '../kube/client.js';
 import { type Crd, crds, type KubeObject, pathOf, resource } from '../kube/resources.js';
@@ -34,7 +35,7 @@ const SERVED_WITHIN = 30_000;
 export abstract class WebhookOperator extends k8sOperator.default {
   private readonly api: Client;
   private readonly watches: Cache[] = [];
-  private readonly inTurn = pLimit(1);
+  private readonly inTurn = new Limiter(1);
   private host?: Promise<WebhookHost>;
   private stopped = false;
 
@@ -63,8 +64,7 @@ export abstract class WebhookOperator extends k8sOperator.default {
   override async stop(): Promise<void> {
     this.stopped = true;
     for (const watch of this.watches) watch.stop();
-    this.inTurn.clearQueue();
-    await this.inTurn(() => undefined);
+    await this.inTurn.run(() => undefined);
     const host = await this.host?.catch(() => undefined);
     await host?.stop();
     this.api.transport.close();
@@ -84,15 +84,15 @@ export abstract class WebhookOperator extends k8sOperator.default {
       return existing;
     });
 
-    const deadline = clock.monotonic() + SERVED_WITHIN;
     const { group, versions, names } = crd.spec;
-    for (const { name } of spec.versions.filter(({ served }) => served)) {
-      while (!this.stopped && !(await this.servedKind(group, name, names.plural))) {
-        if (clock.monotonic() > deadline)
-          throw new Error(`the cluster does not serve CRD ${crd.metadata.name}; its status says why`);
-        await sleep(clock, 100);
-      }
-    }
+    const wanted = spec.versions.filter(({ served }) => served);
+    const isServed = async (): Promise<boolean> =>
+      this.stopped ||
+      (await Promise.all(wanted.map(({ name }) => this.servedKind(group, name, names.plural)))).every(
+        Boolean,
+      );
+    if (!(await holdsWithin(SERVED_WITHIN, isServed, { clock, interval: 100 })))
+      throw new Error(`the cluster does not serve CRD ${crd.metadata.name}; its status says why`);
     return { group, versions, plural: names.plural };
   }
 
@@ -129,7 +129,9 @@ export abstract class WebhookOperator extends k8sOperator.default {
       const object = structuredClone({ ...(current ?? previous), apiVersion, kind }) as KubernetesObject;
       const meta = ResourceMetaImpl.createWithPlural(plural, object);
       const type = current ? (previous ? Modified : Added) : Deleted;
-      this.inTurn(onEvent, { type, meta, object }).catch((error) => this.report('Event failed', meta, error));
+      this.inTurn
+        .run(() => (this.stopped ? undefined : onEvent({ type, meta, object })))
+        .catch((error) => this.report('Event failed', meta, error));
     });
   }
 

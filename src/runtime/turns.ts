@@ -12,7 +12,7 @@ export class Turns {
   /** Resolves in the set's next turn, for all who wait for it. */
   next(set: string): Promise<void> {
     const turn =
-      this.waiting.get(set) ?? this.limiter.run(set, nextTurn).then(() => void this.waiting.delete(set));
+      this.waiting.get(set) ?? this.limiter.run(nextTurn, set).then(() => void this.waiting.delete(set));
     this.waiting.set(set, turn);
     return turn;
   }

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import pLimit from 'p-limit';
+import { Limiter } from '../../src/common/limiter.js';
 import { connect, requireKubeConfig } from '../../src/kube/kubeconfig/connect.js';
 import { systemClock } from '../../src/common/clock.js';
 import { Caches } from '../../src/kube/caches.js';
@@ -147,7 +147,7 @@ describe('type checking of 200 policies on 200 CRDs', () => {
   it('reads each CRD once, discovery once, and one CRD again when it changes', async () => {
     const { cluster } = t;
     const definitions = Array.from({ length: 200 }, (_, i) => definition(i));
-    await pLimit(4).map(definitions, (one) => cluster.client.create(crds, one));
+    await new Limiter(4).map(definitions, (one) => cluster.client.create(crds, one));
     await eventually(async () => {
       const { items } = await cluster.client.list({ resource: crds });
       for (const { status } of items) expect(conditionOf(status, 'Established')?.status).to.equal('True');

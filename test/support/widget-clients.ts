@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import pLimit from 'p-limit';
+import { Limiter } from '../../src/common/limiter.js';
 import { pathOf, resource } from '../../src/kube/resources.js';
 import { constantly } from './wait.js';
 
@@ -32,7 +32,7 @@ export class WidgetClients {
    * The clients of one object take turns. The API server starts a write again when another overtakes it, so on a busy
    * machine a client that needs no conversion can starve one that does.
    */
-  private readonly turns = { applied: pLimit(1), updated: pLimit(1) };
+  private readonly turns = { applied: new Limiter(1), updated: new Limiter(1) };
 
   constructor(cluster) {
     this.cluster = cluster;
@@ -42,9 +42,11 @@ export class WidgetClients {
   async start(version, speaking = version) {
     for (const client of this.clients.filter((one) => one.version === version)) {
       const write = () =>
-        this.turns[client.name](() => this.write(client, speaking)).catch(({ message }) => {
-          this.failures.push(`${client.verb} in ${speaking}: ${message}`);
-        });
+        this.turns[client.name]
+          .run(() => this.write(client, speaking))
+          .catch(({ message }) => {
+            this.failures.push(`${client.verb} in ${speaking}: ${message}`);
+          });
       client.load = constantly(write, 1, 100);
     }
     await this.pass();

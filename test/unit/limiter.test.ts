@@ -11,7 +11,7 @@ describe('the limiter', () => {
       for (let index = 0; index < count; index++) {
         const task = () =>
           new Promise((resolve, reject) => running.push({ resolve, reject }) && started.push(flow));
-        limiter.run(flow, task).catch(() => {});
+        limiter.run(task, flow).catch(() => {});
       }
       return settle();
     };

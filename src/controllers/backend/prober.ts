@@ -44,7 +44,7 @@ export class Prober {
       this.note(key, result);
       return result;
     };
-    return endpoint.limiter.run(set, inTurn).finally(release);
+    return endpoint.limiter.run(inTurn, set).finally(release);
   }
 
   /** Whether the last probe of this endpoint, for any webhook, was answered within `RECENT`. */

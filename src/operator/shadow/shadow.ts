@@ -101,7 +101,7 @@ export class Shadow implements Remote {
       return recorder.ended('dropped');
     this.reviews++;
     this.hold(body.length);
-    await this.limiter.run(undefined, async () => {
+    await this.limiter.run(async () => {
       // The answer leaves first.
       await sleep(clock, 0);
       if (this.stopped) return;

@@ -46,11 +46,10 @@ export class Auditor {
     try {
       for await (const { items, remaining } of api.pages(resourceOf(endpoint))) {
         const total = remaining === undefined ? undefined : done + items.length + remaining;
-        const audit = async (object: KubeObject): Promise<void> => {
+        await this.limiter.map(items, async (object) => {
           await this.audit(setting, object, subjects);
           this.options.onProgress(resourceName(endpoint), ++done, total);
-        };
-        await Promise.all(items.map((object) => this.limiter.run(undefined, () => audit(object))));
+        });
         tally.objects += items.length;
         if (this.unconfirmed.length >= MOST_UNCONFIRMED) await this.confirm();
       }

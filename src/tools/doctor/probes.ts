@@ -1,8 +1,8 @@
 import type { KubeConfig } from '@kubernetes/client-node';
-import pLimit from 'p-limit';
 import type { Clock } from '../../common/clock.js';
 import { messageOf } from '../../common/errors.js';
 import { groupBy } from '../../common/group.js';
+import { Limiter } from '../../common/limiter.js';
 import { type Endpoint, endpointsOf, nameOf } from '../../kube/backend/endpoints.js';
 import { type Probe, probe, type ProbeResult } from '../../kube/backend/probe.js';
 import { decodeCaBundle } from '../../controllers/state/trust.js';
@@ -104,7 +104,7 @@ export async function probeBackends(
   );
   let done = 0;
   prober.onProgress(done, groups.size);
-  const outcomes = await pLimit(CONCURRENT_PROBES).map(groups.values(), async (targets) => {
+  const outcomes = await new Limiter(CONCURRENT_PROBES).map(groups.values(), async (targets) => {
     const result = await reach(targets[0], prober);
     prober.onProgress(++done, groups.size);
     return { targets, result };

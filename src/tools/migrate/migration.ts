@@ -1,5 +1,5 @@
-import pLimit from 'p-limit';
 import { messageOf } from '../../common/errors.js';
+import { Limiter } from '../../common/limiter.js';
 import { type Crd, crds, type KubeObject, pathOf } from '../../kube/resources.js';
 import { hasCode } from '../../kube/transport.js';
 import { keptFor } from './kept-data.js';
@@ -112,13 +112,13 @@ export class Migration {
     visit: (object: KubeObject) => Promise<void>,
   ): Promise<void> {
     const { client, plan } = this.rewriter;
-    const limit = pLimit(CONCURRENCY);
+    const limiter = new Limiter(CONCURRENCY);
     const isDown = (): boolean => this.failuresInARow >= MOST_FAILURES_IN_A_ROW;
     let done = 0;
     for await (const page of client.pages({ resource: resourceAt(plan.crd, plan.storage) }, PAGE_SIZE)) {
       // Settled, so that no write is still on its way when the report is made.
       const visits = await Promise.allSettled(
-        page.items.map((object) => limit(() => (isDown() ? undefined : visit(object)))),
+        page.items.map((object) => limiter.run(() => (isDown() ? undefined : visit(object)))),
       );
       await this.confirmCrd();
       for (const visit of visits) if (visit.status === 'rejected') throw visit.reason;

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
-import { type Clock, sleep } from '../../common/clock.js';
+import type { Clock } from '../../common/clock.js';
 import { messageOf } from '../../common/errors.js';
+import { holdsWithin } from '../../common/wait.js';
 import type { Client } from '../../kube/client.js';
 import type { Crd, KubeObject } from '../../kube/resources.js';
 import { hasCode } from '../../kube/transport.js';
@@ -25,11 +26,10 @@ export function timeToSettle(crd: Crd, settle: number, serverTime: number): numb
 
 /** Waits until the API server that answers us shows, in discovery, that it stores and serves what the CRD says. */
 export async function awaitDiscovery(client: Client, clock: Clock, plan: Plan): Promise<void> {
-  const deadline = clock.monotonic() + DISCOVERY_TIMEOUT;
-  for (let lag; (lag = await lagOf(client, plan)); await sleep(clock, DISCOVERY_INTERVAL)) {
-    if (clock.monotonic() > deadline)
-      throw new Error(`the API server ${lag} after ${DISCOVERY_TIMEOUT / 1000}s; see the CRD's conditions`);
-  }
+  let lag: string | undefined;
+  const caughtUp = async (): Promise<boolean> => !(lag = await lagOf(client, plan));
+  if (!(await holdsWithin(DISCOVERY_TIMEOUT, caughtUp, { clock, interval: DISCOVERY_INTERVAL })))
+    throw new Error(`the API server ${lag} after ${DISCOVERY_TIMEOUT / 1000}s; see the CRD's conditions`);
 }
 
 async function lagOf(client: Client, plan: Plan): Promise<string | undefined> {

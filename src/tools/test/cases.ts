@@ -1,7 +1,7 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import pLimit from 'p-limit';
 import { messageOf } from '../../common/errors.js';
 import { isObject, type JsonObject } from '../../common/json.js';
+import { Limiter } from '../../common/limiter.js';
+import { holdsWithin } from '../../common/wait.js';
 import type { Call } from '../../control-plane/api.js';
 import { differences } from './expectation.js';
 import type { Fixtures } from './fixtures.js';
@@ -58,7 +58,7 @@ export class CaseRunner {
       });
     };
     const runAll = async (batch: Case[]): Promise<void> => {
-      await pLimit(inspect ? 1 : CONCURRENCY).map(batch.filter(storesNothing), runOne);
+      await new Limiter(inspect ? 1 : CONCURRENCY).map(batch.filter(storesNothing), runOne);
       for (const one of batch) if (!storesNothing(one)) await runOne(one);
     };
     // First, so that a case may create a namespace which is made for other cases to be in.
@@ -86,11 +86,13 @@ export class CaseRunner {
 
   /** The API server takes up to 30 seconds to learn of a CRD that holds a policy's params. */
   private async runWithRetries(one: Case): Promise<Verdict> {
-    for (const deadline = performance.now() + PARAM_KIND_TIME; ; await sleep(500)) {
-      const verdict = await this.runOnce(one).catch((error) => failed(messageOf(error)));
-      const early = verdict.outcome === 'error' && PARAMS_NOT_LOADED.test(verdict.message);
-      if (!early || performance.now() > deadline) return verdict;
-    }
+    let verdict = failed('it was not sent');
+    const isFinal = async (): Promise<boolean> => {
+      verdict = await this.runOnce(one).catch((error) => failed(messageOf(error)));
+      return verdict.outcome !== 'error' || !PARAMS_NOT_LOADED.test(verdict.message);
+    };
+    await holdsWithin(PARAM_KIND_TIME, isFinal, { interval: 500 });
+    return verdict;
   }
 
   private async runOnce(one: Case): Promise<Verdict> {
