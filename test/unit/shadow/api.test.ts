@@ -8,7 +8,7 @@ import { webhook as schema } from '../../../src/api/webhook.js';
 import { printSet } from '../../../src/cli/reports/status.js';
 import { configurationManifest } from '../../../src/controllers/registration/kinds/configuration.js';
 import { PlatformTerms } from '../../../src/controllers/registration/kinds/platform-terms.js';
-import { policiesOf, readParamLookup } from '../../../src/controllers/registration/kinds/shadow-policy.js';
+import { policiesOf, readParamLookup } from '../../../src/model/modes/shadow-policy.js';
 import { routeOf } from '../../../src/model/address.js';
 import { selects } from '../../../src/admission/selectors.js';
 import { labelling, rule } from '../../support/webhooks.js';

@@ -14,7 +14,7 @@ import { manifestOf } from './owned.js';
 import { pinParamInformer } from './param-informer.js';
 import type { PolicyApi } from './policy-api.js';
 import { desirePair, type Pair } from './policy-pair.js';
-import { policiesOf, readParamLookup } from './shadow-policy.js';
+import { policiesOf, readParamLookup } from '../../../model/modes/shadow-policy.js';
 
 // What validating and mutating policies share.
 

@@ -1,14 +1,14 @@
-import { literal } from '../../../api/cel.js';
-import { onOneLine } from '../../../api/conditions.js';
-import { shadowPolicyName } from '../../../api/names.js';
-import type { Policy } from '../../../api/policy.js';
-import { inScope, type Part, partsOf } from '../../../api/shadow-parts.js';
-import { auditFieldManagerFor } from '../../../api/shadow.js';
-import type { Webhook } from '../../../api/webhook.js';
-import { GROUP } from '../../../api/webhookset.js';
-import type { Run } from '../../../runtime/reconciler.js';
-import type { Context } from '../../context.js';
-import { isBuiltIn } from './param-informer.js';
+import { literal } from '../../api/cel.js';
+import { onOneLine } from '../../api/conditions.js';
+import { shadowPolicyName } from '../../api/names.js';
+import type { Policy } from '../../api/policy.js';
+import { inScope, type Part, partsOf } from '../../api/shadow-parts.js';
+import { auditFieldManagerFor } from '../../api/shadow.js';
+import type { Webhook } from '../../api/webhook.js';
+import { GROUP } from '../../api/webhookset.js';
+import type { Run } from '../../runtime/reconciler.js';
+import type { Context } from '../../controllers/context.js';
+import { isBuiltIn } from '../../controllers/registration/kinds/param-informer.js';
 
 // A shadow has a policy and a binding of its own. The API server takes up the two at different moments, so editing
 // the enforced pair into a shadow would, for a moment, deny by the shadow's rules.
