@@ -1,7 +1,5 @@
 import { digest } from '../common/digest.js';
-import type { Part } from './shadow-parts.js';
-import { isNeverEnforced } from './shadow.js';
-import { isHosted, type Webhook, type WebhookType } from './webhook.js';
+import type { Webhook, WebhookType } from './webhook.js';
 import { GROUP } from './webhookset.js';
 
 // These names are stored in users' clusters and manifests: none may ever change.
@@ -32,28 +30,9 @@ const VERBS: Partial<Record<WebhookType, string>> = {
   Conversion: 'convert',
 };
 
-/**
- * Each stage of a rollout is served at paths of its own. An API server that has yet to see an edit then still reaches
- * the version that its configuration was written for, and the path alone says whether a call is enforced.
- */
-function stageOf(webhook: Webhook): string {
-  const { type, url, service, tls, enforceIn } = webhook;
-  const backend = isHosted(webhook)
-    ? [tls?.secretName]
-    : [url, service?.namespace, service?.name, service?.port, service?.path];
-  return digest([type, backend, enforceIn?.key, enforceIn?.values]);
-}
-
-export const SHADOW_PATHS = '/shadow/';
-export const shadowPath = (set: string, webhook: Webhook): string =>
-  `${SHADOW_PATHS}${set}/${webhook.name}/${stageOf(webhook)}`;
-
-/** Where the operator enforces a webhook. One that it enforces nowhere has only its shadow's path. */
-export function hostedPath(set: string, webhook: Webhook): string {
-  if (isNeverEnforced(webhook) || (webhook.enforceIn && !isHosted(webhook))) return shadowPath(set, webhook);
-  const last = webhook.enforceIn ? stageOf(webhook) : webhook.crd;
-  return `/${VERBS[webhook.type]}/${set}/${webhook.name}${last ? `/${last}` : ''}`;
-}
+/** Where the operator enforces a hosted webhook. */
+export const enforcedPath = (set: string, { type, name, crd }: Webhook): string =>
+  `/${VERBS[type]}/${set}/${name}${crd ? `/${crd}` : ''}`;
 
 /** The API server sorts by this name. "--" sorts before any continuation, so `a` comes before `a-b`. */
 export function configurationName(set: string, webhook: Webhook): string {
@@ -64,18 +43,6 @@ export function configurationName(set: string, webhook: Webhook): string {
 
 export const qualifiedName = (set: string, webhook: Webhook): string =>
   webhook.qualifiedName ?? `${webhook.name}.${set}.${GROUP}`;
-
-/** The name of a shadow's policy and binding, which are never the ones that enforce. */
-export const shadowPolicyName = (set: string, webhook: Webhook, role: Part['role'] = 'shadow'): string =>
-  `${configurationName(set, webhook)
-    .slice(0, 230)
-    .replace(/[-.]+$/, '')}-${role}`;
-
-/** The name of a part's entry in the webhook configuration. */
-export const entryName = (set: string, { role, webhook }: Part): string =>
-  role === 'enforced' || !webhook.enforceIn
-    ? qualifiedName(set, webhook)
-    : `${role}.${webhook.name}.${set}.${GROUP}`;
 
 const FAIL_OPEN = 'fail-open.';
 

@@ -52,3 +52,9 @@ export function stepsBack(before: Webhook, next: Webhook): boolean {
     was.values.some((value) => !is.values.includes(value))
   );
 }
+
+/** A shadow for which the API server calls the operator, which counts. */
+export const isCalledShadow = (webhook: Webhook): boolean => isShadow(webhook) && !webhook.policy;
+
+/** The seconds that the API server gives the operator to allow a request. */
+export const shadowTimeout = ({ timeoutSeconds = 2 }: Webhook): number => Math.min(timeoutSeconds, 2);

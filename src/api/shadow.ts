@@ -1,7 +1,6 @@
 import * as z from 'zod';
 import { digest } from '../common/digest.js';
 import { text } from './fields.js';
-import type { Webhook } from './webhook.js';
 
 /** `audit` sends its dry runs as this field manager, which webhooks and policies see in `request.options`. */
 export const AUDIT_FIELD_MANAGER = 'webhookset-audit';
@@ -33,14 +32,7 @@ export const enforceIn = z.strictObject({
 });
 export type EnforceIn = z.infer<typeof enforceIn>;
 
-export const isShadow = (webhook: Webhook): boolean => webhook.mode === 'Shadow';
-/** A shadow that is no canary. */
-export const isNeverEnforced = (webhook: Webhook): boolean => isShadow(webhook) && !webhook.enforceIn;
-/** A shadow for which the API server calls the operator, which counts. */
-export const isCalledShadow = (webhook: Webhook): boolean => isShadow(webhook) && !webhook.policy;
-
-/** The seconds that the API server gives the operator to allow a request. */
-export const shadowTimeout = ({ timeoutSeconds = 2 }: Webhook): number => Math.min(timeoutSeconds, 2);
+export const isShadow = (webhook: { mode?: z.infer<typeof mode> }): boolean => webhook.mode === 'Shadow';
 
 const count = z.int().meta({ format: 'int64' });
 

@@ -1,9 +1,9 @@
-import { hostedPath, hostedServiceName, secretName } from '../api/names.js';
-import { isShadow } from '../api/shadow.js';
+import { hostedServiceName, secretName } from '../api/names.js';
 import { isHosted, tlsSource, type Webhook } from '../api/webhook.js';
 import { digest } from '../common/digest.js';
 import { memoize } from '../common/memo.js';
 import { withoutPathSecrets } from '../common/secret-path.js';
+import { hostedPath, stageOf } from './modes/index.js';
 import type { Settings } from './settings.js';
 
 /** A clientConfig without its caBundle. */
@@ -77,10 +77,8 @@ export const backendRouteOf = memoize((webhook: Webhook): string => {
 
 /** A hash of the backend, its trust and where it is enforced. A new route is registered only once it answers. */
 export const routeOf = memoize((webhook: Webhook): string => {
-  const { enforceIn } = webhook;
-  return isShadow(webhook)
-    ? digest([backendRouteOf(webhook), enforceIn?.key, enforceIn?.values])
-    : backendRouteOf(webhook);
+  const stage = stageOf(webhook);
+  return stage.length > 0 ? digest([backendRouteOf(webhook), ...stage]) : backendRouteOf(webhook);
 });
 
 /** A hash of the whole webhook except `disabled`. */

@@ -1,5 +1,6 @@
 import { type ConditionType, categoryOf } from '../api/reasons.js';
-import { isCalledShadow, NO_COUNTS } from '../api/shadow.js';
+import { isCalledShadow } from '../api/shadow-parts.js';
+import { NO_COUNTS } from '../api/shadow.js';
 import { type Condition, MAX_MESSAGE, type Status, type WebhookStatus } from '../api/status.js';
 import { hasBackendCondition, tlsSource, type Webhook } from '../api/webhook.js';
 import type { WebhookSet } from '../api/webhookset.js';

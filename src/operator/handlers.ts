@@ -1,9 +1,8 @@
-import { SHADOW_PATHS, shadowPath } from '../api/names.js';
-import { isShadow } from '../api/shadow.js';
 import { isAdmission, type Webhook } from '../api/webhook.js';
 import { type Cancel, systemClock } from '../common/clock.js';
 import type { Logger } from '../common/logger.js';
 import type { HostedVersion } from '../controllers/hosting/serving.js';
+import { mountsOf } from '../model/modes/index.js';
 import {
   hostedTypeOf,
   loadHandler,
@@ -39,7 +38,7 @@ export interface HandlersOptions {
 type Backend = (Pick<Route, 'handler'> | Pick<RemoteRoute, 'remote'>) & { release: () => Promise<void> };
 
 /** One path of a handler. A canary has two. */
-interface Mount {
+interface Mounted {
   path: string;
   route: Route | RemoteRoute;
   release: Cancel;
@@ -56,7 +55,7 @@ const asRemote = (route: Route | RemoteRoute): Remote =>
 
 /** Starts the handler of each hosted webhook, here or on its module's thread, and routes its path to it. */
 export class Handlers {
-  private readonly served = new Map<string, { mounts: Mount[]; release: Backend['release'] }>();
+  private readonly served = new Map<string, { mounts: Mounted[]; release: Backend['release'] }>();
   private readonly releasing = new Set<Promise<void>>();
 
   constructor(private readonly options: HandlersOptions) {}
@@ -85,10 +84,7 @@ export class Handlers {
         logger,
         schemas: environment.schemas,
       };
-      const mounts = [
-        ...(isShadow(webhook) ? [this.shadowing(version, route)] : []),
-        ...(path.startsWith(SHADOW_PATHS) ? [] : [this.enforcing(version, route)]),
-      ];
+      const mounts = mountsOf(set, webhook).map(({ role, path }) => this[role]({ ...version, path }, route));
       for (const mount of mounts) routes.set(mount.path, mount.route);
       this.release(path);
       this.served.set(path, { mounts, release });
@@ -122,7 +118,7 @@ export class Handlers {
     return module?.runner.load(version) ?? loadHandler(webhook, { ...environment, logger });
   }
 
-  private enforcing({ set, path, webhook }: HostedVersion, route: Route | RemoteRoute): Mount {
+  private enforced({ set, path, webhook }: HostedVersion, route: Route | RemoteRoute): Mounted {
     const { value: meter, release } = this.options.calls.meter(set, webhook.name);
     const amend = isAdmission(webhook)
       ? acknowledgeAudits(`${set}/${webhook.name}`, webhook.type)
@@ -130,14 +126,10 @@ export class Handlers {
     return { path, route: { ...route, observe: meter.observe, amend }, release };
   }
 
-  private shadowing(version: HostedVersion, route: Route | RemoteRoute): Mount {
+  private shadow(version: HostedVersion, route: Route | RemoteRoute): Mounted {
     const { value: remote, release } = this.options.shadows.borrow(version, asRemote(route));
     const { type, revision, logger } = route;
-    return {
-      path: shadowPath(version.set, version.webhook),
-      route: { type, revision, logger, remote },
-      release,
-    };
+    return { path: version.path, route: { type, revision, logger, remote }, release };
   }
 
   private release(path: string): void {

@@ -1,7 +1,6 @@
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { freePort, ROOT } from '../../hack/control-plane/index.js';
-import { shadowPath } from '../../src/api/names.js';
 import { AUDIT_FIELD_MANAGER, parseShadowWarning } from '../../src/api/shadow.js';
 import { secretPath } from '../../src/common/secret-path.js';
 import { systemConfigurationName } from '../../src/controllers/system/manifests.js';
@@ -15,6 +14,7 @@ import {
   secrets,
   validatingConfigurations,
 } from '../../src/kube/resources.js';
+import { shadowPath } from '../../src/model/modes/shadow.js';
 import { Backend, balancer, decoded, foreignCertificate } from '../support/backend.js';
 import { caSecret } from '../support/certificates.js';
 import { NAMESPACE } from '../support/cluster.js';

@@ -1,7 +1,7 @@
-import { isShadow } from '../../api/shadow.js';
 import { isHosted, type Webhook } from '../../api/webhook.js';
 import { backoff } from '../../common/clock.js';
 import { digest } from '../../common/digest.js';
+import { stageOf } from '../../model/modes/index.js';
 import type { ChainValidity } from '../../pki/verify.js';
 import type { Check } from '../../runtime/poll.js';
 import type { Run } from '../../runtime/reconciler.js';
@@ -96,7 +96,7 @@ export const observeHealth = (
 ): ProbeResult | undefined =>
   observe(run, context, endpoint, expectation, {
     // Each stage of a rollout starts afresh, so that a backend that died a moment ago is not enforced.
-    name: isShadow(webhook) ? `shadow health ${digest([webhook.enforceIn])}` : 'health',
+    name: ['health', ...stageOf(webhook)].join(' '),
     probeEvery: isHosted(webhook) ? RECHECKS_PER_PROBE[webhook.plugin ? 'plugin' : 'builtIn'] : 1,
     // An untrusted certificate shows that some server behind it has yet to reload.
     streak: (previous) => (previous?.reason === 'CertificateUntrusted' ? LONG_STREAK : SHORT_STREAK),

@@ -1,5 +1,4 @@
 import { type Finding, finding } from '../../api/reasons.js';
-import { isCalledShadow } from '../../api/shadow.js';
 import { isAdmission, type Webhook } from '../../api/webhook.js';
 import { backoff, type Clock } from '../../common/clock.js';
 import { digest } from '../../common/digest.js';
@@ -11,6 +10,7 @@ import {
   single,
   validatingConfigurations,
 } from '../../kube/resources.js';
+import { stageOf } from '../../model/modes/index.js';
 import { verifyChain } from '../../pki/verify.js';
 import type { Check } from '../../runtime/poll.js';
 import type { Run } from '../../runtime/reconciler.js';
@@ -90,8 +90,8 @@ export class Reachability {
   /** One check serves all webhooks that wait for it. Undefined while it is under way. */
   async observe(run: Run, webhook: Webhook, registered: boolean): Promise<Finding | 'passed' | undefined> {
     const verified = Boolean(this.options.settings.verifiesCallers) && isAdmission(webhook);
-    // A step back registers a shadow without a check, and behind a firewall it would delay every request.
-    const checked = registered && (this.everPassed || !isCalledShadow(webhook));
+    // A step back in a rollout is registered without a check, and behind a firewall it would delay every request.
+    const checked = registered && (this.everPassed || stageOf(webhook).length === 0);
     if (checked && !verified) return 'passed';
     const caller = verified && webhook.type === 'Mutating' ? 'Mutating' : 'Validating';
     // A call to a Service without endpoints fails as one through a firewall does.

@@ -1,8 +1,9 @@
-import { shadowPath } from '../../api/names.js';
 import { type Finding, finding } from '../../api/reasons.js';
-import { isCalledShadow } from '../../api/shadow.js';
+import { isCalledShadow } from '../../api/shadow-parts.js';
 import type { Webhook } from '../../api/webhook.js';
 import { secrets, single } from '../../kube/resources.js';
+import { SHADOW_PATHS, shadowPath } from '../../model/modes/shadow.js';
+import type { Certificate } from '../../pki/certificate.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Context, Settings } from '../context.js';
 import { type Address, addressOf, type ClientConfig, destinationOf } from '../../model/address.js';
@@ -22,12 +23,24 @@ export const shadowAddress = (set: string, webhook: Webhook, settings: Settings)
 export const registeredDestination = (set: string, webhook: Webhook, settings: Settings): string =>
   destinationOf(webhook, (isCalledShadow(webhook) ? shadowAddress : addressOf)(set, webhook, settings));
 
+const callsShadow = ({ service }: ClientConfig): boolean =>
+  service?.name === SYSTEM_NAME && Boolean(service.path?.startsWith(SHADOW_PATHS));
+
+/** The address that a configuration's destination comes from, and the caBundle of what it enforces. */
+export function registeredCalls(configs: ClientConfig[]): { address: Address; caBundle?: Certificate[] } {
+  const [shadow, enforced] = [configs.find(callsShadow), configs.find((one) => !callsShadow(one))];
+  const caBundle = shadow && !enforced ? undefined : decodeCaBundle(enforced?.caBundle);
+  return { address: shadow ?? enforced ?? {}, caBundle };
+}
+
+/** Undefined for a webhook that has no called shadow. */
 export async function readShadowConfig(
   run: Run,
   { settings }: Context,
   set: string,
   webhook: Webhook,
-): Promise<ClientConfig> {
+): Promise<ClientConfig | undefined> {
+  if (!isCalledShadow(webhook)) return undefined;
   const secret = await run.get(single(secrets, SYSTEM_NAME, settings.namespace), SYSTEM_NAME);
   const address = await withServicePort(run, shadowAddress(set, webhook, settings));
   return { ...address, caBundle: secret?.data?.['ca.crt'] || undefined };

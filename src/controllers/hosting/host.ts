@@ -1,5 +1,3 @@
-import { hostedPath } from '../../api/names.js';
-import { isCalledShadow } from '../../api/shadow.js';
 import { isHosted, tlsSource, type Webhook } from '../../api/webhook.js';
 import { fromBase64 } from '../../common/base64.js';
 import { digest } from '../../common/digest.js';
@@ -7,6 +5,7 @@ import { groupBy } from '../../common/group.js';
 import type { Logger } from '../../common/logger.js';
 import { withoutPathSecrets } from '../../common/secret-path.js';
 import { type Secret, services } from '../../kube/resources.js';
+import { hostedPath, isServed } from '../../model/modes/index.js';
 import { type Certificate, isValidAt, parseBundle } from '../../pki/certificate.js';
 import type { Run } from '../../runtime/reconciler.js';
 import { readEndpoints } from '../backend/service.js';
@@ -78,7 +77,7 @@ export class Host {
       return false;
     }
     this.newer = record.newer ?? [];
-    const recorded = allVersions(record).filter((version) => isHosted(version) || isCalledShadow(version));
+    const recorded = allVersions(record).filter(isServed);
     const versions = (this.versions = [...(await this.stillCalled(run, recorded)), ...recorded]);
     const { value: paths, failure } = await attempt(run, () => this.neededPaths(run));
     if (paths) this.paths.keep(run, paths, settleTimeOf(record.certificates));

@@ -1,5 +1,4 @@
 import { isDone } from '../../api/reasons.js';
-import { isCalledShadow } from '../../api/shadow.js';
 import { isHosted, type Webhook } from '../../api/webhook.js';
 import { withoutPathSecrets } from '../../common/secret-path.js';
 import type { Crd, Secret } from '../../kube/resources.js';
@@ -64,9 +63,8 @@ export class Paths {
   /** Where its shadow is to be called, if it has one. */
   async shadow(webhook: Webhook): Promise<ClientConfig | undefined> {
     const { run, context, target } = this.inputs;
-    if (!isCalledShadow(webhook)) return undefined;
     const config = await readShadowConfig(run, context, target.set, webhook);
-    return atPath(config, this.wanted(config.service?.path));
+    return config && atPath(config, this.wanted(config.service?.path));
   }
 
   /** That address of the operator's, or the registered one until every replica serves `webhook` there. */

@@ -1,10 +1,8 @@
-import { hostedPath } from '../../api/names.js';
 import { type Finding, finding, isDone } from '../../api/reasons.js';
-import { stepsBack } from '../../api/shadow-parts.js';
-import { isCalledShadow, isNeverEnforced } from '../../api/shadow.js';
 import { backendClass, isHosted, tlsSource, type Webhook } from '../../api/webhook.js';
 import { toBase64 } from '../../common/base64.js';
 import { secrets } from '../../kube/resources.js';
+import { hostedPath, isServed, modeOf, stageOf, withoutStage } from '../../model/modes/index.js';
 import { isLeftInPlace, takesOver } from '../../model/removal.js';
 import { type Certificate, printBundle } from '../../pki/certificate.js';
 import type { Run } from '../../runtime/reconciler.js';
@@ -44,14 +42,6 @@ export interface Plan {
   confirm: () => Promise<unknown>;
 }
 
-/**
- * Whether an edit only takes enforcement away. It must not wait for the backend, whose failure may be the reason for it.
- * A hosted canary does wait, because it is enforced at a new path.
- */
-const needsNoBackend = (live: Webhook, next: Webhook): boolean =>
-  stepsBack(live, next) &&
-  (isNeverEnforced(next) || (!isHosted(next) && backendRouteOf(live) === backendRouteOf(next)));
-
 /** Gathers what is known of a webhook's backend and trust, and chooses what to register. */
 export async function planRegistration(
   { run, context, target, versions, registrations, confirmRecord }: Inputs,
@@ -63,10 +53,7 @@ export async function planRegistration(
   const optionFor = (webhook: Webhook): Option => ({
     webhook,
     // The same server, whatever the mode.
-    destination: destinationOf(
-      webhook,
-      addressOf(target.set, { ...webhook, mode: undefined, enforceIn: undefined }, settings),
-    ),
+    destination: destinationOf(webhook, addressOf(target.set, withoutStage(webhook), settings)),
     // Until a lost CA Secret is back, what is registered is all the trust there is. A kept object is left as it is.
     trust:
       (takesOver(webhook) && !inheritedBy(webhook, caSecret)
@@ -78,7 +65,9 @@ export async function planRegistration(
   });
   const wanted = optionFor(current);
   const registered = live === current;
-  const easing = live !== undefined && needsNoBackend(live, current);
+  const easing =
+    live !== undefined &&
+    modeOf(current).eases(live, current, backendRouteOf(live) === backendRouteOf(current));
   const certified =
     wanted.trust !== undefined &&
     paths.areKnown(current) &&
@@ -88,8 +77,9 @@ export async function planRegistration(
       (await hasLeaf(run, context, target, current)));
 
   const unprobed = (current.readiness ?? 'Probe') !== 'Probe';
-  // A change of mode moves a webhook to new paths.
-  const newPaths = !registered && [current, live].some((one) => one && isCalledShadow(one));
+  // Each stage of a rollout is served at paths of its own.
+  const newPaths =
+    !registered && [current, live].some((one) => one && isServed(one) && stageOf(one).length > 0);
   const loading = unprobed && newPaths && !run.elapsed(`paths ${routeOf(current)}`, UNPROBED_LOAD_TIME);
   const backend =
     certified && !loading

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Finding } from '../../api/reasons.js';
-import { isNeverEnforced } from '../../api/shadow.js';
 import type { Webhook } from '../../api/webhook.js';
 import type { WebhookSet } from '../../api/webhookset.js';
 import { groupBy } from '../../common/group.js';
+import { modeOf } from '../../model/modes/index.js';
 import { formOf, sameHostObject } from '../../model/registration/forms.js';
 import { ownsObjects } from '../../model/removal.js';
 import { type Certificate, includes } from '../../pki/certificate.js';
@@ -88,7 +88,7 @@ export function succeeded(
 ): Set<string> {
   const acts = (webhook: Webhook): boolean =>
     registrations.of(webhook).length > 0 && run.elapsed(`acts ${webhook.name}`, formOf(webhook).pickupTime);
-  return new Set(successors.filter((one) => isNeverEnforced(one) || acts(one)).map(({ name }) => name));
+  return new Set(successors.filter((one) => !modeOf(one).enforces(one) || acts(one)).map(({ name }) => name));
 }
 
 /** The entries after an edit. A version that the edit displaces retires; it is not forgotten. */

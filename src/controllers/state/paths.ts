@@ -1,8 +1,7 @@
-import { hostedPath, shadowPath } from '../../api/names.js';
-import { isCalledShadow } from '../../api/shadow.js';
-import { isHosted, type Webhook } from '../../api/webhook.js';
+import type { Webhook } from '../../api/webhook.js';
 import { secretPath } from '../../common/secret-path.js';
 import { leases, type Secret } from '../../kube/resources.js';
+import { mountsOf } from '../../model/modes/index.js';
 import { HEARTBEAT, PROTOCOL } from '../../runtime/leases/membership.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Settings } from '../context.js';
@@ -15,10 +14,8 @@ import { decodeTrust } from './trust.js';
 export type DuePaths = (plain: string) => string[];
 
 /** The plain paths at which the API server calls the operator for a webhook. A canary may have two. */
-export const plainPathsOf = (set: string, webhook: Webhook): string[] => [
-  ...(isHosted(webhook) ? [hostedPath(set, webhook)] : []),
-  ...(isCalledShadow(webhook) ? [shadowPath(set, webhook)] : []),
-];
+export const plainPathsOf = (set: string, webhook: Webhook): string[] =>
+  mountsOf(set, webhook).map(({ path }) => path);
 
 /** The next CA's paths are served while it is published, so they are in place when it takes over. */
 export function pathKeysOf(caSecret: Secret | undefined): string[] {

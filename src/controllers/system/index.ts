@@ -1,6 +1,4 @@
 import { isDeepStrictEqual } from 'node:util';
-import { isCalledShadow } from '../../api/shadow.js';
-import { isHosted } from '../../api/webhook.js';
 import type { WebhookSet } from '../../api/webhookset.js';
 import { fromBase64, toBase64 } from '../../common/base64.js';
 import type { Clock } from '../../common/clock.js';
@@ -21,6 +19,7 @@ import {
   validatingConfigurations,
   type WebhookConfiguration,
 } from '../../kube/resources.js';
+import { isServed } from '../../model/modes/index.js';
 import { parseBundle, renewalTime } from '../../pki/certificate.js';
 import { issueCa, issueLeaf } from '../../pki/issue.js';
 import { HEARTBEAT, rolesOf } from '../../runtime/leases/membership.js';
@@ -58,8 +57,7 @@ const labels = { [SYSTEM_LABEL]: 'true' };
 
 // The status also knows of a shadow that goes on running after a refused or suspended edit.
 const hosts = ({ spec, status }: WebhookSet): boolean =>
-  spec.webhooks.some((webhook) => isHosted(webhook) || isCalledShadow(webhook)) ||
-  Boolean(status?.webhooks?.some(({ shadow }) => shadow));
+  spec.webhooks.some(isServed) || Boolean(status?.webhooks?.some(({ shadow }) => shadow));
 const membership: Select<Lease> = (lease) => [lease.metadata.uid, rolesOf(lease)];
 
 // AKS adds terms to every namespaceSelector, and would put them back.

@@ -1,37 +1,21 @@
 import { literal } from '../../api/cel.js';
 import { onOneLine } from '../../api/conditions.js';
-import { shadowPolicyName } from '../../api/names.js';
+import { configurationName } from '../../api/names.js';
 import type { Policy } from '../../api/policy.js';
 import { inScope, type Part, partsOf } from '../../api/shadow-parts.js';
 import { auditFieldManagerFor } from '../../api/shadow.js';
 import type { Webhook } from '../../api/webhook.js';
 import { GROUP } from '../../api/webhookset.js';
-import type { Run } from '../../runtime/reconciler.js';
-import type { Context } from '../../controllers/context.js';
-import { isBuiltIn } from '../../controllers/registration/kinds/param-informer.js';
+import type { ParamLookup } from './mode.js';
 
 // A shadow has a policy and a binding of its own. The API server takes up the two at different moments, so editing
 // the enforced pair into a shadow would, for a moment, deny by the shadow's rules.
 
-/**
- * How the API server finds a policy's params. Under `Fail`, trouble with them denies whatever the binding says.
- * - `unsure`: it may not know their kind. A CRD can be deleted, and is unknown for up to 30 s after its creation and
- *   after each start of an API server (kubernetes/kubernetes#122658).
- * - `perNamespace`: it looks in the request's namespace, and a cluster-scoped request has none.
- */
-export type ParamLookup = 'sure' | 'unsure' | 'perNamespace';
-
-export async function readParamLookup(
-  run: Run,
-  context: Context,
-  { paramKind, paramRef }: Policy,
-): Promise<ParamLookup> {
-  if (!paramKind) return 'sure';
-  if (!(await isBuiltIn(run, context, paramKind))) return 'unsure';
-  const served = await context.discovery.resourceOf(paramKind.apiVersion, paramKind.kind);
-  if (!served || (paramRef?.namespace && !served.namespaced)) return 'unsure';
-  return served.namespaced && paramRef && !paramRef.namespace ? 'perNamespace' : 'sure';
-}
+/** The name of a shadow's policy and binding, which are never the ones that enforce. */
+export const shadowPolicyName = (set: string, webhook: Webhook, role: Part['role'] = 'shadow'): string =>
+  `${configurationName(set, webhook)
+    .slice(0, 230)
+    .replace(/[-.]+$/, '')}-${role}`;
 
 const auditOnly = (webhook: string): { name: string; expression: string } => ({
   name: `${GROUP}/shadow`,
@@ -76,7 +60,6 @@ function shadowOf(set: string, { role, webhook }: Part, lookup: ParamLookup): We
   };
 }
 
-/** The webhooks whose policies make up this one: what is enforced, and then its shadows. */
 export const policiesOf = (set: string, webhook: Webhook, lookup: ParamLookup): Webhook[] =>
   partsOf(webhook).map((part) => {
     if (part.role === 'enforced') return part.webhook;

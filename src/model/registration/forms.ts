@@ -1,11 +1,10 @@
 import { guardFor, type Installation } from '../../api/guard.js';
 import { targetName } from '../../api/injection.js';
-import { printRequirement } from '../../api/matching.js';
-import { configurationName, shadowPolicyName } from '../../api/names.js';
-import { isNeverEnforced, isShadow } from '../../api/shadow.js';
+import { configurationName } from '../../api/names.js';
 import { MAX_EXEMPTIONS, type WebhookStatus } from '../../api/status.js';
 import type { Webhook } from '../../api/webhook.js';
 import { backendName } from '../../controllers/registration/kinds/injection-targets.js';
+import { modeOf } from '../modes/index.js';
 
 export type StatusFields = Pick<WebhookStatus, 'configurationName' | 'crd' | 'injected' | 'exemptions'>;
 
@@ -45,19 +44,11 @@ const admissionForm = (noun: string, pickupTime: number, nameOf: typeof configur
       exemptions: exemptions.length > 0 ? withinLimit(exemptions) : undefined,
     };
   },
-  registeredMessage(webhook) {
-    const { enforceIn } = webhook;
-    if (!isShadow(webhook)) return 'The API server applies it to matching requests.';
-    return enforceIn
-      ? `It is enforced in namespaces with ${printRequirement({ ...enforceIn, operator: 'In' })}, and a shadow elsewhere.`
-      : 'It is a shadow, so it denies and changes nothing.';
-  },
+  registeredMessage: (webhook) => modeOf(webhook).registeredMessage(webhook),
 });
 
 // The API server compiles changed policies once a second.
-const policy = admissionForm('policy', 1200, (set, webhook) =>
-  (isNeverEnforced(webhook) ? shadowPolicyName : configurationName)(set, webhook),
-);
+const policy = admissionForm('policy', 1200, (set, webhook) => modeOf(webhook).policyName(set, webhook));
 
 const FORMS = {
   configuration: admissionForm('configuration', 0, configurationName),

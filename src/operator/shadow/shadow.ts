@@ -1,3 +1,4 @@
+import { shadowTimeout } from '../../api/shadow-parts.js';
 import {
   AUDIT_FIELD_MANAGER,
   MAX_RECENT_MESSAGE,
@@ -5,7 +6,6 @@ import {
   printBackendWarning,
   printShadowWarning,
   type Recent,
-  shadowTimeout,
 } from '../../api/shadow.js';
 import type { Webhook } from '../../api/webhook.js';
 import { type Clock, sleep, timestamp } from '../../common/clock.js';

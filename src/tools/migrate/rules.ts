@@ -1,8 +1,9 @@
 import type { Conversion } from '../../api/conversion.js';
-import { hostedPath, recordName } from '../../api/names.js';
+import { recordName } from '../../api/names.js';
 import { isHosted, type Webhook } from '../../api/webhook.js';
 import { messageOf } from '../../common/errors.js';
 import { withoutPathSecrets } from '../../common/secret-path.js';
+import { hostedPath } from '../../model/modes/index.js';
 import { decodeRecord, versionsOf } from '../../model/record-format.js';
 import type { Client } from '../../kube/client.js';
 import { configMaps, type Crd } from '../../kube/resources.js';

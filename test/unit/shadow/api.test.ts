@@ -1,16 +1,18 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { onOneLine } from '../../../src/api/conditions.js';
-import { hostedPath, shadowPath } from '../../../src/api/names.js';
 import { partsOf, stepsBack } from '../../../src/api/shadow-parts.js';
 import { parseShadowWarning, printBackendWarning, printShadowWarning } from '../../../src/api/shadow.js';
 import { webhook as schema } from '../../../src/api/webhook.js';
 import { printSet } from '../../../src/cli/reports/status.js';
 import { configurationManifest } from '../../../src/controllers/registration/kinds/configuration.js';
 import { PlatformTerms } from '../../../src/controllers/registration/kinds/platform-terms.js';
-import { policiesOf, readParamLookup } from '../../../src/model/modes/shadow-policy.js';
+import { readParamLookup } from '../../../src/controllers/registration/kinds/shadow-params.js';
+import { hostedPath } from '../../../src/model/modes/index.js';
+import { policiesOf } from '../../../src/model/modes/shadow-policy.js';
 import { routeOf } from '../../../src/model/address.js';
 import { selects } from '../../../src/admission/selectors.js';
+import { shadowPath } from '../../../src/model/modes/shadow.js';
 import { labelling, rule } from '../../support/webhooks.js';
 
 const canary = (...values) => ({ mode: 'Shadow', enforceIn: { key: 'stage', values } });
@@ -168,7 +170,9 @@ describe('a shadow policy', () => {
       const run = { get: async (_, name) => (/gateway|example/.test(name) ? crd : undefined) };
       const discovery = { resourceOf: async () => ({ resource: { plural: 'limits' }, namespaced: true }) };
       const paramKind = { apiVersion, kind: 'Limit' };
-      expect(await readParamLookup(run, { discovery }, { paramKind, paramRef })).to.equal(expected);
+      expect(
+        await readParamLookup(run, { discovery }, { mode: 'Shadow', policy: { paramKind, paramRef } }),
+      ).to.equal(expected);
     });
 
   for (const [expression, line] of [

@@ -1,10 +1,9 @@
 import { GUARD_CONDITION, type Selector } from '../../../api/matching.js';
-import { isFailOpenEntry, SHADOW_PATHS } from '../../../api/names.js';
+import { isFailOpenEntry } from '../../../api/names.js';
 import { withoutPathSecrets } from '../../../common/secret-path.js';
 import type { PatchOperation } from '../../../kube/client.js';
 import type { KubeObject } from '../../../kube/resources.js';
 import type { ClientConfig } from '../../../model/address.js';
-import { SYSTEM_NAME } from '../../system/manifests.js';
 import { renewalPatch } from './renewal.js';
 
 interface Selecting {
@@ -33,16 +32,6 @@ export const bodyOf = ({ webhooks, spec }: AdmissionObject): object => (webhooks
 /** The parts of a configuration or policy that hold a namespaceSelector. */
 export const selectingParts = ({ webhooks, spec }: AdmissionObject): Selecting[] =>
   webhooks ?? (spec?.matchConstraints ? [spec.matchConstraints] : []);
-
-/** How a configuration calls its shadow, and what it enforces. Only a canary has both. */
-export function clientConfigsOf({
-  webhooks = [],
-}: AdmissionObject): Partial<Record<'shadow' | 'enforced', ClientConfig>> {
-  const configs = webhooks.map(({ clientConfig = {} }) => clientConfig);
-  const isShadow = ({ service }: ClientConfig): boolean =>
-    service?.name === SYSTEM_NAME && Boolean(service.path?.startsWith(SHADOW_PATHS));
-  return { shadow: configs.find(isShadow), enforced: configs.find((one) => !isShadow(one)) };
-}
 
 /** A copy without what changes with no edit of the set: the caBundles, the paths' secrets and the guard. */
 export function withoutManagedParts(object: AdmissionObject): AdmissionObject {

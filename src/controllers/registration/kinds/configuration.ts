@@ -1,9 +1,8 @@
 import { type Guard, guardFor, type Installation } from '../../../api/guard.js';
-import { entryName, failOpenName } from '../../../api/names.js';
-import { partsOf } from '../../../api/shadow-parts.js';
-import { shadowTimeout } from '../../../api/shadow.js';
+import { failOpenName } from '../../../api/names.js';
 import { sideEffectsOf, type Webhook } from '../../../api/webhook.js';
 import { mutatingConfigurations, validatingConfigurations } from '../../../kube/resources.js';
+import { modeOf } from '../../../model/modes/index.js';
 import { shadowAddress } from '../../backend/shadow.js';
 import type { SetTarget } from '../../context.js';
 import type { ClientConfig } from '../../../model/address.js';
@@ -50,16 +49,10 @@ export function configurationManifest(
   installation: Installation,
   shadowConfig?: ClientConfig,
 ): Manifest {
-  const parts = partsOf(webhook).map((part) => {
-    const enforced = part.role === 'enforced';
-    const called = enforced ? part.webhook : asShadow(part.webhook);
-    return {
-      name: entryName(target.set, part),
-      webhook: called,
-      address: enforced ? clientConfig : shadowConfig,
-      ...guardFor(called, installation),
-    };
-  });
+  const addresses = { enforced: clientConfig, shadow: shadowConfig };
+  const parts = modeOf(webhook)
+    .entries(target.set, webhook)
+    .map((entry) => ({ ...entry, address: addresses[entry.role], ...guardFor(entry.webhook, installation) }));
   const failingOpen = parts.flatMap((part) =>
     part.failOpenExpression
       ? {
@@ -74,16 +67,6 @@ export function configurationManifest(
   const resource = webhook.type === 'Mutating' ? mutatingConfigurations : validatingConfigurations;
   return manifestOf(target, webhook, resource, { webhooks });
 }
-
-const asShadow = (webhook: Webhook): Webhook => ({
-  ...webhook,
-  failurePolicy: 'Ignore',
-  timeoutSeconds: shadowTimeout(webhook),
-  sideEffects: 'None',
-  admissionReviewVersions: ['v1'],
-  // A second call would count the request twice.
-  reinvocationPolicy: 'Never',
-});
 
 const asFailingOpen = (webhook: Webhook): Webhook => ({
   ...webhook,

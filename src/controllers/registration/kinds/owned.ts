@@ -8,17 +8,16 @@ import type { KubeObject, Resource } from '../../../kube/resources.js';
 import { hasCode } from '../../../kube/transport.js';
 import { Outdated } from '../../../runtime/queue.js';
 import type { Run } from '../../../runtime/reconciler.js';
+import { registeredCalls } from '../../backend/shadow.js';
 import type { SetTarget } from '../../context.js';
 import { confirmSet } from '../../objects/confirm.js';
 import { mergeMetadata } from '../../objects/creator.js';
 import { isOriginal, labelled, metadataFor, readOurs, webhookOf } from '../../objects/ownership.js';
 import { destinationOf } from '../../../model/address.js';
 import type { Entry } from '../../state/record.js';
-import { decodeCaBundle } from '../../state/trust.js';
 import {
   type AdmissionObject,
   bodyOf,
-  clientConfigsOf,
   managedPartsPatch,
   selectingParts,
   withoutManagedParts,
@@ -48,11 +47,9 @@ export async function listOwned(
   }
 }
 
-const callsOf = memoize((object: AdmissionObject) => {
-  const { shadow, enforced } = clientConfigsOf(object);
-  const caBundle = shadow && !enforced ? undefined : decodeCaBundle(enforced?.caBundle);
-  return { address: shadow ?? enforced ?? {}, caBundle };
-});
+const callsOf = memoize(({ webhooks = [] }: AdmissionObject) =>
+  registeredCalls(webhooks.map(({ clientConfig = {} }) => clientConfig)),
+);
 
 export async function observeOwned(
   run: Run,

@@ -2,9 +2,9 @@ import { guardFor, type Installation } from '../../../api/guard.js';
 import { configurationName } from '../../../api/names.js';
 import type { Policy } from '../../../api/policy.js';
 import { type Finding, finding } from '../../../api/reasons.js';
-import { isShadow } from '../../../api/shadow.js';
 import type { Webhook } from '../../../api/webhook.js';
 import type { Resource } from '../../../kube/resources.js';
+import { modeOf } from '../../../model/modes/index.js';
 import type { Run } from '../../../runtime/reconciler.js';
 import { paramsReadiness } from '../../backend/params.js';
 import type { Context, SetTarget } from '../../context.js';
@@ -14,7 +14,7 @@ import { manifestOf } from './owned.js';
 import { pinParamInformer } from './param-informer.js';
 import type { PolicyApi } from './policy-api.js';
 import { desirePair, type Pair } from './policy-pair.js';
-import { policiesOf, readParamLookup } from '../../../model/modes/shadow-policy.js';
+import { readParamLookup } from './shadow-params.js';
 
 // What validating and mutating policies share.
 
@@ -43,15 +43,15 @@ export const withoutParamRef = (webhook: Webhook): Webhook => ({
 export async function desirePolicy(scope: Scope, api: PolicyApi, webhook: Webhook): Promise<DesiredObject[]> {
   const paramKind = webhook.policy?.paramKind;
   if (paramKind) await pinParamInformer(scope.run, scope.context, api, paramKind);
-  const lookup = isShadow(webhook)
-    ? await readParamLookup(scope.run, scope.context, webhook.policy ?? {})
-    : 'unsure';
+  const lookup = await readParamLookup(scope.run, scope.context, webhook);
   const { target, context } = scope;
-  const pairs = policiesOf(target.set, webhook, lookup).map((one) => {
-    const pairNamed = (name: string): Pair =>
-      policyAndBinding(api, target, { ...one, configurationName: name }, context.settings);
-    return desirePair(scope, configurationName(target.set, one), pairNamed);
-  });
+  const pairs = modeOf(webhook)
+    .policies(target.set, webhook, lookup)
+    .map((one) => {
+      const pairNamed = (name: string): Pair =>
+        policyAndBinding(api, target, { ...one, configurationName: name }, context.settings);
+      return desirePair(scope, configurationName(target.set, one), pairNamed);
+    });
   return (await Promise.all(pairs)).flat();
 }
 
@@ -61,9 +61,9 @@ export const policyManifests = (
   webhook: Webhook,
   installation: Installation,
 ): Manifest[] =>
-  policiesOf(target.set, webhook, 'unsure').flatMap((one) =>
-    policyAndBinding(api, target, one, installation),
-  );
+  modeOf(webhook)
+    .policies(target.set, webhook, 'unsure')
+    .flatMap((one) => policyAndBinding(api, target, one, installation));
 
 function policyAndBinding(
   api: PolicyApi,
