@@ -38,6 +38,20 @@ export interface Resource<T extends KubeObject = KubeObject> {
   readonly shape?: T;
 }
 
+export interface ServiceReference {
+  namespace: string;
+  name: string;
+  path?: string;
+  port?: number;
+}
+
+/** Where the API server calls a backend, and whom it trusts there. */
+export interface ClientConfig {
+  url?: string;
+  service?: ServiceReference;
+  caBundle?: string;
+}
+
 /** A client-node model with our metadata. Good only for fields that `Wire` would leave as they are. */
 type Stored<T> = Omit<T, 'metadata'> & KubeObject;
 

@@ -3,8 +3,8 @@ import * as z from 'zod';
 import { type InjectionTarget, targetName } from '../api/injection.js';
 import type { Webhook } from '../api/webhook.js';
 import { isObject, type Json } from '../common/json.js';
-import { entriesCalling } from '../controllers/registration/kinds/injection-targets.js';
 import type { KubeObject } from '../kube/resources.js';
+import { entriesCalling } from './injection-targets.js';
 
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 

@@ -3,16 +3,11 @@ import { isHosted, tlsSource, type Webhook } from '../api/webhook.js';
 import { digest } from '../common/digest.js';
 import { memoize } from '../common/memo.js';
 import { withoutPathSecrets } from '../common/secret-path.js';
+import type { ClientConfig } from '../kube/resources.js';
 import { hostedPath, stageOf } from './modes/index.js';
 import type { Settings } from './settings.js';
 
-/** A clientConfig without its caBundle. */
-export interface Address {
-  url?: string;
-  service?: { namespace: string; name: string; path?: string; port?: number };
-}
-
-export type ClientConfig = Address & { caBundle?: string };
+export type Address = Omit<ClientConfig, 'caBundle'>;
 
 export const hostedPort = ({ external }: Settings): number => external?.port ?? 443;
 

@@ -3,7 +3,7 @@ import { join, relative } from 'node:path';
 import { expect } from 'chai';
 import { parseAllDocuments, stringify } from 'yaml';
 import { binaries, ROOT, run, startControlPlane } from '../../hack/control-plane/index.js';
-import { KEEP } from '../../src/controllers/objects/ownership.js';
+import { KEEP } from '../../src/manifests/ownership.js';
 import { rejection } from '../support/wait.js';
 
 const HOME = 'webhookset-system';

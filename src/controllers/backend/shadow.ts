@@ -1,12 +1,12 @@
 import { type Finding, finding } from '../../api/reasons.js';
 import { isCalledShadow } from '../../api/shadow-parts.js';
 import type { Webhook } from '../../api/webhook.js';
-import { secrets, single } from '../../kube/resources.js';
+import { type ClientConfig, secrets, single } from '../../kube/resources.js';
 import { SHADOW_PATHS, shadowPath } from '../../model/modes/shadow.js';
 import type { Certificate } from '../../pki/certificate.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Context, Settings } from '../context.js';
-import { type Address, addressOf, type ClientConfig, destinationOf } from '../../model/address.js';
+import { type Address, addressOf, destinationOf } from '../../model/address.js';
 import { decodeCaBundle } from '../state/trust.js';
 import { SYSTEM_NAME, systemAddress } from '../system/manifests.js';
 import { backendReadiness } from './readiness.js';

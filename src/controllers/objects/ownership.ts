@@ -14,6 +14,7 @@ import {
   type Resource,
   resource,
 } from '../../kube/resources.js';
+import { CREATED_AS, CREATED_FOR, isCopy, placeOf, webhookOf } from '../../manifests/ownership.js';
 import type { Run, Select } from '../../runtime/reconciler.js';
 import type { SetTarget } from '../../model/settings.js';
 
@@ -26,13 +27,6 @@ export const labelled = <T extends KubeObject>(of: Resource<T>, namespace?: stri
   namespace,
   labelSelector: SET_LABEL,
 });
-
-/** Marks what we created, also where it has no owner. Labels alone are too easily copied. */
-const CREATED_FOR = 'webhookset.dev/created-for';
-/** Where we created it, which tells it from a copy. A UID would not survive a restore from backup. */
-export const CREATED_AS = 'webhookset.dev/created-as';
-
-const placeOf = ({ name, namespace }: Placement): string => (namespace ? `${namespace}/${name}` : name);
 
 export const annotationsFor = ({ set }: SetTarget, placement: Placement): Record<string, string> => ({
   [CREATED_FOR]: set,
@@ -67,22 +61,6 @@ export function metadataFor(
     ownerReferences: owned ? [ownerReference(target)] : undefined,
   };
 }
-
-export const webhookOf = ({ metadata }: KubeObject): string | undefined => metadata.labels?.[WEBHOOK_LABEL];
-
-/** Objects of earlier releases do not say where they were created, and count as originals. */
-function isCopy({ metadata }: KubeObject): boolean {
-  const createdAs = metadata.annotations?.[CREATED_AS];
-  return createdAs !== undefined && createdAs !== placeOf(metadata);
-}
-
-/** The name of the set that an object was created for, if any. */
-export const creatorOf = (object: KubeObject): string | undefined =>
-  isCopy(object) ? undefined : object.metadata.annotations?.[CREATED_FOR];
-
-/** Labels a Secret that someone else's server goes on mounting when its webhook or set is gone. */
-export const KEEP = 'webhookset.dev/keep';
-export const isKept = ({ metadata }: KubeObject): boolean => metadata.labels?.[KEEP] === 'true';
 
 /** For an object that was found by its labels. Its owners prove nothing, as they may have been copied too. */
 export const isOriginal = (object: KubeObject, { set }: SetTarget): boolean =>

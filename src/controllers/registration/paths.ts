@@ -1,14 +1,14 @@
 import { isDone } from '../../api/reasons.js';
 import { isHosted, type Webhook } from '../../api/webhook.js';
 import { withoutPathSecrets } from '../../common/secret-path.js';
-import type { Crd, Secret } from '../../kube/resources.js';
+import type { ClientConfig, Crd, Secret } from '../../kube/resources.js';
 import type { Certificate } from '../../pki/certificate.js';
 import type { Run } from '../../runtime/reconciler.js';
 import { backendReadiness } from '../backend/readiness.js';
 import { readAddress } from '../backend/service.js';
 import { readShadowConfig } from '../backend/shadow.js';
 import type { Context, WebhookTarget } from '../context.js';
-import type { Address, ClientConfig } from '../../model/address.js';
+import type { Address } from '../../model/address.js';
 import { type DuePaths, pathKeysOf, plainPathsOf, readDuePaths } from '../state/paths.js';
 import type { AdmissionObject } from './kinds/admission-object.js';
 import type { Registrations } from './registrations.js';

@@ -19,6 +19,7 @@ import {
   validatingConfigurations,
   type WebhookConfiguration,
 } from '../../kube/resources.js';
+import { SYSTEM_LABEL } from '../../manifests/ownership.js';
 import { isServed } from '../../model/modes/index.js';
 import { parseBundle, renewalTime } from '../../pki/certificate.js';
 import { issueCa, issueLeaf } from '../../pki/issue.js';
@@ -33,7 +34,6 @@ import { readDuePaths } from '../state/paths.js';
 import { servingPair } from '../state/trust.js';
 import {
   type Caller,
-  SYSTEM_LABEL,
   SYSTEM_NAME,
   SYSTEM_PATH,
   type SystemAccess,

@@ -7,8 +7,6 @@ import { type Address, hostedPort } from '../../model/address.js';
 /** The name of the system webhook's Service and Secret. */
 export const SYSTEM_NAME = 'whs-system';
 export const SYSTEM_PATH = '/system';
-/** Marks the system webhook's objects. They belong to no set. */
-export const SYSTEM_LABEL = `${GROUP}/system`;
 export const REACH_WEBHOOK = `reach.system.${GROUP}`;
 
 /** The API server's two plugins that call admission webhooks. Each has its own client certificate, or none. */

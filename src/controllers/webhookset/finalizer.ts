@@ -1,9 +1,10 @@
 import { CONVERSION_FINALIZER, hasFinalizer, type WebhookSet } from '../../api/webhookset.js';
 import type { Client } from '../../kube/client.js';
 import { configMaps, type KubeObject, secrets, services } from '../../kube/resources.js';
+import { isKept } from '../../manifests/ownership.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Context, SetTarget } from '../context.js';
-import { isKept, labelled, listOurs, webhookSets } from '../objects/ownership.js';
+import { labelled, listOurs, webhookSets } from '../objects/ownership.js';
 import { attempt } from '../objects/problem.js';
 import type { Inventory } from './pruner.js';
 

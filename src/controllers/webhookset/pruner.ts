@@ -1,11 +1,12 @@
 import { setLeaseName, webhookLeaseName } from '../../api/names.js';
 import type { WebhookSet } from '../../api/webhookset.js';
 import { configMaps, describe, type KubeObject, leases, type Resource } from '../../kube/resources.js';
+import { webhookOf } from '../../manifests/ownership.js';
 import { ownsObjects } from '../../model/removal.js';
 import type { Run, Select } from '../../runtime/reconciler.js';
 import type { Context, SetTarget } from '../context.js';
 import { confirmSet, confirmUnchanged } from '../objects/confirm.js';
-import { listOurs, webhookOf } from '../objects/ownership.js';
+import { listOurs } from '../objects/ownership.js';
 import { attempt } from '../objects/problem.js';
 import { isOptional, kindOf } from '../registration/kinds/index.js';
 import type { Registration } from '../registration/kinds/kind.js';

@@ -3,7 +3,7 @@ import { targetName } from '../../api/injection.js';
 import { configurationName } from '../../api/names.js';
 import { MAX_EXEMPTIONS, type WebhookStatus } from '../../api/status.js';
 import type { Webhook } from '../../api/webhook.js';
-import { backendName } from '../../controllers/registration/kinds/injection-targets.js';
+import { backendName } from '../../manifests/injection-targets.js';
 import { modeOf } from '../modes/index.js';
 
 export type StatusFields = Pick<WebhookStatus, 'configurationName' | 'crd' | 'injected' | 'exemptions'>;

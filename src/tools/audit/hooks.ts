@@ -3,12 +3,12 @@ import type { MatchRule } from '../../api/matching.js';
 import type { Policy } from '../../api/policy.js';
 import type { Webhook } from '../../api/webhook.js';
 import type { WebhookSet } from '../../api/webhookset.js';
-import { creatorOf, webhookOf } from '../../controllers/objects/ownership.js';
 import { MUTATING_APIS } from '../../controllers/registration/kinds/mutating-policy.js';
 import { VALIDATING_API } from '../../controllers/registration/kinds/policy.js';
 import type { PolicyApi } from '../../controllers/registration/kinds/policy-api.js';
 import { type KubeObject, mutatingConfigurations, validatingConfigurations } from '../../kube/resources.js';
 import type { Served } from '../../kube/served.js';
+import { creatorOf, webhookOf } from '../../manifests/ownership.js';
 import { apiVersionOf } from '../../schema/catalog.js';
 import type { AuditApi } from './api.js';
 

@@ -1,9 +1,9 @@
 import { targetName } from '../../api/injection.js';
 import type { Webhook } from '../../api/webhook.js';
-import { overlaps, injectionClaim, partsOf } from '../../controllers/registration/kinds/claims.js';
-import { refusalOf, TARGETS } from '../../controllers/registration/kinds/injection-targets.js';
 import { bundleConflict, TARGET_SHAPES } from '../../manifests/applied.js';
 import type { Remark } from '../../manifests/diagnostic.js';
+import { refusalOf, TARGETS } from '../../manifests/injection-targets.js';
+import { injectionClaim, overlaps, partsOf } from '../../manifests/parts.js';
 import type { Surroundings } from './surroundings.js';
 
 interface Named {

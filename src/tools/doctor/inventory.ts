@@ -1,7 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { GUARD_CONDITION, type MatchRule, type Selector } from '../../api/matching.js';
 import { isFailOpenEntry } from '../../api/names.js';
-import { SYSTEM_LABEL } from '../../controllers/system/manifests.js';
 import {
   type ApiService as StoredApiService,
   type Crd,
@@ -12,6 +11,7 @@ import {
   type Service,
 } from '../../kube/resources.js';
 import type { Labels } from '../../admission/selectors.js';
+import { SYSTEM_LABEL } from '../../manifests/ownership.js';
 
 export interface ServiceReference {
   namespace: string;

@@ -11,8 +11,8 @@ import {
   type Remark,
   remarksOf,
 } from '../../manifests/diagnostic.js';
-import { SYSTEM_LABEL } from '../../controllers/system/manifests.js';
 import { LABELLED } from '../../manifests/metadata.js';
+import { SYSTEM_LABEL } from '../../manifests/ownership.js';
 import { type Manifest, withoutNulls } from '../../manifests/parse.js';
 import { duplicateOf, lostMetadata } from './objects.js';
 

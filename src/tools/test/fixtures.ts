@@ -1,8 +1,8 @@
 import { FORCE_DELETE_ANNOTATION, KIND, SET_LABEL, type WebhookSet } from '../../api/webhookset.js';
 import { messageOf } from '../../common/errors.js';
-import { isKept } from '../../controllers/objects/ownership.js';
 import { type Crd, crds, configMaps, leases, pathOf, secrets, services } from '../../kube/resources.js';
 import type { Diagnostic } from '../../manifests/diagnostic.js';
+import { isKept } from '../../manifests/ownership.js';
 import { type Fixture, keyOf } from './plan.js';
 import { REGISTRATION_KINDS } from '../../control-plane/registrations.js';
 import { bare, type Store } from '../../control-plane/store.js';

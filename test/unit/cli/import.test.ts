@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { parse } from 'yaml';
 import { manifest } from '../../../src/api/webhookset.js';
-import { SYSTEM_LABEL } from '../../../src/controllers/system/manifests.js';
+import { SYSTEM_LABEL } from '../../../src/manifests/ownership.js';
 import { issueCa } from '../../../src/pki/issue.js';
 import { command, yamlOf } from './command.js';
 

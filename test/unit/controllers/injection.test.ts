@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import { webhook as schema } from '../../../src/api/webhook.js';
 import { worthInheriting } from '../../../src/controllers/certificates/inherited.js';
 import { blocks } from '../../../src/controllers/registration/kinds/injection-lockout.js';
-import { entriesCalling, refusalOf } from '../../../src/controllers/registration/kinds/injection-targets.js';
+import { entriesCalling, refusalOf } from '../../../src/manifests/injection-targets.js';
 import { routeOf } from '../../../src/model/address.js';
 import { decodeRecord, encodeRecord } from '../../../src/controllers/state/record.js';
 

@@ -2,8 +2,7 @@ import { GUARD_CONDITION, type Selector } from '../../../api/matching.js';
 import { isFailOpenEntry } from '../../../api/names.js';
 import { withoutPathSecrets } from '../../../common/secret-path.js';
 import type { PatchOperation } from '../../../kube/client.js';
-import type { KubeObject } from '../../../kube/resources.js';
-import type { ClientConfig } from '../../../model/address.js';
+import type { ClientConfig, KubeObject } from '../../../kube/resources.js';
 import { renewalPatch } from './renewal.js';
 
 interface Selecting {

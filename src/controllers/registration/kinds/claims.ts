@@ -1,32 +1,14 @@
-import { type InjectionTarget, targetName } from '../../../api/injection.js';
 import { recordName } from '../../../api/names.js';
 import type { WebhookStatus } from '../../../api/status.js';
-import type { Webhook } from '../../../api/webhook.js';
 import { SET_LABEL, type WebhookSet } from '../../../api/webhookset.js';
 import { groupBy } from '../../../common/group.js';
 import { memoize } from '../../../common/memo.js';
 import { type ConfigMap, configMaps } from '../../../kube/resources.js';
+import { conversionClaim, overlaps, type Part, partsOf } from '../../../manifests/parts.js';
 import type { Run, Select } from '../../../runtime/reconciler.js';
 import type { Settings } from '../../context.js';
 import { allSets, labelled } from '../../objects/ownership.js';
 import { decodeRecord } from '../../state/record.js';
-import { backendName } from './injection-targets.js';
-
-/** A part of someone else's object that only one webhook can write. */
-export interface Part {
-  object: string;
-  /** The entries that call this backend. Absent where the object has only one. */
-  backend?: string;
-}
-
-export const conversionClaim = (crd: string): Part => ({
-  object: targetName({ kind: 'CustomResourceDefinition', name: crd }),
-});
-
-export const injectionClaim = (webhook: Webhook, target: InjectionTarget): Part => ({
-  object: targetName(target),
-  backend: backendName(webhook),
-});
 
 export interface Claim {
   set: string;
@@ -34,14 +16,6 @@ export interface Claim {
   /** Whether it has written its part. */
   registered: boolean;
 }
-
-export const partsOf = (webhook: Webhook): Part[] =>
-  webhook.crd
-    ? [conversionClaim(webhook.crd)]
-    : (webhook.into ?? []).map((target) => injectionClaim(webhook, target));
-
-export const overlaps = (a: Part, b: Part): boolean =>
-  a.object === b.object && (!a.backend || !b.backend || a.backend === b.backend);
 
 /** By object. Only an accepted webhook has a claim: one that is invalid must not keep a valid one out. */
 const claimsIn = memoize((object: ConfigMap) => {

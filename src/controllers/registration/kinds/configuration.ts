@@ -1,11 +1,14 @@
 import { type Guard, guardFor, type Installation } from '../../../api/guard.js';
 import { failOpenName } from '../../../api/names.js';
 import { sideEffectsOf, type Webhook } from '../../../api/webhook.js';
-import { mutatingConfigurations, validatingConfigurations } from '../../../kube/resources.js';
+import {
+  type ClientConfig,
+  mutatingConfigurations,
+  validatingConfigurations,
+} from '../../../kube/resources.js';
 import { modeOf } from '../../../model/modes/index.js';
 import { shadowAddress } from '../../backend/shadow.js';
 import type { SetTarget } from '../../context.js';
-import type { ClientConfig } from '../../../model/address.js';
 import type { Candidate, Kind, Manifest } from './kind.js';
 import { guardedConditions, storedRules, storedSelector } from './matching.js';
 import { desireOwned, manifestOf, observeOwned } from './owned.js';

@@ -1,6 +1,6 @@
 import { criteriaOfEntry, match } from '../../../admission/match.js';
 import type { Labels } from '../../../admission/selectors.js';
-import type { Entry } from './injection-targets.js';
+import type { Entry } from '../../../manifests/injection-targets.js';
 
 /** Something that the operator has to write before a backend can get its certificate. */
 export interface Write {

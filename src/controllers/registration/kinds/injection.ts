@@ -5,15 +5,16 @@ import { GROUP, PLURAL, SET_LABEL } from '../../../api/webhookset.js';
 import { toBase64 } from '../../../common/base64.js';
 import { groupBy } from '../../../common/group.js';
 import { type KubeObject, namespaces, type Resource, single } from '../../../kube/resources.js';
+import { entriesCalling, type Entry, refusalOf, TARGETS } from '../../../manifests/injection-targets.js';
+import { injectionClaim } from '../../../manifests/parts.js';
 import { distinct, includes, printBundle } from '../../../pki/certificate.js';
 import type { Run } from '../../../runtime/reconciler.js';
 import { NAME_LABEL } from '../../../admission/selectors.js';
 import type { Settings, SetTarget } from '../../context.js';
 import { addressOf, destinationOf } from '../../../model/address.js';
 import { decodeCaBundle } from '../../state/trust.js';
-import { injectionClaim, readWinningClaim } from './claims.js';
+import { readWinningClaim } from './claims.js';
 import { blocks, describeWrite, type Write } from './injection-lockout.js';
-import { entriesCalling, type Entry, refusalOf, TARGETS } from './injection-targets.js';
 import type { Candidate, Kind, Registration } from './kind.js';
 
 /** The caBundles of objects that someone else keeps. Nothing else in them is written, and nothing is undone. */

@@ -1,13 +1,12 @@
 import type { Finding } from '../../../api/reasons.js';
 import type { Webhook } from '../../../api/webhook.js';
 import type { WebhookSet } from '../../../api/webhookset.js';
-import type { KubeObject, Resource } from '../../../kube/resources.js';
+import type { ClientConfig, KubeObject, Resource } from '../../../kube/resources.js';
 import type { StatusFields } from '../../../model/registration/forms.js';
 import type { Certificate } from '../../../pki/certificate.js';
 import type { Run } from '../../../runtime/reconciler.js';
 import type { Context, Environment, SetTarget, WebhookTarget } from '../../context.js';
 import type { Creator } from '../../objects/creator.js';
-import type { ClientConfig } from '../../../model/address.js';
 import type { SetRecord } from '../../state/record.js';
 import type { PlatformTerms } from './platform-terms.js';
 

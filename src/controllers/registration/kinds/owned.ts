@@ -6,13 +6,14 @@ import { asStored } from '../../../common/json.js';
 import { memoize } from '../../../common/memo.js';
 import type { KubeObject, Resource } from '../../../kube/resources.js';
 import { hasCode } from '../../../kube/transport.js';
+import { webhookOf } from '../../../manifests/ownership.js';
 import { Outdated } from '../../../runtime/queue.js';
 import type { Run } from '../../../runtime/reconciler.js';
 import { registeredCalls } from '../../backend/shadow.js';
 import type { SetTarget } from '../../context.js';
 import { confirmSet } from '../../objects/confirm.js';
 import { mergeMetadata } from '../../objects/creator.js';
-import { isOriginal, labelled, metadataFor, readOurs, webhookOf } from '../../objects/ownership.js';
+import { isOriginal, labelled, metadataFor, readOurs } from '../../objects/ownership.js';
 import { destinationOf } from '../../../model/address.js';
 import type { Entry } from '../../state/record.js';
 import {

@@ -3,14 +3,13 @@ import { CRD_NAME, GROUP } from '../../../api/webhookset.js';
 import { digest } from '../../../common/digest.js';
 import { crds, type Resource } from '../../../kube/resources.js';
 import { hasCode } from '../../../kube/transport.js';
+import { PIN_LABEL } from '../../../manifests/ownership.js';
 import type { Run } from '../../../runtime/reconciler.js';
 import { parseApiVersion } from '../../../schema/catalog.js';
 import type { Context } from '../../context.js';
 import type { PolicyApi } from './policy-api.js';
 
 type ParamKind = NonNullable<Policy['paramKind']>;
-
-export const PIN_LABEL = `${GROUP}/param-informer`;
 
 const MATCHES_NOTHING = {
   resourceRules: [

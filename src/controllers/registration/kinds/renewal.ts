@@ -1,6 +1,6 @@
 import { withoutPathSecrets } from '../../../common/secret-path.js';
 import type { PatchOperation } from '../../../kube/client.js';
-import type { ClientConfig } from '../../../model/address.js';
+import type { ClientConfig } from '../../../kube/resources.js';
 
 /** Brings what follows the CA up to date in the clientConfig at `at`: its caBundle, and its path's secret. */
 export function renewalPatch(

@@ -1,9 +1,10 @@
-import { type InjectionTarget, targetName } from '../../../api/injection.js';
-import { type Finding, finding } from '../../../api/reasons.js';
-import type { Webhook } from '../../../api/webhook.js';
+import { type InjectionTarget, targetName } from '../api/injection.js';
+import { type Finding, finding } from '../api/reasons.js';
+import type { Webhook } from '../api/webhook.js';
 import {
   type ApiService,
   apiServices,
+  type ClientConfig,
   type Crd,
   crds,
   type KubeObject,
@@ -11,9 +12,8 @@ import {
   type Resource,
   validatingConfigurations,
   type WebhookConfiguration,
-} from '../../../kube/resources.js';
-import { creatorOf } from '../../objects/ownership.js';
-import type { ClientConfig } from '../../../model/address.js';
+} from '../kube/resources.js';
+import { creatorOf } from './ownership.js';
 
 // Where each kind of target keeps its caBundles, and which targets have to be left alone.
 
