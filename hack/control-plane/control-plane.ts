@@ -1,3 +1,4 @@
+import { rejects } from 'node:assert';
 import { randomUUID } from 'node:crypto';
 import { join, resolve } from 'node:path';
 import { API_VERSION, CRD_NAME, KIND } from '../../src/api/webhookset.js';
@@ -94,11 +95,11 @@ export class ControlPlane extends Servers {
     const name = 'collector-canary';
     const configMaps = '/api/v1/namespaces/default/configmaps';
     const ownerReferences = [{ apiVersion: API_VERSION, kind: KIND, name, uid: randomUUID() }];
-    await this.expect(201, configMaps, { metadata: { name, ownerReferences } });
+    await this.request(configMaps, { metadata: { name, ownerReferences } });
 
     const flags = controllerManagerFlags(this.dir, kubeconfig, this.options.extraControllers ?? []);
     await this.launch('kube-controller-manager', flags).until(() =>
-      this.expect(404, `${configMaps}/${name}`),
+      rejects(this.request(`${configMaps}/${name}`), { code: 404 }),
     );
   }
 }

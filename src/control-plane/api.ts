@@ -1,105 +1,71 @@
-import type { IncomingMessage } from 'node:http';
-import https from 'node:https';
-import { text } from 'node:stream/consumers';
-import { isObject, type JsonObject, parseJson, printJson } from '../common/json.js';
-import { withoutPathSecrets } from '../common/secret-path.js';
+import { systemClock } from '../common/clock.js';
+import { type ApiAnswer, ask } from '../kube/answer.js';
+import { Client } from '../kube/client.js';
+import type { Impersonated } from '../kube/impersonation.js';
 import type { KubeObject } from '../kube/resources.js';
-import { warningsOf } from '../kube/transport.js';
+import { type ClusterAccess, type Request, Transport } from '../kube/transport.js';
 
-export interface User {
-  user: string;
-  groups: string[];
+export interface TokenAccess {
+  server: string;
+  ca: string;
+  token: string;
 }
 
-export interface Call {
-  method?: 'GET' | 'POST' | 'PATCH' | 'DELETE';
-  path: string;
-  query?: Record<string, string>;
-  body?: object;
-  /** Default: server-side apply. */
-  patchType?: 'merge-patch+json';
-  as?: User;
+/** Close it with `client.transport.close()`. */
+export function clientWith({ server, ca, token }: TokenAccess): Client {
+  const access: ClusterAccess = {
+    getCurrentCluster: () => ({ name: '', server, skipTLSVerify: false }),
+    applyToHTTPSOptions(options) {
+      Object.assign(options, { ca, headers: { authorization: `Bearer ${token}` } });
+      return Promise.resolve();
+    },
+  };
+  return new Client(new Transport(access, systemClock));
 }
 
-export interface Answer {
-  ok: boolean;
-  code: number;
-  /** An object, or a Status. */
-  body: JsonObject;
-  text: string;
-  warnings: string[];
-}
+/** Calls the throwaway API server as any user. It never retries, and returns refusals and warnings. */
+export class PlaneApi {
+  /** The administrator's own. */
+  readonly client: Client;
 
-// Longer than the API server lets a write take.
-const TIMEOUT = 70_000;
-
-// Node writes headers as Latin-1, and Kubernetes as UTF-8.
-const toHeader = (value: string): string => Buffer.from(value).toString('latin1');
-
-export const reasonOf = ({ body, code }: Answer): string =>
-  typeof body.message === 'string' ? body.message : `HTTP ${code}`;
-
-/** Calls the throwaway API server as any user. Unlike the operator's client it never retries, and returns refusals and warnings. */
-export class Api {
-  private readonly agent = new https.Agent({ keepAlive: true });
-
-  /** `as` is who calls unless a call says otherwise. */
+  /** `as` is who calls unless a request says otherwise. */
   constructor(
-    private readonly admin: { server: string; ca: string; token: string },
-    private readonly as: User,
-  ) {}
-
-  async send({ method = 'GET', path, query, body, patchType, as = this.as }: Call): Promise<Answer> {
-    const { server, ca, token } = this.admin;
-    const payload = Buffer.from(body ? printJson(body) : '');
-    const headers = {
-      authorization: `Bearer ${token}`,
-      'impersonate-user': toHeader(as.user),
-      'impersonate-group': as.groups.map(toHeader),
-      'content-type': `application/${method === 'PATCH' ? (patchType ?? 'apply-patch+yaml') : 'json'}`,
-      'content-length': payload.length,
-    };
-    const options = {
-      method,
-      headers,
-      ca,
-      agent: this.agent,
-      signal: AbortSignal.timeout(TIMEOUT),
-      maxHeaderSize: 1 << 20,
-    };
-    const response = await new Promise<IncomingMessage>((resolve, reject) => {
-      https
-        .request(`${server}${path}?${new URLSearchParams(query).toString()}`, options, resolve)
-        .on('error', reject)
-        .end(payload);
-    });
-    const code = response.statusCode ?? 500;
-    const received = await text(response);
-    const content = code < 300 ? received : withoutPathSecrets(received);
-    const parsed = response.headers['content-type']?.includes('json') ? parseJson(content) : undefined;
-    const warnings = warningsOf(response);
-    return { ok: code < 300, code, body: isObject(parsed) ? parsed : {}, text: content, warnings };
+    admin: TokenAccess,
+    private readonly as: Impersonated,
+  ) {
+    this.client = clientWith(admin);
   }
 
-  /** Rejects unless the call succeeds. */
-  async must(call: Call): Promise<Answer> {
-    const answer = await this.send(call);
-    if (!answer.ok) throw new Error(reasonOf(answer));
+  /** Rejects if the API server does not answer. */
+  async send(request: Request): Promise<ApiAnswer> {
+    const answer = await ask(this.client, { as: this.as, once: true, urgent: true, ...request });
+    if (answer.refusal?.code === 0) throw new Error(answer.refusal.message);
     return answer;
   }
 
-  async get<T = KubeObject>(path: string, query?: Call['query']): Promise<T | undefined> {
-    const answer = await this.send({ path, query });
-    if (!answer.ok && answer.code !== 404) throw new Error(reasonOf(answer));
-    return answer.ok ? (answer.body as T) : undefined;
+  /** Rejects unless the request succeeds. */
+  async must(request: Request): Promise<ApiAnswer> {
+    const answer = await this.send(request);
+    if (answer.refusal) throw new Error(answer.refusal.message);
+    return answer;
+  }
+
+  async merge(path: string, body: object): Promise<void> {
+    await this.must({ method: 'PATCH', path, contentType: 'application/merge-patch+json', body });
+  }
+
+  async get<T = KubeObject>(path: string, query?: Request['query']): Promise<T | undefined> {
+    const { object, refusal } = await this.send({ path, query });
+    if (refusal && refusal.code !== 404) throw new Error(refusal.message);
+    return object as T | undefined;
   }
 
   /** Empty for a kind that is not served. */
-  async list<T = KubeObject>(path: string, query?: Call['query']): Promise<T[]> {
+  async list<T = KubeObject>(path: string, query?: Request['query']): Promise<T[]> {
     return (await this.get<{ items?: T[] | null }>(path, query))?.items ?? [];
   }
 
   close(): void {
-    this.agent.destroy();
+    this.client.transport.close();
   }
 }

@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { mkdtemp, rm } from 'node:fs/promises';
-import { request } from 'node:https';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
+import { clientWith, type TokenAccess } from './api.js';
 import { type Credentials, writeCredentials, writeKubeconfig } from './credentials.js';
 import { apiServerFlags, etcdFlags } from './flags.js';
 import { freePort } from './ports.js';
@@ -49,7 +49,7 @@ export class ControlPlane {
     this.dismissJanitor = removeAfterExit(this.dir);
   }
 
-  get admin(): { server: string; ca: string; token: string } {
+  get admin(): TokenAccess {
     return this.access(this.setup.credentials.adminToken);
   }
 
@@ -68,7 +68,7 @@ export class ControlPlane {
     { server = this.server }: { server?: string } = {},
   ): Promise<string> {
     const tokens = `/api/v1/namespaces/${namespace}/serviceaccounts/${serviceAccount}/token`;
-    const answer = await this.expect(201, tokens, { spec: { expirationSeconds: TOKEN_SECONDS } });
+    const answer = await this.request(tokens, { spec: { expirationSeconds: TOKEN_SECONDS } });
     const { token } = (JSON.parse(answer) as { status: { token: string } }).status;
     const path = join(this.dir, `${randomUUID()}.kubeconfig`);
     return writeKubeconfig(path, { ...this.access(token), server });
@@ -84,8 +84,8 @@ export class ControlPlane {
       ...extraFlags,
     ];
     await this.launch('kube-apiserver', flags).until(async () => {
-      await this.expect(200, '/readyz');
-      await this.expect(200, '/api/v1/namespaces/default');
+      await this.request('/readyz');
+      await this.request('/api/v1/namespaces/default');
     });
   }
 
@@ -126,28 +126,15 @@ export class ControlPlane {
     return daemon;
   }
 
-  protected access(token: string): { server: string; ca: string; token: string } {
+  protected access(token: string): TokenAccess {
     return { server: this.server, ca: this.setup.credentials.ca, token };
   }
 
   /** A GET, or with a body a POST. Starting kubectl for each would take the CPU from the servers. */
-  protected expect(status: number, path: string, body?: object): Promise<string> {
-    const { ca, adminToken } = this.setup.credentials;
-    const options = {
-      ca,
-      agent: false,
-      method: body ? 'POST' : 'GET',
-      headers: { authorization: `Bearer ${adminToken}` },
-      signal: AbortSignal.timeout(10_000),
-    };
-    return new Promise((resolve, reject) => {
-      request(this.server + path, options, (response) => {
-        if (response.statusCode === status) return resolve(text(response));
-        response.resume();
-        reject(new Error(`${path} answered ${response.statusCode}, not ${status}`));
-      })
-        .on('error', reject)
-        .end(JSON.stringify(body));
-    });
+  protected request(path: string, body?: object): Promise<string> {
+    const { transport } = clientWith(this.admin);
+    return transport
+      .stream({ method: body ? 'POST' : 'GET', path, body, timeout: 10_000 }, text)
+      .finally(() => transport.close());
   }
 }

@@ -10,7 +10,7 @@ import {
   resource,
   validatingConfigurations,
 } from '../kube/resources.js';
-import type { Api } from './api.js';
+import type { PlaneApi } from './api.js';
 
 export interface Registration extends KubeObject {
   apiVersion: string;
@@ -39,7 +39,7 @@ export const REGISTRATION_KINDS: Resource[] = [
 ];
 
 /** Every webhook configuration, policy and binding, whoever made it. */
-export async function listRegistrations(api: Api): Promise<Registration[]> {
+export async function listRegistrations(api: PlaneApi): Promise<Registration[]> {
   const lists = REGISTRATION_KINDS.map(async (one) =>
     (await api.list(pathOf(one))).map((item) => ({ ...item, apiVersion: one.apiVersion, kind: one.kind })),
   );

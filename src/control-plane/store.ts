@@ -1,8 +1,9 @@
 import { KIND } from '../api/webhookset.js';
+import { KindFinder } from '../kube/kind-finder.js';
+import type { Request } from '../kube/transport.js';
 import type { ControlPlane } from './control-plane.js';
 import { crds, type KubeObject, pathOf } from '../kube/resources.js';
-import type { Api, Call } from './api.js';
-import type { TestObject } from '../tools/test/suite.js';
+import type { PlaneApi } from './api.js';
 import { holdsWithin } from '../common/wait.js';
 
 /** Where an object lives in the API. */
@@ -14,8 +15,12 @@ export interface Location {
   hasStatus: boolean;
 }
 
-interface Served {
-  resources: { name: string; kind: string; namespaced: boolean }[];
+/** An object of any kind, as a file has it. */
+export interface LooseObject {
+  apiVersion: string;
+  kind: string;
+  metadata: { name?: string; namespace?: string; [field: string]: unknown };
+  [field: string]: unknown;
 }
 
 /** One manager for the files and the cases, so that an UPDATE removes the fields that it leaves out. */
@@ -23,75 +28,67 @@ const MANAGER = 'webhookset-test';
 const FINALIZER_TIMEOUT = 5000;
 
 /** Leaves out what ties an exported object to the cluster that it came from. */
-export function portable(object: TestObject): TestObject {
+export function portable(object: LooseObject): LooseObject {
   const { uid, resourceVersion, managedFields, creationTimestamp, ...metadata } = object.metadata;
   return { ...object, metadata };
 }
 
 /** Applying this gives up every field that was applied before. */
-export const bare = ({ apiVersion, kind, metadata: { name, namespace } }: TestObject): TestObject => ({
+export const bare = ({ apiVersion, kind, metadata: { name, namespace } }: LooseObject): LooseObject => ({
   apiVersion,
   kind,
   metadata: { name, namespace },
 });
 
-export const namespaceNamed = (name: string): TestObject => ({
+export const namespaceNamed = (name: string): LooseObject => ({
   apiVersion: 'v1',
   kind: 'Namespace',
   metadata: { name },
 });
 
-export const application = (path: string, object: TestObject, fieldManager = MANAGER): Call => ({
+export const application = (path: string, object: LooseObject, fieldManager = MANAGER): Request => ({
   method: 'PATCH',
   path,
+  contentType: 'application/apply-patch+yaml',
   query: { fieldManager, force: 'true', fieldValidation: 'Strict' },
   body: portable(object),
 });
 
 /** Writes and removes objects of any kind. */
 export class Store {
-  private readonly discovered = new Map<string, Promise<Served | undefined>>();
+  readonly kinds: KindFinder;
 
   constructor(
-    readonly api: Api,
+    readonly api: PlaneApi,
     private readonly plane: Pick<ControlPlane, 'erase'>,
-  ) {}
-
-  /** Call after a CRD has changed. */
-  forgetDiscovery(): void {
-    this.discovered.clear();
+  ) {
+    this.kinds = new KindFinder(api.client);
   }
 
-  async locate({ apiVersion, kind, metadata }: TestObject): Promise<Location> {
-    if (!this.discovered.has(apiVersion))
-      this.discovered.set(
-        apiVersion,
-        this.api.get(`/${apiVersion.includes('/') ? 'apis' : 'api'}/${apiVersion}`),
-      );
-    const { resources = [] } = (await this.discovered.get(apiVersion)) ?? {};
-    const served = resources.find((one) => one.kind === kind && !one.name.includes('/'));
+  async locate({ apiVersion, kind, metadata }: LooseObject): Promise<Location> {
+    const served = await this.kinds.find(apiVersion, kind);
     if (!served)
       throw new Error(
         `the API server serves no kind ${kind} in ${apiVersion}; correct that, or pass its CRD with -f`,
       );
-    const resource = { apiVersion, kind, plural: served.name };
-    const namespace = served.namespaced ? (metadata.namespace ?? 'default') : undefined;
+    const { resource, namespaced, hasStatus } = served;
+    const namespace = namespaced ? (metadata.namespace ?? 'default') : undefined;
     return {
       collection: pathOf(resource, namespace),
       path: pathOf(resource, namespace, metadata.name),
-      plural: served.name,
+      plural: resource.plural,
       namespace,
-      hasStatus: resources.some(({ name }) => name === `${served.name}/status`),
+      hasStatus,
     };
   }
 
   /** Resolves to whether the object is new. A status is stored too, unless a controller here keeps it. */
-  async apply(object: TestObject, manager?: string): Promise<boolean> {
+  async apply(object: LooseObject, manager?: string): Promise<boolean> {
     const { path, hasStatus } = await this.locate(object);
-    const { code } = await this.api.must(application(path, object, manager));
+    const { created = false } = await this.api.must(application(path, object, manager));
     if (hasStatus && object.status && !hasController(object.kind))
       await this.api.must(application(`${path}/status`, { ...bare(object), status: object.status }, manager));
-    return code === 201;
+    return created;
   }
 
   /** Resolves once the object is gone, whatever finalizer or webhook holds it. */

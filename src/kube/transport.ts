@@ -8,6 +8,7 @@ import { messageOf } from '../common/errors.js';
 import { isObject, parseJson, printJson } from '../common/json.js';
 import { Limiter } from '../common/limiter.js';
 import { withoutPathSecrets } from '../common/secret-path.js';
+import { type Impersonated, impersonationHeaders } from './impersonation.js';
 import { parseRetryAfter, retryDelay } from './retry.js';
 
 export interface Request {
@@ -17,6 +18,10 @@ export interface Request {
   body?: unknown;
   contentType?: string;
   accept?: string;
+  /** Whom to impersonate. */
+  as?: Impersonated;
+  /** Tried once, even if the API server asks for another try. */
+  once?: boolean;
   /** Covers everything: the wait for a slot, credentials, the connection, retries and the body. */
   timeout?: number;
   /** Skips the line of waiting requests. For what a busy replica must not delay, such as heartbeats. */
@@ -25,8 +30,8 @@ export interface Request {
   flow?: string;
   /** Called just before the request leaves, and may throw to hold it back. */
   fence?: () => void;
-  /** Told the warnings of the response, also of a refusal. */
-  onWarnings?: (warnings: string[]) => void;
+  /** Told of each response before its body is read, also of a refusal. */
+  onResponse?: (response: IncomingMessage) => void;
   signal?: AbortSignal;
 }
 
@@ -100,7 +105,7 @@ export class Transport {
         } catch (error) {
           const delay =
             error instanceof ApiError ? retryDelay(request.method ?? 'GET', error, failures) : undefined;
-          if (delay === undefined || this.clock.monotonic() + delay >= deadline) throw error;
+          if (request.once || delay === undefined || this.clock.monotonic() + delay >= deadline) throw error;
           await sleep(this.clock, delay, signal);
         }
       }
@@ -156,8 +161,11 @@ export class Transport {
       ...credentials,
       method,
       signal,
+      // Warnings are headers, and can pass Node's own limit.
+      maxHeaderSize: 1 << 20,
       headers: {
         ...credentials.headers,
+        ...(request.as && impersonationHeaders(request.as)),
         accept: request.accept ?? 'application/json',
         'user-agent': 'webhookset',
         ...(payload && {
@@ -174,7 +182,7 @@ export class Transport {
     });
     // A load balancer that fails dates its answer by its own clock.
     if ((response.statusCode ?? 500) < 500) this.clock.observe(response.headers.date, sent);
-    request.onWarnings?.(warningsOf(response));
+    request.onResponse?.(response);
     if (response.statusCode === 401) {
       this.credentials = undefined;
       this.config.forgetCredentials?.();
@@ -222,15 +230,6 @@ function unlessAborted<T>(signal: AbortSignal, work: () => Promise<T>): Promise<
       .then(resolve, reject);
   });
 }
-
-/** Node reads headers as Latin-1, and Kubernetes writes UTF-8. */
-export const warningsOf = ({ headersDistinct }: IncomingMessage): string[] =>
-  (headersDistinct.warning ?? []).map((header) =>
-    Buffer.from(header, 'latin1')
-      .toString()
-      .replace(/^299 \S+ "(.*)"$/s, '$1')
-      .replace(/\\(.)/g, '$1'),
-  );
 
 async function errorFrom(response: IncomingMessage, serverTime: number): Promise<ApiError> {
   const code = response.statusCode ?? 500;

@@ -16,6 +16,7 @@ import { Limiter } from '../common/limiter.js';
 import { holdsWithin } from '../common/wait.js';
 import { Cache } from '../kube/cache.js';
 import { Client } from '../kube/client.js';
+import { resourcesIn } from '../kube/kind-finder.js';
 import { type Crd, crds, type KubeObject, pathOf, resource } from '../kube/resources.js';
 import { hasCode, Transport } from '../kube/transport.js';
 import { apiVersionOf } from '../schema/catalog.js';
@@ -148,15 +149,8 @@ export abstract class WebhookOperator extends k8sOperator.default {
   }
 
   private async servedKind(group: string, version: string, plural: string): Promise<string | undefined> {
-    try {
-      const { resources } = await this.api.send<{ resources: { name: string; kind: string }[] }>({
-        path: `/${group ? 'apis' : 'api'}/${apiVersionOf({ group, version })}`,
-      });
-      return resources.find(({ name }) => name === plural)?.kind;
-    } catch (error) {
-      if (hasCode(error, 404)) return undefined;
-      throw error;
-    }
+    const resources = await resourcesIn(this.api, apiVersionOf({ group, version }));
+    return resources.find(({ name }) => name === plural)?.kind;
   }
 
   /** Null after logging a failure, as in the base class. */

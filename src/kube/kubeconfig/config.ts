@@ -2,6 +2,7 @@ import { readFile } from 'node:fs/promises';
 import type { RequestOptions } from 'node:https';
 import { KubeConfig } from '@kubernetes/client-node';
 import { messageOf } from '../../common/errors.js';
+import { impersonationHeaders } from '../impersonation.js';
 import { ExecPlugin } from './exec.js';
 import type { KubeconfigFile, UserEntry } from './file.js';
 import { proxyFor } from './proxy.js';
@@ -54,10 +55,11 @@ export class KubectlConfig extends KubeConfig {
       Object.assign(options, { cert: credential.clientCertificateData, key: credential.clientKeyData });
     await super.applyToHTTPSOptions(options);
     const token = credential?.token || (await tokenFromFile(this.user));
+    const { as: user, 'as-uid': uid, 'as-groups': groups, 'as-user-extra': extra } = this.user;
     options.headers = {
       ...(options.headers as Record<string, string>),
       ...(token && { Authorization: `Bearer ${token}` }),
-      ...impersonationHeaders(this.user),
+      ...(user && impersonationHeaders({ user, uid, groups: groups ?? [], extra: extra ?? {} })),
     };
   }
 
@@ -88,20 +90,4 @@ async function tokenFromFile({ token, tokenFile }: UserEntry): Promise<string | 
     if (token) return undefined;
     throw new Error(`cannot read the kubeconfig's tokenFile: ${messageOf(error)}`, { cause: error });
   }
-}
-
-function impersonationHeaders(user: UserEntry): Record<string, string[]> {
-  if (!user.as) return {};
-  const headers: [string, string[]][] = [
-    ['User', [user.as]],
-    ['Uid', user['as-uid'] ? [user['as-uid']] : []],
-    ['Group', user['as-groups'] ?? []],
-    ...Object.entries(user['as-user-extra'] ?? {}).map(([key, values]): [string, string[]] => [
-      `Extra-${encodeURIComponent(key)}`,
-      values,
-    ]),
-  ];
-  // The API server reads a header as UTF-8, and Node writes it as Latin-1.
-  const asBytes = (value: string): string => Buffer.from(value).toString('latin1');
-  return Object.fromEntries(headers.map(([name, values]) => [`Impersonate-${name}`, values.map(asBytes)]));
 }

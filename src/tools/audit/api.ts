@@ -1,9 +1,9 @@
-import { text } from 'node:stream/consumers';
 import { type Clock, sleep } from '../../common/clock.js';
-import { messageOf } from '../../common/errors.js';
+import { ADMISSION_TIMEOUT, type ApiAnswer, asDryRun, ask, readMetrics } from '../../kube/answer.js';
 import type { Client, Page } from '../../kube/client.js';
+import { KindFinder } from '../../kube/kind-finder.js';
 import { type Collection, type KubeObject, namespaces, pathOf, type Resource } from '../../kube/resources.js';
-import { ApiError, type Request } from '../../kube/transport.js';
+import type { Request } from '../../kube/transport.js';
 import type { Labels } from '../../admission/selectors.js';
 
 export type Operation = 'CREATE' | 'UPDATE';
@@ -13,25 +13,13 @@ export interface Identity {
   groups: string[];
 }
 
-/** What came of a dry run: an object or a refusal. `code` is 0 if the API server did not answer. */
-export interface Answer {
-  object?: KubeObject;
-  refusal?: { code: number; reason: string; message: string };
-  warnings: string[];
-}
-
 // An object can have 1.5 MB, and a page is all that is held at once.
 const PAGE_SIZE = 100;
-// Longer than the API server lets a request take, so that its own error says which webhook was slow.
-const TIMEOUT = 70_000;
-
-/** The JSON parser's own message quotes the body, which can be a Secret. */
-export const describeError = (error: unknown): string =>
-  error instanceof SyntaxError ? 'the answer is not valid JSON' : messageOf(error);
 
 /** Every request of an audit, at no more than `qps` a second. None of them stores anything. */
 export class AuditApi {
   private readonly client: Client;
+  readonly kinds: KindFinder;
   private nextTurn = 0;
   private readonly labels = new Map<string, Promise<Labels | undefined>>();
 
@@ -40,17 +28,21 @@ export class AuditApi {
     private readonly clock: Clock,
     private readonly qps: number,
   ) {
-    this.client = client.with({ timeout: TIMEOUT });
+    this.client = client.with({ timeout: ADMISSION_TIMEOUT });
+    this.kinds = new KindFinder(this.client);
   }
 
   /** Undefined if the cluster does not say. */
   async identity(): Promise<Identity | undefined> {
-    const review = await this.send<{ status: { userInfo: Partial<Identity> } }>({
-      method: 'POST',
-      path: '/apis/authentication.k8s.io/v1/selfsubjectreviews',
-      query: { dryRun: 'All' },
-      body: { apiVersion: 'authentication.k8s.io/v1', kind: 'SelfSubjectReview' },
-    }).catch(() => undefined);
+    await this.turn();
+    const review = await this.client
+      .send<{ status: { userInfo: Partial<Identity> } }>({
+        method: 'POST',
+        path: '/apis/authentication.k8s.io/v1/selfsubjectreviews',
+        query: { dryRun: 'All' },
+        body: { apiVersion: 'authentication.k8s.io/v1', kind: 'SelfSubjectReview' },
+      })
+      .catch(() => undefined);
     const { username, groups = [] } = review?.status.userInfo ?? {};
     return username === undefined ? undefined : { username, groups };
   }
@@ -99,7 +91,7 @@ export class AuditApi {
     resource: Resource,
     object: KubeObject,
     fieldManager: string,
-  ): Promise<Answer> {
+  ): Promise<ApiAnswer> {
     const { name, namespace } = object.metadata;
     const request: Request =
       operation === 'CREATE'
@@ -110,28 +102,13 @@ export class AuditApi {
             contentType: 'application/merge-patch+json',
             body: {},
           };
-    const answer: Answer = { warnings: [] };
-    try {
-      answer.object = await this.send({
-        ...request,
-        query: { dryRun: 'All', fieldManager },
-        onWarnings: (warnings) => (answer.warnings = warnings),
-      });
-    } catch (error) {
-      const { code = 0, reason = '' } = error instanceof ApiError ? error : {};
-      answer.refusal = { code, reason, message: describeError(error) };
-    }
-    return answer;
+    await this.turn();
+    return ask(this.client, asDryRun({ ...request, query: { fieldManager } }));
   }
 
   async metrics(): Promise<string> {
     await this.turn();
-    return this.client.transport.stream({ path: '/metrics', accept: 'text/plain' }, text);
-  }
-
-  private async send<T>(request: Request): Promise<T> {
-    await this.turn();
-    return this.client.send<T>(request);
+    return readMetrics(this.client);
   }
 
   private async turn(): Promise<void> {

@@ -1,8 +1,8 @@
 import { Limiter } from '../../common/limiter.js';
+import { describeError } from '../../kube/answer.js';
 import type { KubeObject } from '../../kube/resources.js';
 import type { Served } from '../../kube/served.js';
 import { type Endpoint, resourceName } from '../../schema/catalog.js';
-import { describeError } from './api.js';
 import { IgnoredFailures } from './failures.js';
 import type { Place, Tally } from './findings.js';
 import { scansOf, type Subject } from './plan.js';

@@ -1,4 +1,5 @@
-import { type AuditApi, describeError } from './api.js';
+import { describeError } from '../../kube/answer.js';
+import type { AuditApi } from './api.js';
 import { type Counters, countersIn, countsBetween, isFailure } from '../../admission/counters.js';
 import type { Hook } from './hooks.js';
 import { type Judgement, unknown } from './verdicts.js';

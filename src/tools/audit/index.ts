@@ -1,8 +1,9 @@
+import { describeError } from '../../kube/answer.js';
 import { readSets } from '../../kube/sets.js';
 import type { Clock } from '../../common/clock.js';
 import type { Client } from '../../kube/client.js';
 import { fetchServed } from '../../kube/served.js';
-import { AuditApi, describeError, type Identity } from './api.js';
+import { AuditApi, type Identity } from './api.js';
 import { Auditor, type AuditorOptions } from './auditor.js';
 import { proposalsFor } from './exceptions.js';
 import { type Finding, type Summary, Tally } from './findings.js';
@@ -52,7 +53,7 @@ export async function audit(
   }
 
   const tally = new Tally(subjects);
-  const [matcher, params] = [new Matcher(identity), new Params(api, served)];
+  const [matcher, params] = [new Matcher(identity), new Params(api)];
   await new Auditor({ api, matcher, params, hooks, served, tally, trustCopies, onProgress }).run(subjects);
   const { webhooks, findings } = tally.result();
   const report = { ok: findings.length === 0, identity, objects: tally.objects, webhooks, findings };

@@ -1,9 +1,10 @@
 import { AUDIT_FIELD_MANAGER, auditFieldManagerFor } from '../../api/shadow.js';
+import type { ApiAnswer } from '../../kube/answer.js';
 import { type KubeObject, type Resource, resource } from '../../kube/resources.js';
 import { apiVersionOf, type Endpoint } from '../../schema/catalog.js';
 import { type Attributes, attributesOf } from '../../admission/attributes.js';
 import type { JsonObject } from '../../common/json.js';
-import type { Answer, AuditApi, Operation } from './api.js';
+import type { AuditApi, Operation } from './api.js';
 import { type Hook, mutates } from './hooks.js';
 import type { Params } from './params.js';
 import { OPERATIONS, type Subject } from './plan.js';
@@ -57,7 +58,7 @@ export const resourceOf = (endpoint: Endpoint): Resource =>
 
 /** The dry runs of one object. Each is sent once, and only if a webhook's verdict needs it. */
 export class Trial {
-  private readonly answers = new Map<string, Promise<Answer>>();
+  private readonly answers = new Map<string, Promise<ApiAnswer>>();
   private readonly sent: Record<Probe, KubeObject>;
 
   constructor(
@@ -174,7 +175,7 @@ export class Trial {
     return withoutSystemFields(object);
   }
 
-  private stopIn(answer: Answer, probe: Probe): Stop | undefined {
+  private stopIn(answer: ApiAnswer, probe: Probe): Stop | undefined {
     const { hooks, matcher } = this.setting;
     const stop = stopIn(answer, hooks);
     // Two webhooks may have one name.
@@ -216,14 +217,14 @@ export class Trial {
     };
   }
 
-  private send(probe: Probe, fieldManager = AUDIT_FIELD_MANAGER): Promise<Answer> {
+  private send(probe: Probe, fieldManager = AUDIT_FIELD_MANAGER): Promise<ApiAnswer> {
     const key = `${probe} ${fieldManager}`;
     const answer = this.answers.get(key) ?? this.dryRun(probe, fieldManager);
     this.answers.set(key, answer);
     return answer;
   }
 
-  private async dryRun(probe: Probe, fieldManager: string): Promise<Answer> {
+  private async dryRun(probe: Probe, fieldManager: string): Promise<ApiAnswer> {
     const { api, endpoint } = this.setting;
     const operation = probe === 'COPY' ? 'CREATE' : probe;
     const answer = await api.dryRun(operation, resourceOf(endpoint), this.sent[probe], fieldManager);

@@ -2,7 +2,7 @@ import { parseShadowWarning, type ShadowWarning, type Verdict } from '../../api/
 import { isHosted } from '../../api/webhook.js';
 import { some } from '../../common/words.js';
 import { denialIn, denialsInWarnings, isOverQuota } from '../../admission/denials.js';
-import type { Answer } from './api.js';
+import type { ApiAnswer } from '../../kube/answer.js';
 import { describeHook, type Hook, isCalled, mutates, STEPS } from './hooks.js';
 import { mayReach, type Reach } from './reach.js';
 
@@ -45,7 +45,7 @@ export const unknown = (message: string, detail?: string): Judgement => ({
 export const allowed = ({ failsOpen }: Hook): Judgement => ({ verdict: 'Allow', unconfirmed: failsOpen });
 
 /** Undefined if the request passed every webhook. */
-export function stopIn({ refusal }: Answer, hooks: Hook[]): Stop | undefined {
+export function stopIn({ refusal }: ApiAnswer, hooks: Hook[]): Stop | undefined {
   if (!refusal) return undefined;
   const { code, reason, message } = refusal;
   const denial = denialIn(message);
@@ -76,12 +76,12 @@ const speaksInWarnings = (sighting: Sighting): boolean =>
   acknowledges(sighting) || Boolean(sighting.hook.actions?.includes('Warn'));
 
 /** What the operator says of a webhook that it answers for. One that is reinvoked says it twice. */
-export const acknowledgementOf = ({ owner }: Hook, { warnings }: Answer): ShadowWarning | undefined =>
+export const acknowledgementOf = ({ owner }: Hook, { warnings }: ApiAnswer): ShadowWarning | undefined =>
   worstOf(
     warnings.flatMap((one) => parseShadowWarning(one) ?? []).filter((one) => one.webhook === owner?.id),
   );
 
-function policyWarningOf({ hook, shadow }: Sighting, { warnings }: Answer): Judgement | undefined {
+function policyWarningOf({ hook, shadow }: Sighting, { warnings }: ApiAnswer): Judgement | undefined {
   const denials = denialsInWarnings(warnings).filter(({ binding }) => binding === hook.binding);
   if (denials.length === 0) return undefined;
   const detail = denials.map((one) => one.detail).join('; ');
@@ -114,7 +114,7 @@ function hasRun(sighting: Sighting, { by }: Stop): boolean {
  * `compare` if only the object that admission returns can tell. Undefined if the hook has not seen the request,
  * and was not meant to.
  */
-export function judge(sighting: Sighting, answer: Answer, stop?: Stop): Judgement | 'compare' | undefined {
+export function judge(sighting: Sighting, answer: ApiAnswer, stop?: Stop): Judgement | 'compare' | undefined {
   const { hook, reach, shadow } = sighting;
   if (stop?.by.includes(hook) && stop.by.every(({ owner }) => owner?.id === hook.owner?.id))
     return stop.verdict === 'Deny'

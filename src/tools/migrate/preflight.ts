@@ -3,6 +3,7 @@ import type { Clock } from '../../common/clock.js';
 import { messageOf } from '../../common/errors.js';
 import { holdsWithin } from '../../common/wait.js';
 import type { Client } from '../../kube/client.js';
+import { type ApiResource, resourcesIn } from '../../kube/kind-finder.js';
 import type { Crd, KubeObject } from '../../kube/resources.js';
 import { hasCode } from '../../kube/transport.js';
 import { fieldsOf } from './field-set.js';
@@ -35,16 +36,8 @@ export async function awaitDiscovery(client: Client, clock: Clock, plan: Plan): 
 async function lagOf(client: Client, plan: Plan): Promise<string | undefined> {
   const { crd, group, retiring, storage, schemas, state } = plan;
   const { kind, plural } = crd.spec.names;
-  async function discover(version: string): Promise<{ storageVersionHash?: string } | undefined> {
-    type Listed = { resources?: { name: string; storageVersionHash?: string }[] };
-    const { resources } = await client
-      .send<Listed>({ path: `/apis/${group}/${version}` })
-      .catch((error: unknown): Listed => {
-        if (hasCode(error, 404)) return {};
-        throw error;
-      });
-    return resources?.find(({ name }) => name === plural);
-  }
+  const discover = async (version: string): Promise<ApiResource | undefined> =>
+    (await resourcesIn(client, `${group}/${version}`)).find(({ name }) => name === plural);
   // Kubernetes may change this hash, so only a match with another version counts as evidence.
   const hashOf = (version: string): string =>
     createHash('sha256').update(`${group}/${version}/${kind}`).digest().toString('base64', 0, 8);

@@ -1,12 +1,12 @@
 import { DEFAULT_INSTALLATION } from '../../api/names.js';
-import type { User } from '../../control-plane/api.js';
 import type { Store } from '../../control-plane/store.js';
 import { waitFor } from '../../common/wait.js';
+import type { Impersonated } from '../../kube/impersonation.js';
 
 const OPERATOR = `system:serviceaccount:${DEFAULT_INSTALLATION.namespace}:${DEFAULT_INSTALLATION.serviceAccount}`;
 
 /** Who sets the stage: the lockout guard lets the operator's name past every webhook, and the group past RBAC. */
-export const SETUP_USER: User = { user: OPERATOR, groups: ['system:masters'] };
+export const SETUP_USER: Impersonated = { user: OPERATOR, groups: ['system:masters'] };
 
 const RBAC = 'rbac.authorization.k8s.io';
 const NAME = 'webhookset-test';
@@ -28,12 +28,12 @@ export async function authorize(store: Store, users: string[]): Promise<void> {
   });
   for (const user of names) {
     await waitFor(`RBAC to admit ${user}`, async () => {
-      const { body } = await store.api.must({
+      const { object } = await store.api.must({
         method: 'POST',
         path: '/apis/authorization.k8s.io/v1/subjectaccessreviews',
         body: { spec: { user, resourceAttributes: { verb: 'escalate', group: NAME, resource: NAME } } },
       });
-      return (body.status as { allowed: boolean }).allowed;
+      return (object as { status?: { allowed: boolean } }).status?.allowed;
     });
   }
 }

@@ -7,7 +7,7 @@ import { tlsSource } from '../../api/webhook.js';
 import { freePort } from '../../control-plane/ports.js';
 import { Daemon, type Surroundings } from '../../control-plane/process.js';
 import { pathOf, type Secret, secrets } from '../../kube/resources.js';
-import type { Api } from '../../control-plane/api.js';
+import type { PlaneApi } from '../../control-plane/api.js';
 import type { LocalService } from './plan.js';
 
 export interface BackendCommand {
@@ -41,7 +41,7 @@ export class Backend implements LocalService {
   }
 
   /** Starts the server once its Secret exists, as a kubelet would, and resolves to whether it listens. */
-  async start(api: Api, sets: WebhookSet[]): Promise<boolean> {
+  async start(api: PlaneApi, sets: WebhookSet[]): Promise<boolean> {
     if (this.daemon) return true;
     const data = await this.secretData(api, sets);
     if (!data) return false;
@@ -84,7 +84,7 @@ export class Backend implements LocalService {
   }
 
   /** Empty for a server that brings its own certificate, and undefined while the Secret is awaited. */
-  private async secretData(api: Api, sets: WebhookSet[]): Promise<Record<string, string> | undefined> {
+  private async secretData(api: PlaneApi, sets: WebhookSet[]): Promise<Record<string, string> | undefined> {
     for (const { spec, status } of sets) {
       for (const webhook of spec.webhooks) {
         if (!this.serves(webhook.service) || !['Issued', 'Secret'].includes(tlsSource(webhook) ?? ''))

@@ -1,8 +1,13 @@
 import { type Count, type Counters, countersIn, countsBetween } from '../../admission/counters.js';
 import { digest } from '../../common/digest.js';
+import type { Store } from '../../control-plane/store.js';
+import { readMetrics } from '../../kube/answer.js';
 import { admissionPolicies, policyBindings } from '../../kube/resources.js';
-import type { Api } from '../../control-plane/api.js';
+import type { PlaneApi } from '../../control-plane/api.js';
 import { ownerOf, type Registration } from '../../control-plane/registrations.js';
+import { Fixtures } from './fixtures.js';
+import type { Companions } from './pickup.js';
+import { implied } from './plan.js';
 import type { TestObject } from './suite.js';
 
 export interface Calls {
@@ -12,12 +17,26 @@ export interface Calls {
   ignored: Set<string>;
 }
 
-export const readCounters = async (api: Api): Promise<Counters> =>
-  countersIn((await api.must({ path: '/metrics' })).text);
+export const readCounters = async (api: PlaneApi): Promise<Counters> =>
+  countersIn(await readMetrics(api.client));
 
 const WITNESS = 'webhookset-test-witness-';
 const witnessName = (name: unknown): string => WITNESS + digest(name);
-export const isWitness = (name: string): boolean => name.startsWith(WITNESS);
+const isWitness = (name: string): boolean => name.startsWith(WITNESS);
+
+/** Keeps a witness for each validating policy that `Pickup` finds. */
+export function witnessesIn(store: Store): Companions {
+  const applied = new Fixtures(store);
+  return {
+    includes: isWitness,
+    async follow(policies) {
+      const witnesses = witnessesFor(policies).map(implied);
+      await applied.prune(witnesses);
+      const [refusal] = await applied.apply(witnesses);
+      if (refusal) throw new Error(refusal.message);
+    },
+  };
+}
 
 /**
  * The API server does not count a validating policy that allows. So each gets a witness: a policy that

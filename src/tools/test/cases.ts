@@ -2,7 +2,8 @@ import { messageOf } from '../../common/errors.js';
 import { isObject, type JsonObject } from '../../common/json.js';
 import { Limiter } from '../../common/limiter.js';
 import { holdsWithin } from '../../common/wait.js';
-import type { Call } from '../../control-plane/api.js';
+import { asDryRun } from '../../kube/answer.js';
+import type { Request } from '../../kube/transport.js';
 import { differences } from './expectation.js';
 import type { Fixtures } from './fixtures.js';
 import type { Pickup } from './pickup.js';
@@ -120,10 +121,9 @@ export class CaseRunner {
 
   private async send(one: Case, location: Location): Promise<Verdict> {
     const { operation, readAs, user, groups } = one;
-    const call = requestFor(one, location);
+    const request = { ...requestFor(one, location), as: { user, groups } };
     // Only what is stored can be read in another version.
-    const query = { ...call.query, ...(!readAs && { dryRun: 'All' }) };
-    const verdict = verdictOf(await this.store.api.send({ ...call, query, as: { user, groups } }));
+    const verdict = verdictOf(await this.store.api.send(readAs ? request : asDryRun(request)));
     if (!readAs || verdict.outcome !== 'allowed') return verdict;
 
     const stored = { ...one.object, metadata: metadataOf(verdict.object) };
@@ -140,7 +140,7 @@ export class CaseRunner {
 
 const metadataOf = ({ metadata }: JsonObject): TestObject['metadata'] => (isObject(metadata) ? metadata : {});
 
-function requestFor({ operation, object }: Case, { collection, path }: Location): Call {
+function requestFor({ operation, object }: Case, { collection, path }: Location): Request {
   if (operation === 'DELETE') return { method: 'DELETE', path };
   // An apply keeps what the API server filled in, such as a Job's selector, which a PUT would try to remove.
   if (operation === 'UPDATE') return application(path, object);

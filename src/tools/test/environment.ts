@@ -7,8 +7,9 @@ import { LocalOperator } from '../../control-plane/operator.js';
 import { pathOf, resource } from '../../kube/resources.js';
 import { type Diagnostic, printDiagnostic } from '../../manifests/diagnostic.js';
 import { authorize, SETUP_USER } from './access.js';
-import { Api } from '../../control-plane/api.js';
+import { PlaneApi } from '../../control-plane/api.js';
 import { Backend, type BackendCommand } from './backends.js';
+import { witnessesIn } from './calls.js';
 import { CaseRunner } from './cases.js';
 import { runCases } from './coverage.js';
 import { Fixtures } from './fixtures.js';
@@ -39,7 +40,7 @@ export interface EnvironmentSettings {
 
 /** A throwaway control plane with the operator and the user's servers, on which suites run one after another. */
 export class Environment {
-  private readonly api: Api;
+  private readonly api: PlaneApi;
   private readonly store: Store;
   private readonly fixtures: Fixtures;
   private readonly pickup: Pickup;
@@ -50,10 +51,10 @@ export class Environment {
     readonly plane: ControlPlane,
     private readonly settings: EnvironmentSettings,
   ) {
-    this.api = new Api(plane.admin, SETUP_USER);
+    this.api = new PlaneApi(plane.admin, SETUP_USER);
     this.store = new Store(this.api, plane);
     this.fixtures = new Fixtures(this.store);
-    this.pickup = new Pickup(this.store);
+    this.pickup = new Pickup(this.store, witnessesIn(this.store));
   }
 
   async start(): Promise<void> {
@@ -136,7 +137,7 @@ export class Environment {
     await Promise.all([this.operator?.stop('SIGTERM'), ...this.backends.map((backend) => backend.stop())]);
     for (const { metadata } of await this.api.list(pathOf(SETS))) {
       const path = `${pathOf(SETS, undefined, metadata.name)}/status`;
-      await this.api.must({ method: 'PATCH', path, patchType: 'merge-patch+json', body: { status: null } });
+      await this.api.merge(path, { status: null });
     }
     const refused = await this.fixtures.apply(first);
     return refused.length > 0 ? refused : this.fixtures.apply(sets);
@@ -167,8 +168,8 @@ export class Environment {
   private setsOf(fixtures: Fixture[]): Promise<WebhookSet[]> {
     return Promise.all(
       fixtures.map(async ({ object }) => {
-        const { body } = await this.api.must({ path: pathOf(SETS, undefined, object.metadata.name) });
-        return body as unknown as WebhookSet;
+        const { object: set } = await this.api.must({ path: pathOf(SETS, undefined, object.metadata.name) });
+        return set as WebhookSet;
       }),
     );
   }

@@ -72,7 +72,7 @@ export class Fixtures {
       served ? { apiVersion: `${group}/${name}`, kind: names.kind, metadata: {} } : [],
     );
     const served = await holdsWithin(CRD_TIMEOUT, () => {
-      this.store.forgetDiscovery();
+      this.store.kinds.forget();
       return Promise.all(samples.map((sample) => this.store.locate(sample))).catch(() => false);
     });
     if (!served) throw new Error('it is not served; another CRD may have one of its names');
@@ -85,16 +85,11 @@ export class Fixtures {
     if (set) {
       // Or the operator would hold a set whose CRD still needs its conversion.
       const body = { metadata: { annotations: { [FORCE_DELETE_ANNOTATION]: 'true' } } };
-      await this.store.api.must({
-        method: 'PATCH',
-        path: location.path,
-        patchType: 'merge-patch+json',
-        body,
-      });
+      await this.store.api.merge(location.path, body);
     }
     await this.store.remove(location.path);
     if (set) await this.removeDependents(set);
-    if (object.kind === crds.kind) this.store.forgetDiscovery();
+    if (object.kind === crds.kind) this.store.kinds.forget();
   }
 
   /** No garbage collector runs here, and the operator may not have finished with the set. */

@@ -1,12 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { GROUP } from '../../api/webhookset.js';
+import { printJson } from '../../common/json.js';
 import { admissionPolicies } from '../../kube/resources.js';
-import { isWitness, witnessesFor } from './calls.js';
-import { Fixtures } from './fixtures.js';
-import { implied } from './plan.js';
 import { listRegistrations, MUTATING_POLICY, type Registration } from '../../control-plane/registrations.js';
-import type { Store } from '../../control-plane/store.js';
-import type { TestObject } from './suite.js';
+import type { LooseObject, Store } from '../../control-plane/store.js';
 import { waitFor } from '../../common/wait.js';
 
 const NAME = 'webhookset-test-marker';
@@ -14,16 +11,22 @@ const LABEL = `${GROUP}/test-marker`;
 /** Twice the time between the API server's reloads of policies. */
 const RELOAD_TIME = 2000;
 
+/** Policies and bindings that go with the validating ones, and must act no later than they do. */
+export interface Companions {
+  includes(name: string): boolean;
+  follow(policiesAndBindings: Registration[]): Promise<void>;
+}
+
 type Kind = Pick<Registration, 'apiVersion' | 'kind'>;
 
 /** A registration of this kind that matches only its own probe, and puts `token` into the answer. */
-function marker({ apiVersion, kind }: Kind, token: string): TestObject[] {
+function marker({ apiVersion, kind }: Kind, token: string): LooseObject[] {
   const metadata = { name: NAME };
   const rules = [
     { apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['limitranges'] },
   ];
   const objectSelector = { matchLabels: { [LABEL]: kind } };
-  const policy = (spec: object, binding: object = {}): TestObject[] => [
+  const policy = (spec: object, binding: object = {}): LooseObject[] => [
     { apiVersion, kind: `${kind}Binding`, metadata, spec: { policyName: NAME, ...binding } },
     {
       apiVersion,
@@ -65,21 +68,21 @@ function marker({ apiVersion, kind }: Kind, token: string): TestObject[] {
 export class Pickup {
   /** The latest marker of each kind that has been in use, and the registrations that it stands behind. */
   private readonly markers = new Map<string, Kind & { token: string; behind?: string }>();
-  private readonly witnesses: Fixtures;
 
-  constructor(private readonly store: Store) {
-    this.witnesses = new Fixtures(store);
-  }
+  constructor(
+    private readonly store: Store,
+    private readonly companions?: Companions,
+  ) {}
 
   /** Makes the next `mark` write every marker, so that it also follows new params and namespaces. */
   forget(): void {
     for (const marker of this.markers.values()) marker.behind = undefined;
   }
 
-  /** Puts witnesses and a marker behind each kind of registration that has changed, and returns all that there are. */
+  /** Puts companions and a marker behind each kind of registration that has changed, and returns all that there are. */
   async mark(): Promise<Registration[]> {
     const registrations = (await listRegistrations(this.store.api)).filter(
-      ({ metadata: { name } }) => name !== NAME && !isWitness(name),
+      ({ metadata: { name } }) => name !== NAME && !this.companions?.includes(name),
     );
     const kinds = [...this.markers.values(), ...registrations].filter(
       ({ kind }) => !kind.endsWith('Binding'),
@@ -89,7 +92,7 @@ export class Pickup {
         const own = registrations.filter((one) => one.kind.startsWith(kind));
         const behind = own.map(({ metadata }) => metadata.resourceVersion).join();
         if (this.markers.get(kind)?.behind === behind) return;
-        if (kind === admissionPolicies.kind) await this.applyWitnesses(own);
+        if (kind === admissionPolicies.kind) await this.companions?.follow(own);
         const token = `t${randomUUID()}`;
         for (const object of marker({ apiVersion, kind }, token)) await this.store.apply(object);
         this.markers.set(kind, { apiVersion, kind, token, behind });
@@ -109,18 +112,11 @@ export class Pickup {
           query: { dryRun: 'All' },
           body: { metadata: { name: NAME, labels: { [LABEL]: kind } } },
         });
-        if ([answer.text, ...answer.warnings].some((text) => text.includes(token))) return true;
+        if (printJson(answer).includes(token)) return true;
         // A webhook with no lockout guard may stop the probe before the marker sees it.
-        return !answer.ok && answer.code !== 404 && elapsed > RELOAD_TIME;
+        return answer.refusal && answer.refusal.code !== 404 && elapsed > RELOAD_TIME;
       }),
     );
     await Promise.all(probes);
-  }
-
-  private async applyWitnesses(registrations: Registration[]): Promise<void> {
-    const witnesses = witnessesFor(registrations).map(implied);
-    await this.witnesses.prune(witnesses);
-    const [refusal] = await this.witnesses.apply(witnesses);
-    if (refusal) throw new Error(refusal.message);
   }
 }

@@ -1,6 +1,6 @@
 import { denialIn, denialsInWarnings } from '../../admission/denials.js';
 import type { JsonObject } from '../../common/json.js';
-import { type Answer, reasonOf } from '../../control-plane/api.js';
+import type { ApiAnswer } from '../../kube/answer.js';
 
 /** An `error` is neither a yes nor a no of a webhook, so no case can expect it. */
 export type Verdict =
@@ -10,18 +10,17 @@ export type Verdict =
 
 export const failed = (message: string): Verdict => ({ outcome: 'error', message });
 
-export function verdictOf(answer: Answer): Verdict {
-  const { warnings } = answer;
+export function verdictOf({ object, refusal, warnings }: ApiAnswer): Verdict {
   const broken = denialsInWarnings(warnings).find((one) => one.failed);
   if (broken) return failed(`a policy could not be evaluated: ${broken.text}`);
-  if (answer.ok) return { outcome: 'allowed', object: answer.body, warnings };
+  if (!refusal) return { outcome: 'allowed', object: object as unknown as JsonObject, warnings };
 
-  const message = reasonOf(answer);
+  const { code, reason, message } = refusal;
   const denial = denialIn(message);
   if (denial?.failed === false) return { outcome: 'denied', message: denial.text, warnings };
   if (denial?.by.endsWith('Policy')) return failed(`a policy could not be evaluated: ${denial.text}`);
-  if (answer.body.reason === 'AlreadyExists')
+  if (reason === 'AlreadyExists')
     return failed(`${message}; give the object another name, or use operation UPDATE`);
-  if (answer.code >= 500 && denial) return failed(`a call failed: ${message}`);
+  if (code >= 500 && denial) return failed(`a call failed: ${message}`);
   return failed(`the API server refused the request, and no webhook denied it: ${message}`);
 }

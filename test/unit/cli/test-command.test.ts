@@ -99,7 +99,10 @@ describe('webhookset test, before it starts anything', () => {
 describe('the verdict on a case', () => {
   const policy = (text) =>
     `pods "a" is forbidden: ValidatingAdmissionPolicy 'p' with binding 'p' denied request: ${text}`;
-  const answer = (code, message, warnings = []) => ({ ok: code < 300, code, body: { message }, warnings });
+  const answer = (code, message, warnings = []) => ({
+    refusal: code < 300 ? undefined : { code, message },
+    warnings,
+  });
 
   for (const [code, message, outcome] of [
     [403, 'admission webhook "a.b" denied the request: failed calling webhook', 'denied'],
