@@ -6,7 +6,7 @@ import { admissionPolicies, policyBindings } from '../../kube/resources.js';
 import type { PlaneApi } from '../../control-plane/api.js';
 import { ownerOf, type Registration } from '../../control-plane/registrations.js';
 import { Fixtures } from './fixtures.js';
-import type { Companions } from './pickup.js';
+import type { Companions } from '../../control-plane/pickup.js';
 import { implied } from './plan.js';
 import type { TestObject } from './suite.js';
 

@@ -6,7 +6,7 @@ import { asDryRun } from '../../kube/answer.js';
 import type { Request } from '../../kube/transport.js';
 import { differences } from './expectation.js';
 import type { Fixtures } from './fixtures.js';
-import type { Pickup } from './pickup.js';
+import type { Pickup } from '../../control-plane/pickup.js';
 import {
   application,
   type Location,

@@ -14,7 +14,7 @@ import { CaseRunner } from './cases.js';
 import { runCases } from './coverage.js';
 import { Fixtures } from './fixtures.js';
 import { installation } from './install.js';
-import { Pickup } from './pickup.js';
+import { Pickup } from '../../control-plane/pickup.js';
 import { type Fixture, type Plan, planFor } from './plan.js';
 import { obstaclesOf, typeWarningsOf } from './readiness.js';
 import { Store } from '../../control-plane/store.js';

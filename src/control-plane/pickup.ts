@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import { GROUP } from '../../api/webhookset.js';
-import { printJson } from '../../common/json.js';
-import { admissionPolicies } from '../../kube/resources.js';
-import { listRegistrations, MUTATING_POLICY, type Registration } from '../../control-plane/registrations.js';
-import type { LooseObject, Store } from '../../control-plane/store.js';
-import { waitFor } from '../../common/wait.js';
+import { GROUP } from '../api/webhookset.js';
+import { printJson } from '../common/json.js';
+import { admissionPolicies } from '../kube/resources.js';
+import { listRegistrations, MUTATING_POLICY, type Registration } from './registrations.js';
+import type { LooseObject, Store } from './store.js';
+import { waitFor } from '../common/wait.js';
 
 const NAME = 'webhookset-test-marker';
 const LABEL = `${GROUP}/test-marker`;
