@@ -20,7 +20,24 @@ export interface Metadata {
   annotations?: Record<string, string>;
   ownerReferences?: OwnerReference[];
   finalizers?: string[];
-  managedFields?: { manager?: string; time?: string; subresource?: string }[];
+  managedFields?: ManagedFieldsEntry[];
+}
+
+/**
+ * A manager's fields as Kubernetes writes them. A key is `f:NAME` for a field, `k:{KEYS}` for an item of a keyed list,
+ * or `v:VALUE` for an item of a set. A node is itself owned if it is empty or has the key `.`.
+ */
+export interface FieldsV1 {
+  [key: string]: FieldsV1;
+}
+
+export interface ManagedFieldsEntry {
+  manager?: string;
+  operation?: 'Apply' | 'Update';
+  apiVersion?: string;
+  subresource?: string;
+  time?: string;
+  fieldsV1?: FieldsV1;
 }
 
 export interface KubeObject {

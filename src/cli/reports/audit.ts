@@ -1,6 +1,9 @@
+import { API_VERSION, KIND } from '../../api/webhookset.js';
 import { groupBy } from '../../common/group.js';
 import { some } from '../../common/words.js';
 import { count, printable } from '../../common/terminal.js';
+import { printManifest } from '../../manifests/dialect.js';
+import type { Proposal } from '../../tools/audit/exceptions.js';
 import type { Finding, Summary } from '../../tools/audit/findings.js';
 import type { AuditReport } from '../../tools/audit/index.js';
 
@@ -46,4 +49,29 @@ export function printReport({ identity, objects, webhooks, findings }: AuditRepo
       : []),
   ];
   return lines.map((line) => `${printable(line.replaceAll('\n', ' '))}\n`).join('');
+}
+
+/** A document for each set, with only these fields, as a server-side apply takes it. */
+export function printProposals(proposals: Proposal[], findings: Finding[]): string {
+  const bySet = groupBy(proposals, ({ webhook }) => webhook.split('/')[0]);
+  const documents = [...bySet].map(([name, own]) => {
+    const comments = own.flatMap(({ webhook, breadth }) => [
+      breadth.length > 0
+        ? `What the new exceptions of ${webhook} let past:`
+        : `${webhook} has no new exceptions. It is here so that an apply keeps its earlier ones.`,
+      ...breadth.map((line) => `  ${line}`),
+    ]);
+    const webhooks = own.map(({ webhook, exceptions }) => ({ name: webhook.split('/')[1], exceptions }));
+    return (
+      // The name of a role can hold a line break, which would end the comment.
+      comments.map((line) => `# ${line.replace(/[\p{Cc}\p{Zl}\p{Zp}]/gu, ' ')}\n`).join('') +
+      printManifest({ apiVersion: API_VERSION, kind: KIND, metadata: { name }, spec: { webhooks } })
+    );
+  });
+  const errors = findings.filter(({ verdict }) => verdict === 'Error').length;
+  const caveat = `# The audit is incomplete, with ${count(errors, 'error')}. What it could not judge has no exception.\n`;
+  return (
+    (errors > 0 ? caveat : '') +
+    (documents.join('---\n') || '# Nothing was found to be denied or changed, so there is no exception.\n')
+  );
 }

@@ -4,14 +4,12 @@ import {
   MAX_EXCEPTION_VALUES,
   MAX_EXCEPTIONS,
 } from '../../api/exceptions/schema.js';
-import { API_VERSION, KIND, type WebhookSet } from '../../api/webhookset.js';
 import { timestamp } from '../../common/clock.js';
 import { groupBy } from '../../common/group.js';
 import { printJson } from '../../common/json.js';
 import { some } from '../../common/words.js';
-import { printManifest } from '../../manifests/dialect.js';
-import { entriesOf } from '../migrate/managed-fields.js';
 import { count } from '../../common/terminal.js';
+import type { KubeObject } from '../../kube/resources.js';
 import type { Finding } from './findings.js';
 import type { Subject } from './plan.js';
 
@@ -97,8 +95,8 @@ export function proposalFor(
 }
 
 /** Whether the manual's `kubectl apply` put a webhook's exceptions there. */
-function appliedBefore(set: WebhookSet, name: string): boolean {
-  const { fieldsV1 } = entriesOf(set).find(({ manager }) => manager === FIELD_MANAGER) ?? {};
+function appliedBefore({ metadata }: KubeObject, name: string): boolean {
+  const { fieldsV1 } = metadata.managedFields?.find(({ manager }) => manager === FIELD_MANAGER) ?? {};
   return Boolean(fieldsV1?.['f:spec']?.['f:webhooks']?.[`k:${printJson({ name })}`]?.['f:exceptions']);
 }
 
@@ -112,29 +110,4 @@ export function proposalsFor(subjects: Subject[], findings: Finding[], now: numb
         fresh[index] ?? (appliedBefore(set, name) ? { webhook: id, exceptions, breadth: [] } : []),
     );
   });
-}
-
-/** A document for each set, with only these fields, as a server-side apply takes it. */
-export function printProposals(proposals: Proposal[], findings: Finding[]): string {
-  const bySet = groupBy(proposals, ({ webhook }) => webhook.split('/')[0]);
-  const documents = [...bySet].map(([name, own]) => {
-    const comments = own.flatMap(({ webhook, breadth }) => [
-      breadth.length > 0
-        ? `What the new exceptions of ${webhook} let past:`
-        : `${webhook} has no new exceptions. It is here so that an apply keeps its earlier ones.`,
-      ...breadth.map((line) => `  ${line}`),
-    ]);
-    const webhooks = own.map(({ webhook, exceptions }) => ({ name: webhook.split('/')[1], exceptions }));
-    return (
-      // The name of a role can hold a line break, which would end the comment.
-      comments.map((line) => `# ${line.replace(/[\p{Cc}\p{Zl}\p{Zp}]/gu, ' ')}\n`).join('') +
-      printManifest({ apiVersion: API_VERSION, kind: KIND, metadata: { name }, spec: { webhooks } })
-    );
-  });
-  const errors = findings.filter(({ verdict }) => verdict === 'Error').length;
-  const caveat = `# The audit is incomplete, with ${count(errors, 'error')}. What it could not judge has no exception.\n`;
-  return (
-    (errors > 0 ? caveat : '') +
-    (documents.join('---\n') || '# Nothing was found to be denied or changed, so there is no exception.\n')
-  );
 }

@@ -1,14 +1,7 @@
 import { isObject, type Json, printJson } from '../../common/json.js';
+import type { FieldsV1 } from '../../kube/resources.js';
 import type { Schema } from '../../schema/schema.js';
 import { fieldOf, listKeys, otherFields } from '../../schema/structural.js';
-
-/**
- * A manager's fields as Kubernetes writes them. A key is `f:NAME` for a field, `k:{KEYS}` for an item of a keyed list,
- * or `v:VALUE` for an item of a set. A node is itself owned if it is empty or has the key `.`.
- */
-export interface FieldsV1 {
-  [key: string]: FieldsV1;
-}
 
 /** The keys from the root to one owned node. */
 export type FieldPath = string[];

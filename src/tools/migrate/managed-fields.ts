@@ -2,20 +2,11 @@ import type { Conversion } from '../../api/conversion.js';
 import { groupBy } from '../../common/group.js';
 import type { JsonObject } from '../../common/json.js';
 import { EVERY, printPointer } from '../../common/pointer.js';
-import type { KubeObject } from '../../kube/resources.js';
+import type { FieldsV1, KubeObject, ManagedFieldsEntry } from '../../kube/resources.js';
 import type { Schema } from '../../schema/schema.js';
-import { childrenOf, type FieldPath, fieldsOf, type FieldsV1, isLeaf, pathsOf } from './field-set.js';
+import { childrenOf, type FieldPath, fieldsOf, isLeaf, pathsOf } from './field-set.js';
 import { type Route, routesOf } from './route.js';
 import { translate } from './translate.js';
-
-export interface Entry {
-  manager?: string;
-  operation?: 'Apply' | 'Update';
-  apiVersion?: string;
-  subresource?: string;
-  time?: string;
-  fieldsV1?: FieldsV1;
-}
 
 /** What moving entries needs to know of a CRD. */
 export interface Versions {
@@ -28,7 +19,7 @@ export interface Versions {
 }
 
 export interface Moved {
-  entries: Entry[];
+  entries: ManagedFieldsEntry[];
   /** The fields that had no counterpart, as `POINTER of VERSION`. */
   unowned: string[];
 }
@@ -36,12 +27,12 @@ export interface Moved {
 /** With no entry at all, the next apply would conflict with a manager `before-first-apply` that owns everything. */
 const NOTHING_BUT_THE_NAME = fieldsOf([['f:metadata', 'f:name']]);
 
-export const entriesOf = ({ metadata }: KubeObject): Entry[] => metadata.managedFields ?? [];
-export const versionOf = ({ apiVersion = '' }: Entry): string =>
+export const entriesOf = ({ metadata }: KubeObject): ManagedFieldsEntry[] => metadata.managedFields ?? [];
+export const versionOf = ({ apiVersion = '' }: ManagedFieldsEntry): string =>
   apiVersion.slice(apiVersion.indexOf('/') + 1);
 
 /** The API server cannot edit the entries while one of them names a version that is gone, so those move too. */
-export function mustMove(entry: Entry, { retiring, schemas }: Versions): boolean {
+export function mustMove(entry: ManagedFieldsEntry, { retiring, schemas }: Versions): boolean {
   const version = versionOf(entry);
   return version === retiring || !schemas.has(version);
 }
@@ -76,10 +67,10 @@ export function moveEntries(listed: KubeObject, versions: Versions): Moved {
   for (const { paths, ifFree } of moving) paths.push(...ifFree.filter((path) => !taken.has(pathKey(path))));
 
   // A manager has an Update entry for each version. Of two that become equal, the API server would keep the last.
-  const identity = ({ manager, operation, subresource }: Entry): string =>
+  const identity = ({ manager, operation, subresource }: ManagedFieldsEntry): string =>
     pathKey([manager, operation, subresource]);
   const merged = [...groupBy([...inStorage, ...moving], ({ entry }) => identity(entry)).values()].map(
-    (alike): Entry => ({
+    (alike): ManagedFieldsEntry => ({
       ...alike.map(({ entry }) => entry).reduce((a, b) => ((b.time ?? '') > (a.time ?? '') ? b : a)),
       apiVersion,
       fieldsV1: fieldsOf(alike.flatMap(({ paths }) => paths)),

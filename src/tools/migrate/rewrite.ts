@@ -1,9 +1,15 @@
 import { backoff, type Clock, sleep } from '../../common/clock.js';
 import { messageOf } from '../../common/errors.js';
 import type { Client } from '../../kube/client.js';
-import { type KubeObject, pathOf, type Resource, single } from '../../kube/resources.js';
+import {
+  type KubeObject,
+  type ManagedFieldsEntry,
+  pathOf,
+  type Resource,
+  single,
+} from '../../kube/resources.js';
 import { hasCode } from '../../kube/transport.js';
-import { entriesOf, type Entry, moveEntries, mustMove, versionOf } from './managed-fields.js';
+import { entriesOf, moveEntries, mustMove, versionOf } from './managed-fields.js';
 import { type Plan, resourceAt } from './plan.js';
 
 export interface Rewriter {
@@ -56,7 +62,7 @@ class EntriesDropped extends Error {
 /** Without `entries`, the patch is empty. */
 async function store(
   object: KubeObject,
-  entries: Entry[] | undefined,
+  entries: ManagedFieldsEntry[] | undefined,
   rewriter: Rewriter,
 ): Promise<KubeObject> {
   const { client, plan, dryRun } = rewriter;
@@ -87,7 +93,7 @@ async function store(
  * The entries without ours, if there is one. A patch fills in the storage version's defaults and makes us their owner,
  * with whom the first apply of such a field would conflict.
  */
-function disowned(object: KubeObject): Entry[] | undefined {
+function disowned(object: KubeObject): ManagedFieldsEntry[] | undefined {
   const others = entriesOf(object).filter(({ manager }) => manager !== FIELD_MANAGER);
   return others.length > 0 && others.length < entriesOf(object).length ? others : undefined;
 }

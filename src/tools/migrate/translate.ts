@@ -7,12 +7,12 @@ import {
   printJson,
 } from '../../common/json.js';
 import { memoize } from '../../common/memo.js';
+import type { FieldsV1 } from '../../kube/resources.js';
 import type { Schema } from '../../schema/schema.js';
 import { listKeys } from '../../schema/structural.js';
 import {
   childrenOf,
   type FieldPath,
-  type FieldsV1,
   isAtomic,
   isLeaf,
   isOwned,

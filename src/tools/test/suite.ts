@@ -2,7 +2,6 @@ import * as z from 'zod';
 import { dnsLabel, text } from '../../api/fields.js';
 import { API_VERSION } from '../../api/webhookset.js';
 import { isObject, type JsonObject } from '../../common/json.js';
-import { isSet } from '../check/sets.js';
 import {
   type Diagnostic,
   PARSE_OPTIONS,
@@ -11,7 +10,7 @@ import {
   remarksOf,
   under,
 } from '../../manifests/diagnostic.js';
-import { isTest, TEST_KIND } from '../../manifests/kinds.js';
+import { isSet, isTest, TEST_KIND } from '../../manifests/kinds.js';
 import type { Manifest, Manifests } from '../../manifests/parse.js';
 
 const MAX_CASES = 10_000;

@@ -1,7 +1,8 @@
 import { expect } from 'chai';
 import { parse } from 'yaml';
 import { exceptions as exceptionsSchema } from '../../../src/api/exceptions/schema.js';
-import { printProposals, proposalFor, proposalsFor } from '../../../src/tools/audit/exceptions.js';
+import { printProposals } from '../../../src/cli/reports/audit.js';
+import { proposalFor, proposalsFor } from '../../../src/tools/audit/exceptions.js';
 import { countersIn, countsBetween, isFailure } from '../../../src/admission/counters.js';
 import { hooksOfPolicies } from '../../../src/tools/audit/hooks.js';
 import { subjectsOf } from '../../../src/tools/audit/plan.js';
