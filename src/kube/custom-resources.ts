@@ -1,4 +1,5 @@
 import type { Clock } from '../common/clock.js';
+import type { Logger } from '../common/logger.js';
 import { type GroupResource, parseResourceName, resourceName } from '../schema/catalog.js';
 import { type CustomResource, customResourceOf } from '../schema/custom.js';
 import type { Cache } from './cache.js';
@@ -24,6 +25,7 @@ export class CustomResources {
     private readonly watched: Cache<Crd>,
     private readonly client: Client,
     private readonly clock: Clock,
+    private readonly logger: Logger,
   ) {}
 
   /** Takes in a watch event, and says whether it can have changed what the CRD serves. */
@@ -94,7 +96,9 @@ export class CustomResources {
   }
 
   private entry(name: string): Fetched<Installed | undefined> {
-    const entry = this.fetched.get(name) ?? new Fetched((previous) => this.fetch(name, previous), this.clock);
+    const entry =
+      this.fetched.get(name) ??
+      new Fetched((previous) => this.fetch(name, previous), this.clock, this.logger);
     this.fetched.set(name, entry);
     return entry;
   }

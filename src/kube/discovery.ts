@@ -117,7 +117,7 @@ export class Discovery implements Catalog {
     const { client, caches, clock, logger } = this.options;
     const definitions = caches.borrow({ resource: crds, metadataOnly: true });
     const services = caches.borrow<KubeObject>({ resource: apiServices, metadataOnly: true });
-    const custom = new CustomResources(definitions.value, client, clock);
+    const custom = new CustomResources(definitions.value, client, clock, logger);
     const onChange = (group: string): void => this.tell({ group });
     const published = new PublishedApis(services.value, { client, clock, logger, onChange });
     this.cleanups.push(

@@ -1,4 +1,6 @@
 import type { Clock } from '../common/clock.js';
+import { FailureLog } from '../common/failure-log.js';
+import type { Logger } from '../common/logger.js';
 
 // After a failure, all callers share one retry in this time.
 const RETRY_AFTER = 1000;
@@ -10,11 +12,15 @@ export class Fetched<T> {
   private attempt?: Promise<T>;
   private failing = false;
   private retryAt = Infinity;
+  private readonly failures: FailureLog;
 
   constructor(
     private readonly fetch: (previous: T | undefined) => Promise<T>,
     private readonly clock: Clock,
-  ) {}
+    logger: Logger,
+  ) {
+    this.failures = new FailureLog({ clock, logger });
+  }
 
   /** While fetching fails, answers with the last value, and makes nobody wait for the retries. */
   async get(): Promise<T> {
@@ -49,8 +55,10 @@ export class Fetched<T> {
         this.last = { value };
         this.failing = false;
       },
-      () => {
+      (error: unknown) => {
         if (this.attempt !== attempt) return;
+        // With no last value, the callers get the error.
+        if (this.last) this.failures.add('Discovery failed; using its last answer', error);
         this.failing = true;
         this.retryAt = this.clock.monotonic() + RETRY_AFTER;
       },

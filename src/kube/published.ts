@@ -1,6 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
 import { backoff, type Cancel, type Clock } from '../common/clock.js';
-import { messageOf } from '../common/errors.js';
 import type { Logger } from '../common/logger.js';
 import { apiVersionOf, kindName } from '../schema/catalog.js';
 import { definitionsOf, type OpenApiDocument, resolveKinds } from '../schema/openapi.js';
@@ -48,7 +47,7 @@ export class PublishedApis {
     private readonly services: Cache,
     private readonly options: PublishedOptions,
   ) {
-    this.apiIndex = new Fetched(() => this.fetchIndex(), options.clock);
+    this.apiIndex = new Fetched(() => this.fetchIndex(), options.clock, options.logger);
   }
 
   /** Discovery and OpenAPI follow an APIService after a delay, so refresh soon, and then with backoff. */
@@ -74,7 +73,7 @@ export class PublishedApis {
   }
 
   private documentAt(home: Served, url: string): Fetched<Map<string, Schema>> {
-    const { client, clock } = this.options;
+    const { client, clock, logger } = this.options;
     const fetch = async (): Promise<Map<string, Schema>> => {
       // A server that hangs must not hold one of the request slots that everything else shares.
       const options = managerOf(this.serviceOf(home)) ? {} : { urgent: true, timeout: AGGREGATED_TIMEOUT };
@@ -82,7 +81,7 @@ export class PublishedApis {
       const path = url.replace(/\?.*/, '');
       return resolveKinds(definitionsOf(await client.send<OpenApiDocument>({ path, ...options })));
     };
-    const document = this.documents.get(url) ?? new Fetched(fetch, clock);
+    const document = this.documents.get(url) ?? new Fetched(fetch, clock, logger);
     this.documents.set(url, document);
     return document;
   }
@@ -112,9 +111,8 @@ export class PublishedApis {
     if (this.stopped) return;
     this.cancelRefresh = this.options.clock.after(backoff(round, FIRST_REFRESH, LONGEST_REFRESH), () => {
       this.scheduleRefresh(round + 1);
-      this.look().catch((error: unknown) =>
-        this.options.logger.debug('Discovery failed', { error: messageOf(error) }),
-      );
+      // `apiIndex` logs a failure.
+      this.look().catch(() => undefined);
     });
   }
 

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Cancel, Clock } from '../common/clock.js';
-import { messageOf } from '../common/errors.js';
+import { FailureLog } from '../common/failure-log.js';
 import type { Logger } from '../common/logger.js';
 
 const RETRY = 5000;
@@ -21,6 +21,7 @@ export class Poll<V = unknown> {
   private readonly stopped = new AbortController();
   private cancel?: Cancel;
   private repeats = 0;
+  private failures?: FailureLog;
 
   constructor(
     public check: Check<V>,
@@ -44,7 +45,7 @@ export class Poll<V = unknown> {
     try {
       value = await this.check.run(this.value, this.stopped.signal, this.repeats);
     } catch (error) {
-      this.options.logger.error('A check failed', { error: messageOf(error) });
+      (this.failures ??= new FailureLog(this.options)).add('A check failed', error);
       return this.schedule(RETRY);
     }
     const changed = !isDeepStrictEqual(value, this.value);

@@ -1,7 +1,8 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { backoff, type Cancel, type Clock } from '../common/clock.js';
 import { messageOf } from '../common/errors.js';
-import type { Logger } from '../common/logger.js';
+import { FailureLog } from '../common/failure-log.js';
+import type { LogFields, Logger } from '../common/logger.js';
 import { hasCode, retryAfterOf } from '../kube/transport.js';
 
 export interface QueueObserver {
@@ -26,6 +27,8 @@ export const isOutdated = (error: unknown): boolean => error instanceof Outdated
 
 const FIRST_RETRY = 20;
 const LONGEST_RETRY = 15_000;
+// A stale cache catches up sooner, so conflicts in every run for this long have another cause.
+const LASTING = { runs: 5, ms: 10_000 };
 
 /** The work queue of one reconciler: one run at a time, triggers merged, failures retried with backoff. */
 export class Queue {
@@ -34,11 +37,16 @@ export class Queue {
   private failures = 0;
   private timer?: { due: number; cancel: Cancel };
   private cancelRest?: Cancel;
+  private readonly log: FailureLog;
+  /** The runs in a row that met a conflict, and whether the present one did. */
+  private conflicts?: { since: number; runs: number; again: boolean };
 
   constructor(
     private readonly work: () => Promise<void>,
     private readonly options: QueueOptions,
-  ) {}
+  ) {
+    this.log = new FailureLog(options);
+  }
 
   get stopped(): boolean {
     return this.state === 'stopped';
@@ -61,6 +69,23 @@ export class Queue {
     this.timer = { due, cancel: this.options.clock.after(Math.max(ms, 1), () => this.trigger()) };
   }
 
+  /** Logs the failure of a run or of one of its steps. A conflict is a warning only once it lasts. */
+  logFailure(error: unknown, fields?: LogFields): void {
+    const { clock, logger } = this.options;
+    if (this.stopped) return;
+    if (isOutdated(error)) {
+      const { since, runs } = (this.conflicts = {
+        since: clock.monotonic(),
+        runs: 0,
+        ...this.conflicts,
+        again: true,
+      });
+      if (runs < LASTING.runs || clock.monotonic() - since < LASTING.ms)
+        return logger.debug('Will retry', { ...fields, error: messageOf(error) });
+    }
+    this.log.add('Will retry', error, fields);
+  }
+
   stop(): void {
     this.state = 'stopped';
     this.timer?.cancel();
@@ -68,7 +93,7 @@ export class Queue {
   }
 
   private async runOnce(): Promise<void> {
-    const { clock, logger, observer, rest } = this.options;
+    const { clock, observer, rest } = this.options;
     if (this.state !== 'waiting') return;
     this.state = 'busy';
     this.setWanted(false);
@@ -81,10 +106,12 @@ export class Queue {
     } catch (error) {
       if (this.stopped) return;
       const retryInMs = Math.max(backoff(++this.failures, FIRST_RETRY, LONGEST_RETRY), retryAfterOf(error));
-      logger[isOutdated(error) ? 'debug' : 'warn']('Will retry', { error: messageOf(error), retryInMs });
+      this.logFailure(error, { retryInMs });
       this.triggerAfter(retryInMs);
     }
     if (this.stopped) return;
+    const { conflicts } = this;
+    this.conflicts = conflicts?.again ? { ...conflicts, runs: conflicts.runs + 1, again: false } : undefined;
     observer?.finished((clock.monotonic() - started) / 1000, this.failures > 0);
     if (rest) this.cancelRest = clock.after(rest(), () => this.becomeIdle());
     else this.becomeIdle();

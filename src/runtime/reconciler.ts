@@ -28,6 +28,8 @@ export interface Run {
   /** True once every run for the last `ms` has asked about this key. Until then, a run is due at that time. */
   elapsed(key: string, ms: number): boolean;
   again(ms: number): void;
+  /** Logs the failure of a step that the run goes on without, and has another run due in `ms`. */
+  retry(error: unknown, ms: number): void;
 }
 
 export type Reconcile = (run: Run) => Promise<void>;
@@ -126,6 +128,11 @@ export class Reconciler implements Run {
 
   again(ms: number): void {
     this.queue.triggerAfter(ms);
+  }
+
+  retry(error: unknown, ms: number): void {
+    this.queue.logFailure(error, { retryInMs: ms });
+    this.again(ms);
   }
 
   private async watch<T extends KubeObject>(

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { mutatingConfigurations } from '../../src/kube/resources.js';
+import { mutatingConfigurations, secrets } from '../../src/kube/resources.js';
 import { ApiProxy } from '../support/proxy.js';
 import { useCluster } from '../support/suite.js';
 import { eventually } from '../support/wait.js';
@@ -28,5 +28,30 @@ describe('a prune that keeps failing', () => {
     );
     const logged = replica.entries().filter(({ reason }) => reason === 'PruneFailed');
     expect(logged.map(({ level }) => level)).to.eql(['warn']);
+  });
+});
+
+describe('a refused patch of an owner', () => {
+  const t = useCluster();
+
+  it('is one warning at the default level, and is retried', async () => {
+    const { cluster } = t;
+    const proxy = await ApiProxy.start(t);
+    const replica = await t.replica({ kubeconfig: proxy.kubeconfig, logLevel: 'info' });
+    await cluster.live('orphan', [labelling('hosted')]);
+    const [secret] = await cluster.owned(secrets, 'orphan', 'hosted');
+    const isPatch = ({ method, path }) => method === 'PATCH' && path.includes(secret.metadata.name);
+    const refusal = JSON.stringify({ kind: 'Status', code: 403, message: 'owners are frozen' });
+    proxy.intercept = (request, response) => isPatch(request) && response.writeHead(403).end(refusal);
+    await cluster.patch(secrets, secret, { metadata: { ownerReferences: null } });
+    await eventually(() => expect(proxy.requests.filter(isPatch)).to.have.length.above(1));
+
+    proxy.intercept = undefined;
+    await eventually(async () => {
+      const [{ metadata }] = await cluster.owned(secrets, 'orphan', 'hosted');
+      expect(metadata.ownerReferences).to.eql(secret.metadata.ownerReferences);
+    });
+    const logged = replica.entries().filter(({ error }) => error?.includes('owners are frozen'));
+    expect(logged.map(({ level, set }) => [level, set])).to.eql([['warn', 'orphan']]);
   });
 });

@@ -1,11 +1,12 @@
 import { expect } from 'chai';
 import { Fetched } from '../../src/kube/fetched.js';
+import { silent } from '../support/memory.js';
 
 function setUp() {
   const clock = { time: 0, monotonic: () => clock.time };
   const requests = [];
   const fetch = () => new Promise((resolve, reject) => requests.push({ resolve, reject }));
-  return { clock, requests, fetched: new Fetched(fetch, clock) };
+  return { clock, requests, fetched: new Fetched(fetch, clock, silent) };
 }
 
 describe('Fetched', () => {

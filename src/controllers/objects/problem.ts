@@ -36,10 +36,10 @@ export async function attempt<T>(
     return { value: await step() };
   } catch (error) {
     if (isOutdated(error)) {
-      run.again(100);
+      run.retry(error, 100);
       return { failure: finding('Progressing', 'Catching up with a change.') };
     }
-    if (!(error instanceof Problem)) run.again(RETRY);
+    if (!(error instanceof Problem)) run.retry(error, RETRY);
     return { failure: explain(error) };
   }
 }

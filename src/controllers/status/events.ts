@@ -1,7 +1,7 @@
 import { MAX_MESSAGE } from '../../api/status.js';
 import { API_VERSION, KIND } from '../../api/webhookset.js';
 import { type Clock, timestamp } from '../../common/clock.js';
-import { messageOf } from '../../common/errors.js';
+import { FailureLog } from '../../common/failure-log.js';
 import type { Logger } from '../../common/logger.js';
 import type { Client } from '../../kube/client.js';
 import { events } from '../../kube/resources.js';
@@ -26,9 +26,11 @@ const TOPIC = ['uid', 'controller', 'type', 'reason'] as const;
 export class Events {
   private readonly backlog: Pending[] = [];
   private readonly queue: Queue;
+  private readonly failures: FailureLog;
 
   constructor(private readonly options: { client: Client; clock: Clock; logger: Logger; identity: string }) {
     const { clock, logger } = options;
+    this.failures = new FailureLog(options);
     this.queue = new Queue(() => this.writeNext(), {
       clock,
       logger,
@@ -54,7 +56,7 @@ export class Events {
   }
 
   private async writeNext(): Promise<void> {
-    const { client, logger, identity } = this.options;
+    const { client, identity } = this.options;
     const next = this.backlog.shift();
     if (!next) return;
     if (this.backlog.length > 0) this.queue.trigger();
@@ -74,7 +76,7 @@ export class Events {
       count: 1,
     };
     await client.create(events, event).catch((error: unknown) => {
-      logger.debug('Could not record an Event', { set, error: messageOf(error) });
+      this.failures.add('Could not record an Event', error, { set });
     });
   }
 }

@@ -1,6 +1,6 @@
 import { type Cancel, type Clock } from '../../common/clock.js';
 import { digest } from '../../common/digest.js';
-import { messageOf } from '../../common/errors.js';
+import { FailureLog } from '../../common/failure-log.js';
 import type { Logger } from '../../common/logger.js';
 import type { Cache } from '../../kube/cache.js';
 import type { Client } from '../../kube/client.js';
@@ -55,6 +55,7 @@ export class Membership {
   private readonly client: Client;
   private readonly renewals: Queue;
   private readonly evictions: Queue;
+  private readonly failures: FailureLog;
   private readonly lastChange = new Map<string, number>();
   private readonly unsubscribe: Cancel;
   private own?: Lease;
@@ -65,6 +66,7 @@ export class Membership {
   constructor(private readonly options: MembershipOptions) {
     const { cache, client, clock, logger, timing, identity, onChange } = options;
     this.client = client.with({ urgent: true, timeout: timing.stopAfter - timing.renewEvery });
+    this.failures = new FailureLog(options);
     this.renewals = new Queue(() => (this.renewing = this.renew()), { clock, logger });
     this.evictions = new Queue(() => this.evictLapsed(), { clock, logger });
     this.unsubscribe = cache.subscribe((current, previous) => {
@@ -84,13 +86,11 @@ export class Membership {
 
   /** The live replicas, and the roles that each runs. */
   replicas(): Replica[] {
-    return this.options.cache
-      .withLabel(...HEARTBEAT)
-      .map((lease) => ({
-        identity: holderOf(lease) ?? '',
-        roles: rolesOf(lease)?.split(',') ?? [],
-        older: !lease.metadata.labels?.[PROTOCOL[0]],
-      }));
+    return this.options.cache.withLabel(...HEARTBEAT).map((lease) => ({
+      identity: holderOf(lease) ?? '',
+      roles: rolesOf(lease)?.split(',') ?? [],
+      older: !lease.metadata.labels?.[PROTOCOL[0]],
+    }));
   }
 
   /** Deletes our heartbeat, which frees every Lease that we hold in one write. */
@@ -112,7 +112,7 @@ export class Membership {
     try {
       this.own = await this.writeHeartbeat();
     } catch (error) {
-      logger[before ? 'warn' : 'debug']('Could not renew the heartbeat', { error: messageOf(error) });
+      this.failures.add('Could not renew the heartbeat', error);
       this.renewals.triggerAfter(timing.renewEvery / 4);
       return;
     }
