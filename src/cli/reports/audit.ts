@@ -4,17 +4,17 @@ import { some } from '../../common/words.js';
 import { count, printable } from '../../common/terminal.js';
 import { printManifest } from '../../manifests/dialect.js';
 import type { Proposal } from '../../tools/audit/exceptions.js';
-import type { Finding, Summary } from '../../tools/audit/findings.js';
+import type { AuditFinding, WebhookTotals } from '../../tools/audit/findings.js';
 import type { AuditReport } from '../../tools/audit/index.js';
 
 const MOST_NAMES = 20;
 
-function totals(findings: Finding[]): string {
+function totals(findings: AuditFinding[]): string {
   const of = (verdict: string): number => findings.filter((one) => one.verdict === verdict).length;
   return `${of('Deny')} denied, ${of('Mutate')} changed, ${count(of('Error'), 'error')}`;
 }
 
-function namespaceLines(namespace: string, findings: Finding[]): string[] {
+function namespaceLines(namespace: string, findings: AuditFinding[]): string[] {
   const alike = groupBy(findings, ({ verdict, kind, message }) => `${verdict} ${kind} ${message}`);
   const lines = [...alike.values()].map((group) => {
     const [{ verdict, kind, message }] = group;
@@ -24,7 +24,10 @@ function namespaceLines(namespace: string, findings: Finding[]): string[] {
   return [`  ${namespace ? `namespace ${namespace}` : 'cluster-scoped'}`, ...lines];
 }
 
-function webhookLines({ webhook, mode, passed, skipped, notes }: Summary, findings: Finding[]): string[] {
+function webhookLines(
+  { webhook, mode, passed, skipped, notes }: WebhookTotals,
+  findings: AuditFinding[],
+): string[] {
   const onObjects = findings.filter(({ name }) => name);
   return [
     `${webhook} (${mode}): ${totals(findings)}, ${passed} passed, ${skipped} skipped`,
@@ -52,7 +55,7 @@ export function printReport({ identity, objects, webhooks, findings }: AuditRepo
 }
 
 /** A document for each set, with only these fields, as a server-side apply takes it. */
-export function printProposals(proposals: Proposal[], findings: Finding[]): string {
+export function printProposals(proposals: Proposal[], findings: AuditFinding[]): string {
   const bySet = groupBy(proposals, ({ webhook }) => webhook.split('/')[0]);
   const documents = [...bySet].map(([name, own]) => {
     const comments = own.flatMap(({ webhook, breadth }) => [

@@ -4,15 +4,15 @@ import type { KubeObject } from '../../kube/resources.js';
 import type { Served } from '../../kube/served.js';
 import { type Endpoint, resourceName } from '../../schema/catalog.js';
 import { IgnoredFailures } from './failures.js';
-import type { Place, Tally } from './findings.js';
-import { scansOf, type Subject } from './plan.js';
+import type { ObjectPlace, AuditTally } from './findings.js';
+import { scansOf, type AuditedWebhook } from './plan.js';
 import { hasNodePorts } from './recreate.js';
-import { type Outcome, resourceOf, type Setting, Stale, Trial } from './trial.js';
+import { type TrialOutcome, resourceOf, type TrialSetting, Stale, Trial } from './trial.js';
 import { unknown } from './verdicts.js';
 
-export interface AuditorOptions extends Omit<Setting, 'endpoint' | 'ownStatus'> {
+export interface AuditorOptions extends Omit<TrialSetting, 'endpoint' | 'ownStatus'> {
   served: Served[];
-  tally: Tally;
+  tally: AuditTally;
   onProgress: (resource: string, done: number, total?: number) => void;
 }
 
@@ -25,19 +25,19 @@ const MOST_UNCONFIRMED = 2000;
 export class Auditor {
   private readonly limiter = new Limiter(CONCURRENT_OBJECTS);
   private readonly failures: IgnoredFailures;
-  private readonly unconfirmed: [Subject, Place][] = [];
+  private readonly unconfirmed: [AuditedWebhook, ObjectPlace][] = [];
 
   constructor(private readonly options: AuditorOptions) {
     this.failures = new IgnoredFailures(options.api);
   }
 
-  async run(subjects: Subject[]): Promise<void> {
+  async run(subjects: AuditedWebhook[]): Promise<void> {
     if (subjects.some(({ hooks }) => hooks.some(({ failsOpen }) => failsOpen))) await this.failures.read();
     for (const [endpoint, interested] of scansOf(subjects)) await this.scan(endpoint, interested);
     await this.confirm();
   }
 
-  private async scan(endpoint: Endpoint, subjects: Subject[]): Promise<void> {
+  private async scan(endpoint: Endpoint, subjects: AuditedWebhook[]): Promise<void> {
     const { api, served, tally } = this.options;
     const siblings = served.find(({ endpoints }) => endpoints.includes(endpoint))?.endpoints ?? [];
     const ownStatus = siblings.some((one) => one.plural === endpoint.plural && one.subresource === 'status');
@@ -59,7 +59,7 @@ export class Auditor {
     }
   }
 
-  private async audit(setting: Setting, object: KubeObject, subjects: Subject[]): Promise<void> {
+  private async audit(setting: TrialSetting, object: KubeObject, subjects: AuditedWebhook[]): Promise<void> {
     const { tally } = this.options;
     const { name, namespace = '' } = object.metadata;
     const place = { endpoint: setting.endpoint, namespace, name };
@@ -77,7 +77,11 @@ export class Auditor {
   }
 
   /** None for an object that is gone. */
-  private async outcomesOf(setting: Setting, listed: KubeObject, subjects: Subject[]): Promise<Outcome[]> {
+  private async outcomesOf(
+    setting: TrialSetting,
+    listed: KubeObject,
+    subjects: AuditedWebhook[],
+  ): Promise<TrialOutcome[]> {
     const { api, endpoint } = setting;
     const { name, namespace } = listed.metadata;
     const namespaceLabels = namespace ? await api.labelsOf(namespace) : undefined;
@@ -86,7 +90,7 @@ export class Auditor {
       if (attempt > ATTEMPTS) return subjects.map(() => unknown('not judged: it keeps changing'));
       try {
         const trial = new Trial(setting, object, namespaceLabels);
-        const outcomes: Outcome[] = [];
+        const outcomes: TrialOutcome[] = [];
         for (const subject of subjects) outcomes.push(await trial.outcomeFor(subject));
         return outcomes;
       } catch (error) {

@@ -10,8 +10,8 @@ import { printJson } from '../../common/json.js';
 import { some } from '../../common/words.js';
 import { count } from '../../common/terminal.js';
 import type { KubeObject } from '../../kube/resources.js';
-import type { Finding } from './findings.js';
-import type { Subject } from './plan.js';
+import type { AuditFinding } from './findings.js';
+import type { AuditedWebhook } from './plan.js';
 
 const FIELD_MANAGER = 'audit';
 
@@ -25,17 +25,17 @@ export interface Proposal {
 }
 
 /** An exception's `namespaces` also covers those Namespaces. */
-const namespaceOf = ({ kind, namespace, name }: Finding): string =>
+const namespaceOf = ({ kind, namespace, name }: AuditFinding): string =>
   namespace || (kind === 'Namespace' ? name : '');
 
 /** The objects that one exception is for. Without `byName`, it is for all in the namespace. */
-interface Group {
+interface ExceptedObjects {
   namespace: string;
   names: string[];
   byName: boolean;
 }
 
-function groupsOf(findings: Finding[]): Group[] {
+function groupsOf(findings: AuditFinding[]): ExceptedObjects[] {
   return [...groupBy(findings, namespaceOf)].flatMap(([namespace, own]) => {
     const names = [...new Set(own.map(({ name }) => name))];
     if (namespace) return { namespace, names, byName: names.length <= MAX_EXCEPTION_VALUES };
@@ -47,7 +47,7 @@ function groupsOf(findings: Finding[]): Group[] {
   });
 }
 
-function breadthOf({ namespace, names, byName }: Group): string {
+function breadthOf({ namespace, names, byName }: ExceptedObjects): string {
   if (!namespace) return `cluster-scoped: objects named ${some(names)}, also in EVERY namespace`;
   return byName
     ? `namespace ${namespace}: only objects named ${some(names)}`
@@ -55,8 +55,8 @@ function breadthOf({ namespace, names, byName }: Group): string {
 }
 
 export function proposalFor(
-  { id, webhook }: Subject,
-  findings: Finding[],
+  { id, webhook }: AuditedWebhook,
+  findings: AuditFinding[],
   now: number,
 ): Proposal | undefined {
   const wanted = groupsOf(findings.filter((one) => one.webhook === id && one.verdict !== 'Error'));
@@ -101,7 +101,7 @@ function appliedBefore({ metadata }: KubeObject, name: string): boolean {
 }
 
 /** An apply deletes what its manager applied before and now leaves out, so a set's earlier exceptions are repeated. */
-export function proposalsFor(subjects: Subject[], findings: Finding[], now: number): Proposal[] {
+export function proposalsFor(subjects: AuditedWebhook[], findings: AuditFinding[], now: number): Proposal[] {
   return [...groupBy(subjects, ({ set }) => set).values()].flatMap((ofSet) => {
     const fresh = ofSet.map((subject) => proposalFor(subject, findings, now));
     if (!fresh.some(Boolean)) return [];

@@ -1,11 +1,11 @@
 import { oneLine, type Verdict } from '../../api/shadow.js';
 import type { Endpoint } from '../../schema/catalog.js';
-import { describeMode, type Subject } from './plan.js';
-import type { Outcome } from './trial.js';
+import { describeMode, type AuditedWebhook } from './plan.js';
+import type { TrialOutcome } from './trial.js';
 import type { Judgement } from './verdicts.js';
 
 /** `name` is empty for what is not about one object, and `namespace` also for a cluster-scoped one. */
-export interface Finding {
+export interface AuditFinding {
   webhook: string;
   verdict: Exclude<Verdict, 'Allow'>;
   kind: string;
@@ -14,7 +14,7 @@ export interface Finding {
   message: string;
 }
 
-export interface Summary {
+export interface WebhookTotals {
   webhook: string;
   mode: string;
   /** The objects that it has no objection to. */
@@ -24,7 +24,7 @@ export interface Summary {
   notes: string[];
 }
 
-export interface Place {
+export interface ObjectPlace {
   endpoint: Endpoint;
   namespace: string;
   name: string;
@@ -33,34 +33,34 @@ export interface Place {
 const LONGEST_MESSAGE = 1024;
 const ORDER = ['webhook', 'namespace', 'kind', 'name', 'message'] as const;
 
-function byPlace(a: Finding, b: Finding): number {
+function byPlace(a: AuditFinding, b: AuditFinding): number {
   const field = ORDER.find((one) => a[one] !== b[one]);
   return field ? (a[field] < b[field] ? -1 : 1) : 0;
 }
 
 /** A webhook or the API server may quote a Secret in any encoding, so nothing of theirs is shown for one. */
-function messageFor({ webhook }: Subject, { kind }: Endpoint, { message, detail }: Judgement): string {
+function messageFor({ webhook }: AuditedWebhook, { kind }: Endpoint, { message, detail }: Judgement): string {
   const secret = [kind, webhook.policy?.paramKind].some((one) => one?.kind === 'Secret');
   const parts = [message, detail && (secret ? 'details are withheld for a Secret' : detail)];
   return oneLine(parts.filter(Boolean).join(': '), LONGEST_MESSAGE);
 }
 
 /** All that an audit keeps: counts, and a line for each finding. */
-export class Tally {
+export class AuditTally {
   objects = 0;
-  private readonly found: Finding[] = [];
-  private readonly summaries = new Map<Subject, Summary>();
+  private readonly found: AuditFinding[] = [];
+  private readonly summaries = new Map<AuditedWebhook, WebhookTotals>();
   /** Most findings have one of a few messages. */
   private readonly messages = new Map<string, string>();
 
-  constructor(subjects: Subject[]) {
+  constructor(subjects: AuditedWebhook[]) {
     for (const subject of subjects) {
       this.summaryOf(subject).notes.push(...subject.notes);
       for (const message of subject.errors) this.fail(subject, message);
     }
   }
 
-  add(subject: Subject, { endpoint, namespace, name }: Place, outcome: Outcome): void {
+  add(subject: AuditedWebhook, { endpoint, namespace, name }: ObjectPlace, outcome: TrialOutcome): void {
     if (outcome === 'notForYou')
       this.note(subject, 'it skips some objects because of who you are; audit as someone else to judge them');
     if (typeof outcome === 'string') this.summaryOf(subject).skipped++;
@@ -75,26 +75,26 @@ export class Tally {
   }
 
   /** For an object that was counted as passed. */
-  retract(subject: Subject, place: Place, judgement: Judgement): void {
+  retract(subject: AuditedWebhook, place: ObjectPlace, judgement: Judgement): void {
     this.summaryOf(subject).passed--;
     this.add(subject, place, judgement);
   }
 
-  fail({ id }: Subject, text: string, kind = ''): void {
+  fail({ id }: AuditedWebhook, text: string, kind = ''): void {
     const message = oneLine(text, LONGEST_MESSAGE);
     this.found.push({ webhook: id, verdict: 'Error', kind, namespace: '', name: '', message });
   }
 
-  note(subject: Subject, note: string): void {
+  note(subject: AuditedWebhook, note: string): void {
     const { notes } = this.summaryOf(subject);
     if (!notes.includes(note)) notes.push(note);
   }
 
-  result(): { webhooks: Summary[]; findings: Finding[] } {
+  result(): { webhooks: WebhookTotals[]; findings: AuditFinding[] } {
     return { webhooks: [...this.summaries.values()], findings: this.found.sort(byPlace) };
   }
 
-  private summaryOf(subject: Subject): Summary {
+  private summaryOf(subject: AuditedWebhook): WebhookTotals {
     const summary = this.summaries.get(subject) ?? {
       webhook: subject.id,
       mode: describeMode(subject.webhook),

@@ -6,10 +6,10 @@ import { fetchServed } from '../../kube/served.js';
 import { AuditApi, type Identity } from './api.js';
 import { Auditor, type AuditorOptions } from './auditor.js';
 import { proposalsFor } from './exceptions.js';
-import { type Finding, type Summary, Tally } from './findings.js';
+import { type AuditFinding, type WebhookTotals, AuditTally } from './findings.js';
 import { type Hook, readHooks } from './hooks.js';
 import { Params } from './params.js';
-import { type Subject, subjectsOf } from './plan.js';
+import { type AuditedWebhook, subjectsOf } from './plan.js';
 import { Matcher } from './reach.js';
 
 /** What `audit -o json` prints. */
@@ -18,8 +18,8 @@ export interface AuditReport {
   /** Absent if the cluster does not say. */
   identity?: Identity;
   objects: number;
-  webhooks: Summary[];
-  findings: Finding[];
+  webhooks: WebhookTotals[];
+  findings: AuditFinding[];
 }
 
 export interface AuditSettings extends Pick<AuditorOptions, 'onProgress'> {
@@ -43,7 +43,7 @@ export async function audit(
   const [identity, served] = await Promise.all([api.identity(), fetchServed(client)]);
 
   let hooks: Hook[] = [];
-  let subjects: Subject[];
+  let subjects: AuditedWebhook[];
   try {
     hooks = await readHooks(api, served, sets);
     subjects = subjectsOf(audited, hooks, served);
@@ -52,7 +52,7 @@ export async function audit(
     subjects = subjectsOf(audited, [], served).map((subject) => ({ ...subject, errors }));
   }
 
-  const tally = new Tally(subjects);
+  const tally = new AuditTally(subjects);
   const [matcher, params] = [new Matcher(identity), new Params(api)];
   await new Auditor({ api, matcher, params, hooks, served, tally, trustCopies, onProgress }).run(subjects);
   const { webhooks, findings } = tally.result();

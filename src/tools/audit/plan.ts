@@ -14,7 +14,7 @@ import type { Hook } from './hooks.js';
 import { covers } from '../../admission/rules.js';
 
 /** A webhook that is audited. */
-export interface Subject {
+export interface AuditedWebhook {
   /** `SET/NAME`. */
   id: string;
   set: WebhookSet;
@@ -77,10 +77,10 @@ function whyNotReady({ metadata, status }: WebhookSet, { name }: Webhook): strin
   return ready.status === 'True' ? undefined : `${ready.reason}: ${ready.message}`;
 }
 
-function subjectOf(set: WebhookSet, webhook: Webhook, allHooks: Hook[], served: Served[]): Subject {
+function subjectOf(set: WebhookSet, webhook: Webhook, allHooks: Hook[], served: Served[]): AuditedWebhook {
   const id = `${set.metadata.name}/${webhook.name}`;
   const hooks = allHooks.filter(({ owner }) => owner?.id === id);
-  const subject: Subject = { id, set, webhook, hooks, endpoints: [], errors: [], notes: [] };
+  const subject: AuditedWebhook = { id, set, webhook, hooks, endpoints: [], errors: [], notes: [] };
   if (webhook.disabled) return { ...subject, notes: ['it is disabled, so it judges nothing'] };
   const notReady = whyNotReady(set, webhook);
   if (hooks.length === 0)
@@ -100,13 +100,13 @@ function subjectOf(set: WebhookSet, webhook: Webhook, allHooks: Hook[], served: 
   return subject;
 }
 
-export const subjectsOf = (sets: WebhookSet[], hooks: Hook[], served: Served[]): Subject[] =>
+export const subjectsOf = (sets: WebhookSet[], hooks: Hook[], served: Served[]): AuditedWebhook[] =>
   sets.flatMap((set) =>
     set.spec.webhooks.filter(isAdmission).map((one) => subjectOf(set, one, hooks, served)),
   );
 
 /** The lists to read, each with the webhooks that its objects are judged for. */
-export function scansOf(subjects: Subject[]): [Endpoint, Subject[]][] {
+export function scansOf(subjects: AuditedWebhook[]): [Endpoint, AuditedWebhook[]][] {
   const endpoints = new Set(subjects.flatMap((subject) => subject.endpoints));
   return [...endpoints].map((one) => [one, subjects.filter((subject) => subject.endpoints.includes(one))]);
 }

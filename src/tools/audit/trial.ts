@@ -7,7 +7,7 @@ import type { JsonObject } from '../../common/json.js';
 import type { AuditApi, Operation } from './api.js';
 import { type Hook, mutates } from './hooks.js';
 import type { Params } from './params.js';
-import { OPERATIONS, type Subject } from './plan.js';
+import { OPERATIONS, type AuditedWebhook } from './plan.js';
 import { inShadow, type Matcher, mayReach } from './reach.js';
 import {
   asNew,
@@ -33,7 +33,7 @@ import {
 } from './verdicts.js';
 
 /** What the objects of one resource are tried against. */
-export interface Setting {
+export interface TrialSetting {
   api: AuditApi;
   matcher: Matcher;
   params: Params;
@@ -45,7 +45,7 @@ export interface Setting {
 }
 
 /** A judgement, or why the webhook has none: it does not see the object, or not from this identity. */
-export type Outcome = Judgement | 'unseen' | 'notForYou';
+export type TrialOutcome = Judgement | 'unseen' | 'notForYou';
 
 /** The object was edited or deleted since it was listed. */
 export class Stale extends Error {}
@@ -62,7 +62,7 @@ export class Trial {
   private readonly sent: Record<Probe, KubeObject>;
 
   constructor(
-    private readonly setting: Setting,
+    private readonly setting: TrialSetting,
     private readonly object: KubeObject,
     private readonly namespaceLabels: Attributes['namespaceLabels'],
   ) {
@@ -70,10 +70,10 @@ export class Trial {
     this.sent = { CREATE: created, COPY: copyOf(created), UPDATE: object };
   }
 
-  async outcomeFor({ webhook, hooks }: Subject): Promise<Outcome> {
+  async outcomeFor({ webhook, hooks }: AuditedWebhook): Promise<TrialOutcome> {
     const { endpoint, params } = this.setting;
     const { namespace } = this.object.metadata;
-    let skipped: Outcome = 'unseen';
+    let skipped: TrialOutcome = 'unseen';
     for (const operation of OPERATIONS.filter((one) => endpoint.operations.includes(one))) {
       const sightings = hooks.map((hook) => this.sighting(hook, operation));
       // What the guard's second entry would take from someone else, its first takes from us.

@@ -23,7 +23,7 @@ import {
   type Inventory,
   isAdmission,
   serviceKey,
-  type Surroundings,
+  type ClusterFacts,
 } from './inventory.js';
 import { NODE_LEASES, SYSTEM_NAMESPACE } from './writes.js';
 
@@ -71,7 +71,7 @@ export class ClusterReader {
   }
 
   /** Adds to `known` what the callers refer to and it lacks. */
-  async complete(known: Surroundings, callers: Caller[]): Promise<void> {
+  async complete(known: ClusterFacts, callers: Caller[]): Promise<void> {
     await Promise.all([this.addBackends(known, callers), this.addNamespaces(known, callers)]);
     const wanted = new Set(callers.filter(isAdmission).flatMap((caller) => namespacesOfPods(caller, known)));
     await Promise.all(
@@ -83,7 +83,7 @@ export class ClusterReader {
     );
   }
 
-  private async addBackends({ backends }: Surroundings, callers: Caller[]): Promise<void> {
+  private async addBackends({ backends }: ClusterFacts, callers: Caller[]): Promise<void> {
     const wanted = callers
       .flatMap(({ clientConfig }) => clientConfig.service ?? [])
       .filter((reference) => !backends.has(serviceKey(reference)));
@@ -105,7 +105,7 @@ export class ClusterReader {
     }
   }
 
-  private async addNamespaces(known: Surroundings, callers: Caller[]): Promise<void> {
+  private async addNamespaces(known: ClusterFacts, callers: Caller[]): Promise<void> {
     const admission = callers.filter(isAdmission);
     if (admission.length === 0) return;
     const items = await this.list({ resource: namespaces, metadataOnly: true });

@@ -5,10 +5,10 @@ import { checkTimeouts } from './checks/timeouts.js';
 import { checkBundle } from './checks/trust.js';
 import { Conditions } from '../../admission/conditions.js';
 import type { Fault } from './findings.js';
-import { callersIn, type Inventory, isAdmission, type Surroundings } from './inventory.js';
+import { callersIn, type Inventory, isAdmission, type ClusterFacts } from './inventory.js';
 
 /** Every check that needs no probe. None depends on the result of another. */
-export function examine(inventory: Inventory, surroundings: Surroundings, now: number): Fault[] {
+export function examine(inventory: Inventory, surroundings: ClusterFacts, now: number): Fault[] {
   const callers = callersIn(inventory);
   const admission = callers.filter(isAdmission);
   const conditions = new Conditions();

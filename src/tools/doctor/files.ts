@@ -17,7 +17,7 @@ import {
   callersIn,
   type Inventory,
   serviceKey,
-  type Surroundings,
+  type ClusterFacts,
   unknownSurroundings,
 } from './inventory.js';
 
@@ -122,7 +122,7 @@ const WORKLOADS = ['Deployment', 'StatefulSet', 'DaemonSet', 'ReplicaSet'];
 
 export interface Files {
   inventory: Inventory;
-  surroundings: Surroundings;
+  surroundings: ClusterFacts;
   /** An object with a problem is left out, and the others are still examined. */
   problems: Diagnostic[];
 }
@@ -145,7 +145,7 @@ export function inventoryOf(manifests: Manifest[]): Files {
   const services = read(service, ['Service'], 'v1') as Service[];
   const workloads = read(workload, WORKLOADS, 'apps/v1');
   const namespaces = read(z.object({ metadata }), ['Namespace'], 'v1');
-  const surroundings: Surroundings = {
+  const surroundings: ClusterFacts = {
     ...unknownSurroundings({ installed: false }),
     namespaces: new Map(namespaces.map(({ metadata: { name, labels } }) => [name, labels])),
   };

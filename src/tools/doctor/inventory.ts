@@ -59,7 +59,7 @@ export interface Backend {
 }
 
 /** What is known of the things that the inventory refers to. A missing key means that nothing is. */
-export interface Surroundings {
+export interface ClusterFacts {
   /** False for manifests, which an installer may still complete. */
   installed: boolean;
   /** By `serviceKey`. */
@@ -69,7 +69,7 @@ export interface Surroundings {
   pods: Map<string, Labels[] | 'unreadable'>;
 }
 
-export const unknownSurroundings = ({ installed }: { installed: boolean }): Surroundings => ({
+export const unknownSurroundings = ({ installed }: { installed: boolean }): ClusterFacts => ({
   installed,
   backends: new Map(),
   namespaces: new Map(),
@@ -95,7 +95,7 @@ export const isConversion = ({ object }: Caller): boolean => object.kind === crd
 export const serviceKey = ({ namespace, name }: { namespace?: string; name: string }): string =>
   `${namespace}/${name}`;
 
-export const backendOf = ({ clientConfig: { service } }: Caller, { backends }: Surroundings): Backend =>
+export const backendOf = ({ clientConfig: { service } }: Caller, { backends }: ClusterFacts): Backend =>
   (service && backends.get(serviceKey(service))) ?? {};
 
 /** The guard's second entry takes requests only in place of the first, to the same backend. They are one webhook. */

@@ -9,7 +9,7 @@ import { decodeCaBundle } from '../../controllers/state/trust.js';
 import { shorten } from '../../common/words.js';
 import { checkServed, injectorOf } from './checks/trust.js';
 import type { Fault } from './findings.js';
-import { backendOf, type Caller, type Surroundings } from './inventory.js';
+import { backendOf, type Caller, type ClusterFacts } from './inventory.js';
 import { portForward } from './port-forward.js';
 
 export const ROUTES = ['auto', 'port-forward', 'direct'] as const;
@@ -22,7 +22,7 @@ export interface Prober {
   onProgress(done: number, total: number): void;
 }
 
-interface Target {
+interface ProbeTarget {
   caller: Caller;
   endpoint: Endpoint;
   serverName: string;
@@ -32,7 +32,7 @@ const CONCURRENT_PROBES = 16;
 const TIMEOUT = 5000;
 
 /** The servers that get this caller's calls. Why there is none is another check's finding. */
-function targetsOf(caller: Caller, surroundings: Surroundings): Target[] {
+function targetsOf(caller: Caller, surroundings: ClusterFacts): ProbeTarget[] {
   const { url, service: reference, caBundle } = caller.clientConfig;
   if (caller.skipsVerification) return [];
   // The caBundle that a manifest will get is not known.
@@ -68,7 +68,7 @@ async function handshake(request: Probe, clock: Clock): Promise<ProbeResult> {
 
 /** Resolves to the first handshake that shows a certificate, or to why each route failed. */
 async function reach(
-  { caller: { clientConfig }, endpoint: { host, port, pod }, serverName }: Target,
+  { caller: { clientConfig }, endpoint: { host, port, pod }, serverName }: ProbeTarget,
   { route, config, clock }: Prober,
 ): Promise<ProbeResult | string> {
   const request = { host, port, serverName, trust: decodeCaBundle(clientConfig.caBundle), timeout: TIMEOUT };
@@ -94,7 +94,7 @@ async function reach(
 /** Shakes hands with every ready endpoint, once for each name and caBundle. It sends no request. */
 export async function probeBackends(
   callers: Caller[],
-  surroundings: Surroundings,
+  surroundings: ClusterFacts,
   prober: Prober,
 ): Promise<{ faults: Fault[]; unreached: string[]; probed: number }> {
   const groups = groupBy(

@@ -13,7 +13,7 @@ const secret = z.object({
   stringData: texts,
 });
 
-interface Entry {
+interface SecretEntry {
   key: string;
   text: string;
   certificates: Certificate[];
@@ -23,7 +23,7 @@ export interface GivenSecret {
   name: string;
   namespace?: string;
   /** The standard keys come first. */
-  entries: Entry[];
+  entries: SecretEntry[];
 }
 
 const isStandard = (key: string): number => Number(Object.values<string>(STANDARD_KEYS).includes(key));
@@ -65,14 +65,15 @@ export function keysFor(
     if (!ca) continue;
     const key = entries.find(({ text }) => parseKeyPair(cert.text, text));
     // The copies of a self-signed certificate do not show which is the CA's.
-    const name = (entry: Entry): string => (cert.text === ca.text ? entry.key : furtherKey(entries, entry));
+    const name = (entry: SecretEntry): string =>
+      cert.text === ca.text ? entry.key : furtherKey(entries, entry);
     return { cert: name(cert), ...(key && { key: name(key) }), ca: name(ca) };
   }
   return undefined;
 }
 
 /** A copy of a standard key is there because the server reads it, and only `tls.keys` gets it renewed. */
-const furtherKey = (entries: Entry[], entry: Entry): string =>
+const furtherKey = (entries: SecretEntry[], entry: SecretEntry): string =>
   (entries.find(({ key, text }) => text === entry.text && !isStandard(key)) ?? entry).key;
 
 /** For `tls.keys`: those that are not the standard ones, if any. */

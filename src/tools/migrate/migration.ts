@@ -5,7 +5,7 @@ import { hasCode } from '../../kube/transport.js';
 import { keptFor } from './kept-data.js';
 import { entriesOf, versionOf } from './managed-fields.js';
 import { isSameSince, resourceAt } from './plan.js';
-import { type Outcome, rewrite, type Rewriter } from './rewrite.js';
+import { type RewriteOutcome, rewrite, type Rewriter } from './rewrite.js';
 import { Tally } from './tally.js';
 
 const PAGE_SIZE = 100;
@@ -129,7 +129,7 @@ export class Migration {
     }
   }
 
-  private async rewrite(object: KubeObject): Promise<Outcome> {
+  private async rewrite(object: KubeObject): Promise<RewriteOutcome> {
     const outcome = await rewrite(object, this.rewriter);
     if (outcome.result === 'Failed') this.failuresInARow++;
     // Once objects are being skipped, a late success must not hide that.

@@ -25,7 +25,7 @@ interface Stored {
   unowned: string[];
 }
 
-export type Outcome =
+export type RewriteOutcome =
   | Stored
   | { result: 'Deleted' }
   /** `Refused` is a verdict on this object. `Failed` may be the cluster's fault, and hit every other one too. */
@@ -102,7 +102,7 @@ function disowned(object: KubeObject): ManagedFieldsEntry[] | undefined {
  * Stores one object in the storage version, with no entry that names the retiring one. An empty patch is enough for the
  * first: the API server skips a write only if its bytes equal those in etcd, which include the apiVersion.
  */
-export async function rewrite(listed: KubeObject, rewriter: Rewriter): Promise<Outcome> {
+export async function rewrite(listed: KubeObject, rewriter: Rewriter): Promise<RewriteOutcome> {
   const { client, clock, plan, dryRun } = rewriter;
   const resource = resourceAt(plan.crd, plan.storage);
   const isStale = (object: KubeObject): boolean => entriesOf(object).some((entry) => mustMove(entry, plan));

@@ -16,15 +16,15 @@ import {
 } from '../../control-plane/store.js';
 import type { CaseResult } from './report.js';
 import type { Case, TestObject } from './suite.js';
-import { failed, type Verdict, verdictOf } from './verdict.js';
+import { failed, type CaseVerdict, verdictOf } from './verdict.js';
 
 const CONCURRENCY = 16;
 const PARAM_KIND_TIME = 40_000;
 const PARAMS_NOT_LOADED =
   /failed to find resource referenced by paramKind|not yet synced to use for admission/;
 
-export interface Outcome extends CaseResult {
-  verdict: Verdict;
+export interface JudgedCase extends CaseResult {
+  verdict: CaseVerdict;
 }
 
 const storesNothing = ({ operation, readAs }: Case): boolean => operation === 'CREATE' && !readAs;
@@ -42,9 +42,9 @@ export class CaseRunner {
   /** With `inspect`, the cases go one at a time, and it may change the verdict of each. */
   async run(
     cases: Case[],
-    inspect?: (verdict: Verdict, one: Case) => Promise<Verdict>,
-  ): Promise<Map<Case, Outcome>> {
-    const outcomes = new Map<Case, Outcome>();
+    inspect?: (verdict: CaseVerdict, one: Case) => Promise<CaseVerdict>,
+  ): Promise<Map<Case, JudgedCase>> {
+    const outcomes = new Map<Case, JudgedCase>();
     const runOne = async (one: Case): Promise<void> => {
       const start = performance.now();
       const result = await this.runWithRetries(one);
@@ -86,7 +86,7 @@ export class CaseRunner {
   }
 
   /** The API server takes up to 30 seconds to learn of a CRD that holds a policy's params. */
-  private async runWithRetries(one: Case): Promise<Verdict> {
+  private async runWithRetries(one: Case): Promise<CaseVerdict> {
     let verdict = failed('it was not sent');
     const isFinal = async (): Promise<boolean> => {
       verdict = await this.runOnce(one).catch((error) => failed(messageOf(error)));
@@ -96,7 +96,7 @@ export class CaseRunner {
     return verdict;
   }
 
-  private async runOnce(one: Case): Promise<Verdict> {
+  private async runOnce(one: Case): Promise<CaseVerdict> {
     const { operation, object, oldObject, readAs } = one;
     const location = await this.store.locate(object);
     if (readAs) await this.store.locate({ ...object, apiVersion: readAs });
@@ -119,7 +119,7 @@ export class CaseRunner {
     }
   }
 
-  private async send(one: Case, location: Location): Promise<Verdict> {
+  private async send(one: Case, location: Location): Promise<CaseVerdict> {
     const { operation, readAs, user, groups } = one;
     const request = { ...requestFor(one, location), as: { user, groups } };
     // Only what is stored can be read in another version.

@@ -15,7 +15,7 @@ import { runCases } from './coverage.js';
 import { Fixtures } from './fixtures.js';
 import { installation } from './install.js';
 import { Pickup } from '../../control-plane/pickup.js';
-import { type Fixture, type Plan, planFor } from './plan.js';
+import { type Fixture, type FixturePlan, planFor } from './plan.js';
 import { obstaclesOf, typeWarningsOf } from './readiness.js';
 import { Store } from '../../control-plane/store.js';
 import { notRun, problem, type TestReport } from './report.js';
@@ -130,7 +130,7 @@ export class Environment {
     await this.plane.stop();
   }
 
-  private async apply({ first, sets, converted }: Plan): Promise<Diagnostic[]> {
+  private async apply({ first, sets, converted }: FixturePlan): Promise<Diagnostic[]> {
     // While the operator still runs, since a set's finalizer needs it.
     await this.fixtures.prune([...first, ...sets, ...converted]);
     // Plugins and servers are loaded afresh, and no status from before may pass for theirs.

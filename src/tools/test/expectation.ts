@@ -2,10 +2,10 @@ import { getOwn, isObject, type Json } from '../../common/json.js';
 import { printPointer } from '../../common/pointer.js';
 import { type Change, changeLines } from '../../common/diff.js';
 import type { Expectation } from './suite.js';
-import type { Verdict } from './verdict.js';
+import type { CaseVerdict } from './verdict.js';
 
 /** The lines of a diff, with `-` for what was expected and `+` for what happened. None if the case passes. */
-export function differences({ denied, contains, warning }: Expectation, verdict: Verdict): string[] {
+export function differences({ denied, contains, warning }: Expectation, verdict: CaseVerdict): string[] {
   const expected = denied === undefined ? '- allowed' : `- denied: ${denied}`;
   if (verdict.outcome === 'error') return [expected, `+ error: ${verdict.message}`];
 

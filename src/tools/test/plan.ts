@@ -22,7 +22,7 @@ export interface LocalService {
 }
 
 /** What to apply, in the order of the fields. */
-export interface Plan {
+export interface FixturePlan {
   /** Everything that the sets may need. */
   first: Fixture[];
   sets: Fixture[];
@@ -98,7 +98,7 @@ function needsConversion(object: TestObject, fixtures: Fixture[], converted: Set
   });
 }
 
-export function planFor(manifests: Manifest[], local: LocalService[]): Plan {
+export function planFor(manifests: Manifest[], local: LocalService[]): FixturePlan {
   const written = manifests.map(fixtureOf);
   const references = written.flatMap(serviceReferences);
   // The API server calls an ExternalName Service on the port of the reference.

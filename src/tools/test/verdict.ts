@@ -3,14 +3,14 @@ import type { JsonObject } from '../../common/json.js';
 import type { ApiAnswer } from '../../kube/answer.js';
 
 /** An `error` is neither a yes nor a no of a webhook, so no case can expect it. */
-export type Verdict =
+export type CaseVerdict =
   | { outcome: 'allowed'; object: JsonObject; warnings: string[] }
   | { outcome: 'denied'; message: string; warnings: string[] }
   | { outcome: 'error'; message: string };
 
-export const failed = (message: string): Verdict => ({ outcome: 'error', message });
+export const failed = (message: string): CaseVerdict => ({ outcome: 'error', message });
 
-export function verdictOf({ object, refusal, warnings }: ApiAnswer): Verdict {
+export function verdictOf({ object, refusal, warnings }: ApiAnswer): CaseVerdict {
   const broken = denialsInWarnings(warnings).find((one) => one.failed);
   if (broken) return failed(`a policy could not be evaluated: ${broken.text}`);
   if (!refusal) return { outcome: 'allowed', object: object as unknown as JsonObject, warnings };

@@ -2,7 +2,7 @@ import { endpointsOf } from '../../../kube/backend/endpoints.js';
 import type { EndpointSlice } from '../../../kube/resources.js';
 import { shorten } from '../../../common/words.js';
 import { consequenceOf, type Fault, outage, warning } from '../findings.js';
-import { type ApiService, type Caller, serviceKey, type Surroundings } from '../inventory.js';
+import { type ApiService, type Caller, serviceKey, type ClusterFacts } from '../inventory.js';
 
 /** A pod has an address in each family, and may be in two slices for a moment. */
 const readyServers = (slices: EndpointSlice[]): number =>
@@ -14,7 +14,7 @@ const readyServers = (slices: EndpointSlice[]): number =>
   ).size;
 
 /** ServiceMissing, PortMismatch, NoEndpoints and SingleEndpoint. */
-export function checkBackend(caller: Caller, { backends, installed }: Surroundings): Fault[] {
+export function checkBackend(caller: Caller, { backends, installed }: ClusterFacts): Fault[] {
   const { service: reference } = caller.clientConfig;
   const backend = reference && backends.get(serviceKey(reference));
   if (!backend) return [];

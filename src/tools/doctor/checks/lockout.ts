@@ -7,7 +7,7 @@ import { type Labels, NAME_LABEL, requirementsOf, selects } from '../../../admis
 import { some } from '../../../common/words.js';
 import type { Conditions } from '../../../admission/conditions.js';
 import { type Fault, warning } from '../findings.js';
-import { type AdmissionCaller, type AdmissionWebhook, backendOf, type Surroundings } from '../inventory.js';
+import { type AdmissionCaller, type AdmissionWebhook, backendOf, type ClusterFacts } from '../inventory.js';
 import {
   describeWrite,
   LEADER_ELECTION,
@@ -34,7 +34,7 @@ function selectsPartly(selector: Selector | undefined, known: Labels): Ternary {
 
 const hasPodLabels = ({ resource }: VitalWrite): boolean => ['pods', 'pods/status'].includes(resource);
 
-function selectsOwnObject(caller: AdmissionCaller, write: VitalWrite, surroundings: Surroundings): Ternary {
+function selectsOwnObject(caller: AdmissionCaller, write: VitalWrite, surroundings: ClusterFacts): Ternary {
   const { objectSelector } = caller.webhook;
   if (write.resource === 'pods/binding') return selects(objectSelector, {});
   const { service } = backendOf(caller, surroundings);
@@ -54,7 +54,7 @@ function selectsOwnObject(caller: AdmissionCaller, write: VitalWrite, surroundin
 function selectsSystemObject(
   { webhook }: AdmissionCaller,
   write: VitalWrite,
-  { pods }: Surroundings,
+  { pods }: ClusterFacts,
 ): boolean {
   const known = hasPodLabels(write) ? pods.get(SYSTEM_NAMESPACE) : undefined;
   return [{}, ...(Array.isArray(known) ? known : [])].some((labels) =>
@@ -66,7 +66,7 @@ function selectsSystemObject(
 export function seenBy(
   { webhook }: AdmissionCaller,
   writes: VitalWrite[],
-  surroundings: Surroundings,
+  surroundings: ClusterFacts,
   conditions?: Conditions,
 ): Blocked[] {
   const criteria = criteriaOfEntry({ ...webhook, objectSelector: undefined });
@@ -106,7 +106,7 @@ function lockout(caller: AdmissionCaller, check: Fault['check'], blocked: Blocke
 const exempt = (...namespaces: string[]): string =>
   `Add {key: ${NAME_LABEL}, operator: NotIn, values: [${namespaces.join(', ')}]} to its namespaceSelector`;
 
-function selfLockout(caller: AdmissionCaller, surroundings: Surroundings, conditions: Conditions): Fault[] {
+function selfLockout(caller: AdmissionCaller, surroundings: ClusterFacts, conditions: Conditions): Fault[] {
   const { service: reference } = caller.clientConfig;
   if (!reference) return [];
   const alias = backendOf(caller, surroundings).service?.spec?.externalName;
@@ -133,7 +133,7 @@ function hasGuard({ matchConditions = [] }: AdmissionWebhook, conditions: Condit
   );
 }
 
-function systemLockout(caller: AdmissionCaller, surroundings: Surroundings, conditions: Conditions): Fault[] {
+function systemLockout(caller: AdmissionCaller, surroundings: ClusterFacts, conditions: Conditions): Fault[] {
   const blocked = seenBy(caller, SYSTEM_WRITES, surroundings, conditions).filter(({ write }) =>
     selectsSystemObject(caller, write, surroundings),
   );
@@ -157,7 +157,7 @@ function systemLockout(caller: AdmissionCaller, surroundings: Surroundings, cond
 
 export const checkLockout = (
   caller: AdmissionCaller,
-  surroundings: Surroundings,
+  surroundings: ClusterFacts,
   conditions: Conditions,
 ): Fault[] =>
   caller.failsClosed
@@ -165,7 +165,7 @@ export const checkLockout = (
     : [];
 
 /** The namespaces in which the labels of pods decide whether this webhook locks anyone out. */
-export function namespacesOfPods(caller: AdmissionCaller, surroundings: Surroundings): string[] {
+export function namespacesOfPods(caller: AdmissionCaller, surroundings: ClusterFacts): string[] {
   const { webhook, clientConfig, failsClosed } = caller;
   if (!failsClosed || requirementsOf(webhook.objectSelector).length === 0) return [];
   return [clientConfig.service?.namespace ?? [], SYSTEM_NAMESPACE]

@@ -5,7 +5,7 @@ import { type Labels, requirementsOf, selects, valuesTaken } from '../../../admi
 import { some } from '../../../common/words.js';
 import type { Conditions } from '../../../admission/conditions.js';
 import { type Fault, warning } from '../findings.js';
-import { type AdmissionCaller, isMutating, type Surroundings } from '../inventory.js';
+import { type AdmissionCaller, isMutating, type ClusterFacts } from '../inventory.js';
 import { coversResource } from '../../../admission/rules.js';
 import { addresseeOf, LEADER_ELECTION, type Write } from '../writes.js';
 import { seenBy } from './lockout.js';
@@ -137,7 +137,7 @@ function slowWrites(callers: AdmissionCaller[]): Fault[] {
 /** TimeoutBudget. */
 export function checkTimeouts(
   callers: AdmissionCaller[],
-  surroundings: Surroundings,
+  surroundings: ClusterFacts,
   conditions: Conditions,
 ): Fault[] {
   const onLeases = callers.filter(
