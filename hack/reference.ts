@@ -22,20 +22,32 @@ const hasFields = (field?: Field): boolean => Object.keys(field?.properties ?? {
 const escape = (text: string): string => text.replace(/[*|]/g, '\\$&');
 const anchor = (path: string): string => path.toLowerCase().replace(/[^a-z]/g, '');
 
-/** Lists each object once: a later one of the same shape links to the first. */
+/** Lists each object once. Of several with the same shape, the outermost gets the table, and the others link to it. */
 class Sections {
-  readonly texts: string[] = [];
+  private readonly objects: [path: string, field: Field][] = [];
   private readonly paths = new Map<string, string>();
 
-  add(
-    path: string,
-    { properties = {}, required = [], 'x-kubernetes-validations': rules = [] }: Field,
-  ): string {
-    const shape = JSON.stringify(properties);
+  /** Adds an object and everything in it, level by level. */
+  textsOf(path: string, field: Field): string[] {
+    this.add(path, field);
+    const texts: string[] = [];
+    for (let next; (next = this.objects.shift());) texts.push(this.textOf(...next));
+    return texts;
+  }
+
+  private add(path: string, field: Field): string {
+    const shape = JSON.stringify(field.properties);
     const known = this.paths.get(shape);
     if (known) return known;
     this.paths.set(shape, path);
-    const place = this.texts.push('') - 1;
+    this.objects.push([path, field]);
+    return path;
+  }
+
+  private textOf(
+    path: string,
+    { properties = {}, required = [], 'x-kubernetes-validations': rules = [] }: Field,
+  ): string {
     const rows = Object.entries(properties).map(([name, field]) => {
       const notes = [required.includes(name) && 'required', ...limitsOf(field)].filter(Boolean).join(', ');
       const fallback = typeof field.default === 'string' ? ` Default: ${field.default}.` : '';
@@ -43,7 +55,7 @@ class Sections {
     });
     const checks =
       rules.length > 0 ? ['', 'Also checked:', '', ...rules.map(({ message }) => `- ${message}`)] : [];
-    this.texts[place] = [
+    return [
       `## ${path}`,
       '',
       '| Field | Type | Limits | Meaning |',
@@ -51,7 +63,6 @@ class Sections {
       ...rows,
       ...checks,
     ].join('\n');
-    return path;
   }
 
   private typeOf(path: string, field: Field): string {
@@ -78,8 +89,7 @@ export function reference(crd: JsonObject, notice: string): string {
   const { versions } = crd.spec as unknown as { versions: [{ schema: { openAPIV3Schema: Field } }] };
   const { spec = {}, status = {} } = versions[0].schema.openAPIV3Schema.properties ?? {};
   const sections = new Sections();
-  sections.add('spec', spec);
-  sections.add('status', status);
+  const texts = [...sections.textsOf('spec', spec), ...sections.textsOf('status', status)];
   const introduction = [
     `<!-- ${notice} -->`,
     '# API reference',
@@ -88,8 +98,8 @@ export function reference(crd: JsonObject, notice: string): string {
       '| Annotation | Meaning |',
       '| --- | --- |',
       '| `webhookset.dev/rotate-ca` | A new value starts a [CA rotation](certificates.md#rotating-the-ca) |',
-      '| `webhookset.dev/force-delete` | `"true"` lets go of a [conversion that its CRD still needs](conversion.md#removing-a-conversion) |',
+      '| `webhookset.dev/force-delete` | `"true"` lets go of a [conversion that its CRD still needs](crd-versions.md#removing-a-conversion) |',
     ].join('\n'),
   ];
-  return `${[...introduction, ...sections.texts].join('\n\n')}\n`;
+  return `${[...introduction, ...texts].join('\n\n')}\n`;
 }

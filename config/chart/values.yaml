@@ -1,4 +1,4 @@
-# With these defaults the chart installs what config/default does. docs/helm.md describes each value.
+# With these defaults the chart installs what config/default does. docs/install.md describes each value.
 
 image:
   # No image is published. Build one with `make image`, and name it here.

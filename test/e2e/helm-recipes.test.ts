@@ -29,8 +29,8 @@ describe("the manual's recipes in someone else's Helm chart", () => {
   }
 
   async function manualStanza() {
-    const page = await readFile(join(ROOT, 'docs/conversion.md'), 'utf8');
-    return parse(/^## Shipping a CRD$.*?^```text\n(.*?)^```/ms.exec(page)[1]).spec.conversion;
+    const page = await readFile(join(ROOT, 'docs/crd-versions.md'), 'utf8');
+    return parse(/^## Shipping a CRD$.*?^```yaml\n(.*?)^```/ms.exec(page)[1]).spec.conversion;
   }
 
   /** A CRD that the chart has yet to install, and the webhook that the manual's stanza names. */
