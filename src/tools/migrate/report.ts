@@ -78,14 +78,15 @@ function nextSteps(
         others && conversion?.hub === retiring,
         `Rewrite the conversion's rules with ${storage} as their hub.`,
       ],
-      [true, `Remove ${retiring} from the CRD's spec.versions.`],
-      [
-        others && conversion !== undefined && conversion.hub !== retiring,
-        `Remove ${retiring} from the conversion's versions.`,
-      ],
+      // Rules that name a version which the CRD has lost stall their set, so they go first or in the same apply.
       [
         !others && crd.spec.conversion?.strategy === 'Webhook',
         'Remove the conversion webhook: a single version needs none.',
+      ],
+      [true, `Remove ${retiring} from the CRD's spec.versions.`],
+      [
+        others && conversion !== undefined && conversion.hub !== retiring,
+        `In the same apply, remove ${retiring} from the conversion's versions.`,
       ],
     );
   }
