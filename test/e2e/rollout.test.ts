@@ -1,16 +1,14 @@
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
-import { mkdtemp, readFile, writeFile } from 'node:fs/promises';
+import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { text } from 'node:stream/consumers';
 import { expect } from 'chai';
 import { parse, stringify } from 'yaml';
-import { binaries, ROOT } from '../../hack/control-plane/index.js';
+import { ROOT } from '../../hack/control-plane/index.js';
 import { pathOf, resource } from '../../src/kube/resources.js';
 import { Backend } from '../support/backend.js';
 import { Cluster } from '../support/cluster.js';
-import { BIN, Replica } from '../support/replica.js';
+import { Reader } from '../support/reader.js';
+import { Replica } from '../support/replica.js';
 import { entryOf } from '../support/status.js';
 import { constantly, eventually } from '../support/wait.js';
 import { writerFor } from '../support/writer.js';
@@ -88,33 +86,13 @@ function constantWrites(api) {
 // It has a cluster of its own, because the page names its namespaces and audits them all.
 describe('docs/rollout.md', () => {
   const deferred = [];
-  let cluster, operator, writer, env;
-
-  async function shell(script, cwd) {
-    const child = spawn('bash', ['-e', '-o', 'pipefail', '-c', `exec 2>&1\n${script}`], {
-      cwd,
-      env,
-      stdio: ['ignore', 'pipe', 'inherit'],
-    });
-    const [output, [status]] = await Promise.all([text(child.stdout), once(child, 'close')]);
-    return { output, status };
-  }
+  let cluster, operator, writer;
 
   before('start a cluster and an operator', async () => {
     cluster = await Cluster.start();
     operator = await Replica.start(cluster);
     writer = writerFor(cluster);
-    const [{ dir, kubeconfig }, assets] = [cluster.plane, await binaries()];
-    await writeFile(join(dir, 'webhookset'), `#!/bin/sh\nexec "${process.execPath}" "${BIN}" "$@"\n`, {
-      mode: 0o755,
-    });
-    env = {
-      PATH: `${dir}:${assets}:${process.env.PATH}`,
-      HOME: dir,
-      KUBECONFIG: kubeconfig,
-      KUBEBUILDER_ASSETS: assets,
-    };
-    const { status, output } = await shell(SETUP.script, dir);
+    const { status, output } = await (await Reader.start(cluster)).shell(SETUP.script);
     expect(status, output).to.equal(0);
   });
   afterEach('clean up', async () => {
@@ -132,21 +110,21 @@ describe('docs/rollout.md', () => {
 
   /** `backend` replaces the page's policy, and `expectation` that of its second case. */
   async function followThePage({ backend, expectation, testFlags = '' } = {}) {
-    const cwd = await mkdtemp(join(cluster.plane.dir, 'rollout-'));
+    const reader = await Reader.start(cluster);
     const steps = [...STEPS];
     /** Runs the next block, which must hold `command`. */
     async function next(command, expected = 0, flags = '') {
       const { script, shown } = steps.shift();
       expect(script).to.include(command);
-      const { status, output } = await shell(script.trimEnd() + flags, cwd);
+      const { status, output } = await reader.shell(script.trimEnd() + flags);
       expect(status, `${script}\n${output}`).to.equal(expected);
       for (const line of backend ? [] : shown) expect(output).to.include(line);
       return output;
     }
     async function edit(name, change) {
-      const content = parse(await readFile(join(cwd, name), 'utf8'));
+      const content = parse(await readFile(join(reader.dir, name), 'utf8'));
       change(content);
-      await writeFile(join(cwd, name), stringify(content));
+      await writeFile(join(reader.dir, name), stringify(content));
     }
     const mutates = Boolean(backend?.mutations);
     const verdict = mutates ? 'Mutate' : 'Deny';
