@@ -3,7 +3,7 @@ import { type Json, type JsonObject, setOwn } from '../common/json.js';
 import type { Schema } from '../schema/schema.js';
 import { canBe, fieldNames, fieldOf, itemsOf, otherFields } from '../schema/structural.js';
 import { listToList } from './collections.js';
-import { carrier, holder, shareType, UNKNOWN } from './shapes.js';
+import { carrier, shareType, UNKNOWN } from './shapes.js';
 import { type Convert, type Sides, type Slot, type Trail, unchanged } from './trail.js';
 
 /** A value that no rule reaches into: whatever of it the target can hold stays where it is. */
@@ -41,13 +41,12 @@ export function byType(sides: Sides, planMember: PlanMember): Convert {
   const both = (type: Schema['type']): boolean => canBe(source, type) && canBe(target, type);
   const list = both('array') ? listToList(planMember(itemsOf(source), itemsOf(target)), sides) : undefined;
   const copy = both('object') ? fieldCopier(source, target, 0, planMember) : undefined;
-  const [inTarget, inSource, valid] = [carrier(target), carrier(source), holder(target)];
+  const [inTarget, inSource] = [carrier(target), carrier(source)];
   const emptied = passesEmptied(sides);
   return (value, trail) => {
     if (value === null && emptied) return null;
     // What the source's own schema rejects would not get back in.
     if (!inTarget(value) || !inSource(value)) return undefined;
-    if (target.default !== undefined && !valid(value)) trail.keepInvalid(value);
     if (value === null || typeof value !== 'object') return value;
     if (Array.isArray(value)) return list?.(value, trail);
     const converted: JsonObject = {};

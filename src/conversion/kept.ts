@@ -73,7 +73,7 @@ const MAX_INFLATED = 8 * 1024 * 1024;
 /** The most that DEFLATE yields for one character of base64. */
 const MAX_RATIO = 774;
 const MAX_DEPTH = 500;
-/** Replicas of the first release ignore an entry with more. */
+/** The most keys that an entry names. A list with more is recognised by its items' content. */
 export const MAX_KEYS = 64;
 
 const isArrayOf = (value: unknown, test: (item: unknown) => boolean): boolean =>

@@ -17,7 +17,7 @@ import {
 import { deprecatedSide, type KeyField, Layout } from './layout.js';
 import { destination, isMove, type Move, movesOf, reverse, type Rule } from './rules.js';
 import { isExact, translation } from './scalars.js';
-import { carrier, holder, inheritedDefault, UNKNOWN } from './shapes.js';
+import { carrier, inheritedDefault, UNKNOWN } from './shapes.js';
 import { type Convert, type Sides, type Slot, Trail, unchanged } from './trail.js';
 import { isBelow, objectAt, samePath, startsWith } from './values.js';
 
@@ -259,7 +259,7 @@ function translated(sides: Sides, rule: Rule): Convert {
   const { source, target } = sides;
   const forth = translation(rule, source, target);
   const back = translation(reverse(rule), target, source);
-  const [inTarget, inSource, valid] = [carrier(target), carrier(source), holder(target)];
+  const [inTarget, inSource] = [carrier(target), carrier(source)];
   if (!forth || !back) {
     const convert = fit(sides);
     return convert === unchanged ? (value) => (inTarget(value) ? value : undefined) : convert;
@@ -270,7 +270,6 @@ function translated(sides: Sides, rule: Rule): Convert {
     if (converted === undefined || !inTarget(converted)) return undefined;
     const seen = exact ? value : back(converted);
     if (seen === undefined || !inSource(seen)) return undefined;
-    if (target.default !== undefined && !valid(converted)) trail.keepInvalid(value);
     if (seen !== value && !(Array.isArray(seen) && isDeepStrictEqual(seen, value)))
       trail.keep({ value, seen });
     return converted;

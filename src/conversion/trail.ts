@@ -42,11 +42,6 @@ export class Trail {
     this.entries.push({ path: this.path.slice(), ...entry });
   }
 
-  /** A value that passes although the target's enum lacks it. Replicas of the first release drop it on the way back. */
-  keepInvalid(value: Json): void {
-    this.keep({ value });
-  }
-
   /** Converts a field, and keeps all of it if the target cannot hold it. */
   field(key: string, value: Json, slot: Slot): Json | undefined {
     this.path.push(key);
