@@ -1,6 +1,7 @@
 // Exceptions that are valid, and let past nothing or more than their author meant.
 import { isExpired } from '../api/exceptions/expiry.js';
-import type { Criterion, Exception } from '../api/exceptions/schema.js';
+import type { Criterion } from '../api/exceptions/match.js';
+import type { Exception } from '../api/exceptions/schema.js';
 import type { Webhook } from '../api/webhook.js';
 import { type TypeFinding, warningAt } from './report.js';
 import type { Coverage } from './rules.js';

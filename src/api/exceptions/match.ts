@@ -1,11 +1,13 @@
 import { all, field, inNamespaces, isUser, literal } from '../cel.js';
-import type { Criterion, Exception } from './schema.js';
 
 // Which requests an exception is for: in CEL, in code and in words.
 
-export const CRITERIA: readonly Criterion[] = ['namespaces', 'names', 'users', 'groups'];
+/** The fields that say which requests an exception is for. */
+export const CRITERIA = ['namespaces', 'names', 'users', 'groups'] as const;
+export type Criterion = (typeof CRITERIA)[number];
+type Criteria = Partial<Record<Criterion, string[]>>;
 
-const given = (exception: Exception): [Criterion, string[]][] =>
+const given = (exception: Criteria): [Criterion, string[]][] =>
   CRITERIA.flatMap((criterion) => (exception[criterion] ? [[criterion, exception[criterion]]] : []));
 
 // When a collection is deleted, as in a namespace that goes, each item is admitted with no request.name.
@@ -21,7 +23,7 @@ const TESTS: Record<Criterion, (values: string[]) => string> = {
 };
 
 /** True for the requests that the exception is for. */
-export const compileException = (exception: Exception): string =>
+export const compileException = (exception: Criteria): string =>
   all(...given(exception).map(([criterion, values]) => TESTS[criterion](values)));
 
 export interface Request {
@@ -33,7 +35,7 @@ export interface Request {
 }
 
 /** What `compileException` gives for this request. It does not look at the expiry. */
-export function isFor(exception: Exception, { namespace, name, user, groups = [] }: Request): boolean {
+export function isFor(exception: Criteria, { namespace, name, user, groups = [] }: Request): boolean {
   const actual = { namespaces: [namespace], names: [name], users: [user], groups };
   return given(exception).every(([criterion, values]) =>
     values.some((value) => actual[criterion].includes(value)),
@@ -43,7 +45,7 @@ export function isFor(exception: Exception, { namespace, name, user, groups = []
 const SHOWN = 3;
 
 /** Such as `namespaces a, b; user alice`. */
-export const describeRequests = (exception: Exception): string =>
+export const describeRequests = (exception: Criteria): string =>
   given(exception)
     .map(([criterion, values]) => {
       const more = values.length > SHOWN ? ` and ${values.length - SHOWN} more` : '';

@@ -12,9 +12,6 @@ export const MAX_COMPILED = 64_000;
 // Each costs as much as the user has groups. Above a cost of 1,000,000, the API server fails the request.
 export const MAX_GROUPS = 100;
 
-/** The fields that say which requests an exception is for. */
-export type Criterion = 'namespaces' | 'names' | 'users' | 'groups';
-
 const DATE_TIME =
   /^\d{4}-\d{2}-\d{2}T([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,9})?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$/;
 
