@@ -5,7 +5,7 @@ import type { Webhook } from '../../api/webhook.js';
 import type { WebhookSet } from '../../api/webhookset.js';
 import { MUTATING_APIS } from '../../controllers/registration/kinds/mutating-policy.js';
 import { VALIDATING_API } from '../../controllers/registration/kinds/policy.js';
-import type { PolicyApi } from '../../controllers/registration/kinds/policy-api.js';
+import type { PolicyApi } from '../../model/registration/policy-apis.js';
 import { type KubeObject, mutatingConfigurations, validatingConfigurations } from '../../kube/resources.js';
 import type { Served } from '../../kube/served.js';
 import { creatorOf, webhookOf } from '../../manifests/ownership.js';

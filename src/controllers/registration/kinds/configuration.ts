@@ -10,7 +10,7 @@ import { modeOf } from '../../../model/modes/index.js';
 import { shadowAddress } from '../../backend/shadow.js';
 import type { SetTarget } from '../../context.js';
 import type { Candidate, Kind, Manifest } from './kind.js';
-import { guardedConditions, storedRules, storedSelector } from './matching.js';
+import { guardedConditions, storedRules, storedSelector } from '../../../model/registration/stored.js';
 import { desireOwned, manifestOf, observeOwned } from './owned.js';
 
 /** A controller that renews a Lease gives up after 5 s. */

@@ -6,7 +6,7 @@ import { readSet } from '../../objects/ownership.js';
 import { attempt, Problem } from '../../objects/problem.js';
 import type { Kind, ObserveTarget } from './kind.js';
 import { listOwned, observeOwned } from './owned.js';
-import type { PolicyApi } from './policy-api.js';
+import type { PolicyApi } from '../../../model/registration/policy-apis.js';
 import {
   API_RECHECK,
   desirePolicy,

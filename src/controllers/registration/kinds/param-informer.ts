@@ -7,7 +7,7 @@ import { PIN_LABEL } from '../../../manifests/ownership.js';
 import type { Run } from '../../../runtime/reconciler.js';
 import { parseApiVersion } from '../../../schema/catalog.js';
 import type { Context } from '../../context.js';
-import type { PolicyApi } from './policy-api.js';
+import type { PolicyApi } from '../../../model/registration/policy-apis.js';
 
 type ParamKind = NonNullable<Policy['paramKind']>;
 

@@ -9,10 +9,15 @@ import type { Run } from '../../../runtime/reconciler.js';
 import { paramsReadiness } from '../../backend/params.js';
 import type { Context, SetTarget } from '../../context.js';
 import type { DesiredObject, Manifest, Scope } from './kind.js';
-import { guardedConditions, storedRules, storedSelector, unlessEmpty } from './matching.js';
+import {
+  guardedConditions,
+  storedRules,
+  storedSelector,
+  unlessEmpty,
+} from '../../../model/registration/stored.js';
 import { manifestOf } from './owned.js';
 import { pinParamInformer } from './param-informer.js';
-import type { PolicyApi } from './policy-api.js';
+import type { PolicyApi } from '../../../model/registration/policy-apis.js';
 import { desirePair, type Pair } from './policy-pair.js';
 import { readParamLookup } from './shadow-params.js';
 

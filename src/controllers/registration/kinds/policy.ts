@@ -3,9 +3,9 @@ import { admissionPolicies, policyBindings } from '../../../kube/resources.js';
 import type { Run } from '../../../runtime/reconciler.js';
 import type { SetTarget } from '../../context.js';
 import type { Kind } from './kind.js';
-import { unlessEmpty } from './matching.js';
+import { unlessEmpty } from '../../../model/registration/stored.js';
 import { listOwned, observeOwned } from './owned.js';
-import type { PolicyApi } from './policy-api.js';
+import type { PolicyApi } from '../../../model/registration/policy-apis.js';
 import {
   API_RECHECK,
   desirePolicy,

@@ -1,6 +1,6 @@
-import type { Guard } from '../../../api/guard.js';
-import { GUARD_CONDITION, type MatchRule, type Selector } from '../../../api/matching.js';
-import type { Webhook } from '../../../api/webhook.js';
+import type { Guard } from '../../api/guard.js';
+import { GUARD_CONDITION, type MatchRule, type Selector } from '../../api/matching.js';
+import type { Webhook } from '../../api/webhook.js';
 
 // Every default and omission here is the API server's own, so that what we read back equals what we want.
 

@@ -1,5 +1,5 @@
-import type { Webhook } from '../../../api/webhook.js';
-import type { Resource } from '../../../kube/resources.js';
+import type { Webhook } from '../../api/webhook.js';
+import type { Resource } from '../../kube/resources.js';
 
 /** One version of Kubernetes' validating or mutating admission policies. */
 export interface PolicyApi {
