@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { freePort } from '../../hack/control-plane/index.js';
-import { configurationManifest } from '../../src/controllers/registration/kinds/configuration.js';
+import { configurationManifest } from '../../src/model/registration/configuration.js';
 import { foreignCertificate, Server } from '../support/backend.js';
 import { Cluster, NAMESPACE } from '../support/cluster.js';
 import { BACKEND_NAMESPACE, callOf, NAMESPACES, populate, requests, webhooks } from '../support/requests.js';

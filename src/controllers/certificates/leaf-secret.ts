@@ -6,11 +6,12 @@ import { fromBase64 } from '../../common/base64.js';
 import { getOwn } from '../../common/json.js';
 import { type Metadata, mutatingConfigurations, type Secret } from '../../kube/resources.js';
 import { KEEP } from '../../manifests/ownership.js';
+import { metadataFor } from '../../model/metadata.js';
 import { outlivesSet, takesOver } from '../../model/removal.js';
 import { type Certificate, parseBundle } from '../../pki/certificate.js';
 import type { SetTarget } from '../context.js';
 import { mergeMetadata } from '../objects/creator.js';
-import { isOurs, metadataFor } from '../objects/ownership.js';
+import { isOurs } from '../objects/ownership.js';
 import type { SecretRef } from '../../model/address.js';
 import { servingPair } from '../state/trust.js';
 

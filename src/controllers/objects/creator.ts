@@ -3,10 +3,11 @@ import type { Client } from '../../kube/client.js';
 import { describe, type KubeObject, type Metadata, type Resource, single } from '../../kube/resources.js';
 import { hasCode } from '../../kube/transport.js';
 import { CREATED_AS } from '../../manifests/ownership.js';
+import { annotationsFor } from '../../model/metadata.js';
 import { Outdated } from '../../runtime/queue.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { SetTarget } from '../context.js';
-import { annotationsFor, isOurs } from './ownership.js';
+import { isOurs } from './ownership.js';
 import { Problem } from './problem.js';
 
 /**

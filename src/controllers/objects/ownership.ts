@@ -1,20 +1,6 @@
-import {
-  API_VERSION,
-  KIND,
-  PLURAL,
-  SET_LABEL,
-  WEBHOOK_LABEL,
-  type WebhookSet,
-} from '../../api/webhookset.js';
-import {
-  type Collection,
-  type KubeObject,
-  type Metadata,
-  type OwnerReference,
-  type Resource,
-  resource,
-} from '../../kube/resources.js';
-import { CREATED_AS, CREATED_FOR, isCopy, placeOf, webhookOf } from '../../manifests/ownership.js';
+import { API_VERSION, KIND, PLURAL, SET_LABEL, type WebhookSet } from '../../api/webhookset.js';
+import { type Collection, type KubeObject, resource, type Resource } from '../../kube/resources.js';
+import { CREATED_FOR, isCopy, webhookOf } from '../../manifests/ownership.js';
 import type { Run, Select } from '../../runtime/reconciler.js';
 import type { SetTarget } from '../../model/settings.js';
 
@@ -27,40 +13,6 @@ export const labelled = <T extends KubeObject>(of: Resource<T>, namespace?: stri
   namespace,
   labelSelector: SET_LABEL,
 });
-
-export const annotationsFor = ({ set }: SetTarget, placement: Placement): Record<string, string> => ({
-  [CREATED_FOR]: set,
-  [CREATED_AS]: placeOf(placement),
-});
-
-export const ownerReference = ({ set, uid }: SetTarget): OwnerReference => ({
-  apiVersion: API_VERSION,
-  kind: KIND,
-  name: set,
-  uid,
-  controller: true,
-});
-
-export interface Placement {
-  name: string;
-  namespace?: string;
-  webhook?: string;
-  /** False for what a conversion needs: foreground deletion would take it from under the finalizer. */
-  owned?: boolean;
-}
-
-export function metadataFor(
-  target: SetTarget,
-  { name, namespace, webhook, owned = true }: Placement,
-): Metadata {
-  return {
-    name,
-    namespace,
-    labels: { [SET_LABEL]: target.set, ...(webhook && { [WEBHOOK_LABEL]: webhook }) },
-    annotations: annotationsFor(target, { name, namespace }),
-    ownerReferences: owned ? [ownerReference(target)] : undefined,
-  };
-}
 
 /** For an object that was found by its labels. Its owners prove nothing, as they may have been copied too. */
 export const isOriginal = (object: KubeObject, { set }: SetTarget): boolean =>

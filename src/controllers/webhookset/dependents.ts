@@ -12,12 +12,13 @@ import {
   services,
 } from '../../kube/resources.js';
 import { isKept, webhookOf } from '../../manifests/ownership.js';
+import { metadataFor, ownerReference } from '../../model/metadata.js';
 import { needsFinalizer, outlivesSet, takesOver } from '../../model/removal.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Context, SetTarget } from '../context.js';
 import { confirmSet } from '../objects/confirm.js';
 import { Creator, hasMetadata, mergeMetadata } from '../objects/creator.js';
-import { labelled, listOurs, metadataFor, ownerReference } from '../objects/ownership.js';
+import { labelled, listOurs } from '../objects/ownership.js';
 import { attempt } from '../objects/problem.js';
 import { isOptional, kindOf } from '../registration/kinds/index.js';
 import type { Registration } from '../registration/kinds/kind.js';

@@ -1,8 +1,8 @@
 import type { Webhook } from '../../api/webhook.js';
 import type { KubeObject, OwnerReference } from '../../kube/resources.js';
+import { ownerReference } from '../../model/metadata.js';
 import { outlivesSet, takesOver } from '../../model/removal.js';
 import type { SetTarget } from '../context.js';
-import { ownerReference } from '../objects/ownership.js';
 import type { Registrations } from '../registration/registrations.js';
 
 /**

@@ -2,12 +2,12 @@ import { isDeepStrictEqual } from 'node:util';
 import { recordName } from '../../api/names.js';
 import type { WebhookSet } from '../../api/webhookset.js';
 import { type ConfigMap, configMaps } from '../../kube/resources.js';
+import { metadataFor } from '../../model/metadata.js';
 import { needsFinalizer, outlivesSet } from '../../model/removal.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Context, SetTarget } from '../context.js';
 import { confirmSet } from '../objects/confirm.js';
 import { Creator, hasMetadata, mergeMetadata } from '../objects/creator.js';
-import { metadataFor } from '../objects/ownership.js';
 import { asRetiring } from '../registration/versions.js';
 import {
   decodeRecord,

@@ -1,5 +1,6 @@
 import type { Webhook } from '../../api/webhook.js';
-import type { Resource } from '../../kube/resources.js';
+import { admissionPolicies, policyBindings, resource, type Resource } from '../../kube/resources.js';
+import { unlessEmpty } from './stored.js';
 
 /** One version of Kubernetes' validating or mutating admission policies. */
 export interface PolicyApi {
@@ -11,3 +12,35 @@ export interface PolicyApi {
   /** A policy that is valid and does nothing. */
   noOp: NonNullable<Webhook['policy']>;
 }
+
+export const POLICY_GROUP = 'admissionregistration.k8s.io';
+export const MUTATING_POLICY = 'MutatingAdmissionPolicy';
+
+export const VALIDATING_API: PolicyApi = {
+  policies: admissionPolicies,
+  bindings: policyBindings,
+  policyFields: ({ policy = {} }) => ({
+    validations: unlessEmpty(
+      policy.validations?.map((one) => ({ ...one, message: one.message || undefined })),
+    ),
+    auditAnnotations: unlessEmpty(policy.auditAnnotations),
+  }),
+  bindingFields: ({ policy }) => ({ validationActions: policy?.validationActions ?? ['Deny'] }),
+  noOp: { validations: [{ expression: 'true' }], validationActions: ['Audit'] },
+};
+
+/** Newest first. */
+export const MUTATING_APIS = ['v1', 'v1beta1', 'v1alpha1'].map((version): PolicyApi => ({
+  policies: resource(`${POLICY_GROUP}/${version}`, MUTATING_POLICY, 'mutatingadmissionpolicies'),
+  bindings: resource(
+    `${POLICY_GROUP}/${version}`,
+    `${MUTATING_POLICY}Binding`,
+    'mutatingadmissionpolicybindings',
+  ),
+  policyFields: ({ policy, reinvocationPolicy = 'Never' }) => ({
+    mutations: policy?.mutations,
+    reinvocationPolicy,
+  }),
+  bindingFields: () => ({}),
+  noOp: { mutations: [{ patchType: 'ApplyConfiguration', applyConfiguration: { expression: 'Object{}' } }] },
+}));

@@ -1,6 +1,11 @@
 import type { Guard } from '../../api/guard.js';
 import { GUARD_CONDITION, type MatchRule, type Selector } from '../../api/matching.js';
+import { configurationName } from '../../api/names.js';
 import type { Webhook } from '../../api/webhook.js';
+import { asStored } from '../../common/json.js';
+import type { KubeObject, Resource } from '../../kube/resources.js';
+import { metadataFor } from '../metadata.js';
+import type { SetTarget } from '../settings.js';
 
 // Every default and omission here is the API server's own, so that what we read back equals what we want.
 
@@ -22,3 +27,14 @@ export const guardedConditions = (
   { expression }: Pick<Guard, 'expression'>,
 ): Webhook['matchConditions'] =>
   unlessEmpty([...matchConditions, ...(expression ? [{ name: GUARD_CONDITION, expression }] : [])]);
+
+export interface Manifest {
+  resource: Resource;
+  object: KubeObject;
+}
+
+export function manifestOf(target: SetTarget, webhook: Webhook, resource: Resource, body: object): Manifest {
+  const name = configurationName(target.set, webhook);
+  const metadata = metadataFor(target, { name, webhook: webhook.name });
+  return { resource, object: asStored({ metadata, ...body }) };
+}

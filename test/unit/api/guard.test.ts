@@ -3,9 +3,9 @@ import { guardFor } from '../../../src/api/guard.js';
 import { GUARD_CONDITION } from '../../../src/api/matching.js';
 import { status } from '../../../src/api/status.js';
 import { MAX_WEBHOOKS } from '../../../src/api/webhookset.js';
+import { configurationManifest } from '../../../src/model/registration/configuration.js';
 import { callersIn } from '../../../src/tools/doctor/inventory.js';
 import { managedPartsPatch } from '../../../src/controllers/registration/kinds/admission-object.js';
-import { configurationManifest } from '../../../src/controllers/registration/kinds/configuration.js';
 import { labelling, rule } from '../../support/webhooks.js';
 
 const installation = { namespace: 'ops', serviceAccount: 'operator' };

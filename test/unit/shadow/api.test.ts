@@ -5,7 +5,6 @@ import { partsOf, stepsBack } from '../../../src/api/shadow-parts.js';
 import { parseShadowWarning, printBackendWarning, printShadowWarning } from '../../../src/api/shadow.js';
 import { webhook as schema } from '../../../src/api/webhook.js';
 import { printSet } from '../../../src/cli/reports/status.js';
-import { configurationManifest } from '../../../src/controllers/registration/kinds/configuration.js';
 import { PlatformTerms } from '../../../src/controllers/registration/kinds/platform-terms.js';
 import { readParamLookup } from '../../../src/controllers/registration/kinds/shadow-params.js';
 import { hostedPath } from '../../../src/model/modes/index.js';
@@ -13,6 +12,7 @@ import { policiesOf } from '../../../src/model/modes/shadow-policy.js';
 import { routeOf } from '../../../src/model/address.js';
 import { selects } from '../../../src/admission/selectors.js';
 import { shadowPath } from '../../../src/model/modes/shadow.js';
+import { configurationManifest } from '../../../src/model/registration/configuration.js';
 import { labelling, rule } from '../../support/webhooks.js';
 
 const canary = (...values) => ({ mode: 'Shadow', enforceIn: { key: 'stage', values } });

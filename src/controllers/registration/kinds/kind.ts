@@ -3,6 +3,7 @@ import type { Webhook } from '../../../api/webhook.js';
 import type { WebhookSet } from '../../../api/webhookset.js';
 import type { ClientConfig, KubeObject, Resource } from '../../../kube/resources.js';
 import type { StatusFields } from '../../../model/registration/forms.js';
+import type { Manifest } from '../../../model/registration/stored.js';
 import type { Certificate } from '../../../pki/certificate.js';
 import type { Run } from '../../../runtime/reconciler.js';
 import type { Context, Environment, SetTarget, WebhookTarget } from '../../context.js';
@@ -92,11 +93,6 @@ export interface Precheck {
   meanwhile?: 'working' | 'harmful';
 }
 
-export interface Manifest {
-  resource: Resource;
-  object: KubeObject;
-}
-
 export interface DesiredObject {
   resource: Resource;
   name: string;
@@ -110,3 +106,5 @@ export interface DesiredObject {
   /** Writes only what even a suspended set keeps current, such as the caBundle and a path's secret. Absent if that is in sync. */
   renew?(): Promise<KubeObject>;
 }
+
+export type { Manifest };

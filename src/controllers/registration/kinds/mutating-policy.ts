@@ -1,36 +1,20 @@
 import type { Discovery } from '../../../kube/discovery.js';
-import { resource } from '../../../kube/resources.js';
 import { hasCode } from '../../../kube/transport.js';
+import { policyManifests } from '../../../model/registration/policy.js';
 import type { Run } from '../../../runtime/reconciler.js';
 import { readSet } from '../../objects/ownership.js';
 import { attempt, Problem } from '../../objects/problem.js';
 import type { Kind, ObserveTarget } from './kind.js';
 import { listOwned, observeOwned } from './owned.js';
-import type { PolicyApi } from '../../../model/registration/policy-apis.js';
 import {
-  API_RECHECK,
-  desirePolicy,
-  notServed,
-  policyManifests,
-  unknownParamKind,
-  withoutParamRef,
-} from './policy-parts.js';
+  MUTATING_APIS,
+  MUTATING_POLICY,
+  POLICY_GROUP,
+  type PolicyApi,
+} from '../../../model/registration/policy-apis.js';
+import { API_RECHECK, desirePolicy, notServed, unknownParamKind, withoutParamRef } from './policy-parts.js';
 
-const GROUP = 'admissionregistration.k8s.io';
-const KIND = 'MutatingAdmissionPolicy';
-const NOT_SERVED = notServed({ kind: KIND });
-
-/** Newest first. */
-export const MUTATING_APIS = ['v1', 'v1beta1', 'v1alpha1'].map((version): PolicyApi => ({
-  policies: resource(`${GROUP}/${version}`, KIND, 'mutatingadmissionpolicies'),
-  bindings: resource(`${GROUP}/${version}`, `${KIND}Binding`, 'mutatingadmissionpolicybindings'),
-  policyFields: ({ policy, reinvocationPolicy = 'Never' }) => ({
-    mutations: policy?.mutations,
-    reinvocationPolicy,
-  }),
-  bindingFields: () => ({}),
-  noOp: { mutations: [{ patchType: 'ApplyConfiguration', applyConfiguration: { expression: 'Object{}' } }] },
-}));
+const NOT_SERVED = notServed({ kind: MUTATING_POLICY });
 
 /** A MutatingAdmissionPolicy and its binding, in the newest version that the cluster serves. */
 export const mutatingPolicy: Kind = {
@@ -85,7 +69,7 @@ async function isSpecified(run: Run, target: ObserveTarget): Promise<boolean> {
 
 async function servedApis(discovery: Discovery): Promise<PolicyApi[]> {
   const served = await Promise.all(
-    MUTATING_APIS.map(({ policies }) => discovery.resourceOf(policies.apiVersion, KIND)),
+    MUTATING_APIS.map(({ policies }) => discovery.resourceOf(policies.apiVersion, MUTATING_POLICY)),
   );
   return MUTATING_APIS.filter((_, index) => served[index]);
 }
@@ -96,7 +80,7 @@ async function watchedApi(
   discovery: Discovery,
   target: ObserveTarget,
 ): Promise<PolicyApi | undefined> {
-  run.follow(`api ${GROUP}`, (wake) => discovery.subscribe(GROUP, wake));
+  run.follow(`api ${POLICY_GROUP}`, (wake) => discovery.subscribe(POLICY_GROUP, wake));
   for (const api of await servedApis(discovery)) {
     if ((await listOwned(run, target, api.policies)) && (await listOwned(run, target, api.bindings)))
       return api;

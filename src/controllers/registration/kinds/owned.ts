@@ -1,19 +1,17 @@
 import { isDeepStrictEqual } from 'node:util';
-import { configurationName } from '../../../api/names.js';
-import type { Webhook, WebhookType } from '../../../api/webhook.js';
+import type { WebhookType } from '../../../api/webhook.js';
 import { SET_LABEL, WEBHOOK_LABEL } from '../../../api/webhookset.js';
-import { asStored } from '../../../common/json.js';
 import { memoize } from '../../../common/memo.js';
 import type { KubeObject, Resource } from '../../../kube/resources.js';
 import { hasCode } from '../../../kube/transport.js';
 import { webhookOf } from '../../../manifests/ownership.js';
+import type { Manifest } from '../../../model/registration/stored.js';
 import { Outdated } from '../../../runtime/queue.js';
 import type { Run } from '../../../runtime/reconciler.js';
 import { registeredCalls } from '../../backend/shadow.js';
-import type { SetTarget } from '../../context.js';
 import { confirmSet } from '../../objects/confirm.js';
 import { mergeMetadata } from '../../objects/creator.js';
-import { isOriginal, labelled, metadataFor, readOurs } from '../../objects/ownership.js';
+import { isOriginal, labelled, readOurs } from '../../objects/ownership.js';
 import { destinationOf } from '../../../model/address.js';
 import type { Entry } from '../../state/record.js';
 import {
@@ -23,15 +21,9 @@ import {
   selectingParts,
   withoutManagedParts,
 } from './admission-object.js';
-import type { DesiredObject, Kind, Manifest, ObserveTarget, Registration, Scope } from './kind.js';
+import type { DesiredObject, Kind, ObserveTarget, Registration, Scope } from './kind.js';
 
 // What configurations and policies share: objects that we create, label and own.
-
-export function manifestOf(target: SetTarget, webhook: Webhook, resource: Resource, body: object): Manifest {
-  const name = configurationName(target.set, webhook);
-  const metadata = metadataFor(target, { name, webhook: webhook.name });
-  return { resource, object: asStored({ metadata, ...body }) };
-}
 
 /** Our objects of one resource. Undefined if the cluster does not serve it, which must not fail other webhooks. */
 export async function listOwned(

@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { digest } from '../../../common/digest.js';
 import type { KubeObject } from '../../../kube/resources.js';
-import type { DesiredObject, Manifest, Scope } from './kind.js';
+import type { Pair } from '../../../model/registration/policy.js';
+import type { DesiredObject, Scope } from './kind.js';
 import { desireOwned } from './owned.js';
 
 // A policy and its binding are two writes, and the API server may compile the new one with the old other. It is safe
@@ -10,8 +11,6 @@ import { desireOwned } from './owned.js';
 
 // So that the API server's two watches have both seen the old pair go.
 const DELETION_TIME = 600;
-
-export type Pair = [policy: Manifest, binding: Manifest];
 
 /** The part of a binding that has to agree with its policy. */
 function termsOf({

@@ -1,32 +1,12 @@
 import type { Finding } from '../../../api/reasons.js';
 import { admissionPolicies, policyBindings } from '../../../kube/resources.js';
+import { policyManifests } from '../../../model/registration/policy.js';
 import type { Run } from '../../../runtime/reconciler.js';
 import type { SetTarget } from '../../context.js';
 import type { Kind } from './kind.js';
-import { unlessEmpty } from '../../../model/registration/stored.js';
 import { listOwned, observeOwned } from './owned.js';
-import type { PolicyApi } from '../../../model/registration/policy-apis.js';
-import {
-  API_RECHECK,
-  desirePolicy,
-  notServed,
-  policyManifests,
-  unknownParamKind,
-  withoutParamRef,
-} from './policy-parts.js';
-
-export const VALIDATING_API: PolicyApi = {
-  policies: admissionPolicies,
-  bindings: policyBindings,
-  policyFields: ({ policy = {} }) => ({
-    validations: unlessEmpty(
-      policy.validations?.map((one) => ({ ...one, message: one.message || undefined })),
-    ),
-    auditAnnotations: unlessEmpty(policy.auditAnnotations),
-  }),
-  bindingFields: ({ policy }) => ({ validationActions: policy?.validationActions ?? ['Deny'] }),
-  noOp: { validations: [{ expression: 'true' }], validationActions: ['Audit'] },
-};
+import { VALIDATING_API } from '../../../model/registration/policy-apis.js';
+import { API_RECHECK, desirePolicy, notServed, unknownParamKind, withoutParamRef } from './policy-parts.js';
 
 /** A ValidatingAdmissionPolicy and its binding. */
 export const validatingPolicy: Kind = {
