@@ -26,7 +26,7 @@ async function build(folder: string): Promise<void> {
   await writeFile(join(folder, 'tsconfig.build.json'), JSON.stringify(nothing));
   // npm takes a prefix behind a symbolic link for another package.
   const prefix = ['--prefix', await realpath(folder)];
-  await run('npm', [...prefix, 'ci', '--ignore-scripts', '--no-audit', '--no-fund']);
+  await run('npm', [...prefix, 'ci', '--prefer-offline', '--ignore-scripts', '--no-audit', '--no-fund']);
   await run('npm', [...prefix, 'run', 'build']);
   for (const path of [archive, join(folder, 'node_modules')]) await rm(path, { recursive: true });
 }
