@@ -169,7 +169,7 @@ describe('the paths of hosted webhooks', () => {
     const input = await cluster.kubectl(['get', 'mutatingwebhookconfigurations,crds', '--output=yaml']);
     const commands = [
       ['status', 'quiet'],
-      ['doctor'],
+      ['doctor', '--probe'],
       ['doctor', '--output=json'],
       ['audit', 'quiet'],
       ['migrate', crd.name, '--retire=v1', '--dry-run'],
@@ -178,8 +178,8 @@ describe('the paths of hosted webhooks', () => {
     ];
     for (const args of commands) {
       const { stdout, stderr } = await webhookset(args, { env, input });
-      if (process.env.SHOW) console.log(args, stdout, stderr);
       expect(stderr).not.to.match(/unknown option|--help/);
+      expect(stdout + stderr, args.join(' ')).not.to.be.empty;
       texts.push(stdout + stderr);
     }
     for (const text of texts) for (const call of calls) expect(text).not.to.include(secretOf(call));

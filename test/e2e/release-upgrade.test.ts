@@ -16,12 +16,13 @@ import { writerFor } from '../support/writer.js';
 describe('a rolling upgrade from a build of the latest release', () => {
   const steps = [];
   const defer = (step) => void steps.push(step);
+  let folder;
+  before(async () => (folder = await release()));
   after(async () => {
     for (const step of steps.reverse()) await step();
   });
 
-  it('fails no request, replaces no certificate, and then closes the plain paths', async () => {
-    const folder = await release();
+  it('fails no request, replaces no certificate, closes the plain paths, and can be rolled back', async () => {
     const cluster = await Cluster.start({}, join(folder, 'config/default'));
     defer(() => cluster.stop());
     const t = { cluster, defer, finally: defer };
@@ -32,13 +33,14 @@ describe('a rolling upgrade from a build of the latest release', () => {
         [...inService].map(({ webhookPort: port }) => ({ port })),
       ),
     );
-    const start = async (options = {}) => {
-      const replica = await Replica.start(cluster, { externalPort, drainTime: '2s', ...options });
+    // The names decide which replica gets which Lease.
+    const start = async (identity, options = {}) => {
+      const replica = await Replica.start(cluster, { identity, externalPort, drainTime: '2s', ...options });
       defer(() => replica.stop('SIGKILL'));
       return replica;
     };
     const released = { bin: join(folder, 'dist/webhookset.js') };
-    const old = await Promise.all([start(released), start(released)]);
+    const old = await Promise.all([start('old-0', released), start('old-1', released)]);
     for (const replica of old) inService.add(replica);
 
     const [backend, crd, kept] = [(await Backend.start(t)).follow(), await gadgets(t), await gadgets(t)];
@@ -96,16 +98,19 @@ describe('a rolling upgrade from a build of the latest release', () => {
         const holders = new Set(items.map(({ spec }) => spec.holderIdentity));
         expect([...holders]).to.have.members(replicas.map(({ identity }) => identity));
       });
+    const retire = async (replica) => {
+      await load.pass();
+      const exited = replica.stop();
+      inService.delete(replica);
+      expect(await exited).to.equal(0);
+    };
 
     await cluster.plane.install();
     for (const [index, leaving] of old.entries()) {
-      inService.add(await start());
+      inService.add(await start(`new-${index}`));
       await heldBy([...inService]);
       if (index === 0) await cluster.live('during', [labelling('during')]);
-      await load.pass();
-      const exited = leaving.stop();
-      inService.delete(leaving);
-      expect(await exited).to.equal(0);
+      await retire(leaving);
     }
     names.push('during');
     plain.push(await hostedCalls(cluster, 'during'));
@@ -114,23 +119,20 @@ describe('a rolling upgrade from a build of the latest release', () => {
     await cluster.ready('suspended');
     expect(await certificates()).to.include.deep.members(before);
     await load.pass();
-    expect((await load.stop()).failures).to.eql([]);
+    expect(load.failures).to.eql([]);
 
-    // Going back: the paths are plain again before the last new replica leaves.
-    const [returned, upgraded] = [
-      await start({ ...released, args: ['--controllers=typecheck'] }),
-      [...inService],
-    ];
-    await eventually(async () =>
-      expect(
-        (await Promise.all(names.map((name) => hostedCalls(cluster, name))))
-          .flat()
-          .map(({ service }) => service.path),
-      ).to.eql(plain.flat().map(({ service }) => service.path)),
-    );
-    inService.clear();
+    const upgraded = [...inService];
+    const returned = await start('old-0', released);
+    const pathsOf = (calls) => calls.flat().map(({ service }) => service.path);
+    await eventually(async () => {
+      const calls = await Promise.all(names.map((name) => hostedCalls(cluster, name)));
+      expect(pathsOf(calls)).to.eql(pathsOf(plain));
+    });
+    await heldBy(upgraded);
     inService.add(returned);
-    await Promise.all(upgraded.map((replica) => replica.stop()));
-    await request();
+    for (const leaving of upgraded) await retire(leaving);
+    await heldBy([returned]);
+    await load.pass();
+    expect((await load.stop()).failures).to.eql([]);
   });
 });
