@@ -2,7 +2,7 @@
 import * as z from 'zod';
 import { type InjectionTarget, targetName } from '../api/injection.js';
 import type { Webhook } from '../api/webhook.js';
-import { isObject, type Json } from '../common/json.js';
+import { valueAt } from '../common/json.js';
 import type { KubeObject } from '../kube/resources.js';
 import { entriesCalling } from './injection-targets.js';
 
@@ -32,14 +32,10 @@ export function asApplied<T extends KubeObject>(object: T): T | undefined {
   }
 }
 
-/** The value at a path in unchecked input. */
-export const valueAt = (value: unknown, ...path: string[]): Json | undefined =>
-  path.reduce((parent, key) => (isObject(parent) ? parent[key] : undefined), value as Json | undefined);
-
 /** A job or an injector updates the field. Helm 3 does too, but again at each upgrade. */
 const appliesBundle = (entry: unknown): boolean =>
-  (valueAt(entry, 'operation') === 'Apply' || valueAt(entry, 'manager') === 'helm') &&
-  JSON.stringify(valueAt(entry, 'fieldsV1') ?? {}).includes('"f:caBundle"');
+  (valueAt(entry, ['operation']) === 'Apply' || valueAt(entry, ['manager']) === 'helm') &&
+  JSON.stringify(valueAt(entry, ['fieldsV1']) ?? {}).includes('"f:caBundle"');
 
 function holdsBundle(webhook: Webhook, target: InjectionTarget, applied: KubeObject | undefined): boolean {
   if (!applied || !TARGET_SHAPES[target.kind].safeParse(applied).success) return false;

@@ -2,8 +2,9 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Installation } from '../../api/guard.js';
 import { hostedServiceName } from '../../api/names.js';
 import { isHosted, type Webhook } from '../../api/webhook.js';
+import { valueAt } from '../../common/json.js';
 import { crds } from '../../kube/resources.js';
-import { asApplied, CONFLICT, valueAt } from '../../manifests/applied.js';
+import { asApplied, CONFLICT } from '../../manifests/applied.js';
 import type { Remark } from '../../manifests/diagnostic.js';
 import type { Surroundings } from './surroundings.js';
 
@@ -32,12 +33,12 @@ export async function stanzaRemarks(
   const crd = webhook.crd && (await find(crds, webhook.crd));
   if (!crd) return [];
   const [given, wanted] = [
-    valueAt(asApplied(crd), 'spec', 'conversion'),
+    valueAt(asApplied(crd), ['spec', 'conversion']),
     shippable(set, webhook, installation),
   ];
   const field = FIELDS.find((path) => {
-    const value = valueAt(given, ...path);
-    return value !== undefined && !isDeepStrictEqual(value, valueAt(wanted, ...path));
+    const value = valueAt(given, path);
+    return value !== undefined && !isDeepStrictEqual(value, valueAt(wanted, path));
   });
   if (!field) return [];
   const message = `CRD ${webhook.crd} sets spec.conversion.${field.join('.')} to a value of its own, so ${CONFLICT}. Leave spec.conversion out of its chart or manifest, or make it ${JSON.stringify(wanted)}`;

@@ -1,38 +1,26 @@
-import * as z from 'zod';
 import { type InjectionTarget, MAX_TARGETS, targetName } from '../../api/injection.js';
 import type { Webhook } from '../../api/webhook.js';
 import { groupBy } from '../../common/group.js';
 import { apiServices, type KubeObject } from '../../kube/resources.js';
 import { asApplied, bundleConflict, CONFLICT } from '../../manifests/applied.js';
-import { type Diagnostic, PARSE_OPTIONS, remarksOf } from '../../manifests/diagnostic.js';
+import type { Diagnostic } from '../../manifests/diagnostic.js';
+import { apiService, readAs } from '../../manifests/foreign.js';
 import { backendName, injectorAnnotation } from '../../manifests/injection-targets.js';
-import { LABELLED } from '../../manifests/metadata.js';
 import { type Manifest, withoutNulls } from '../../manifests/parse.js';
 import { distinctNames } from './names.js';
 import type { Source } from './sources.js';
 import { type Clues, trustFor } from './trust.js';
-
-const apiService = z.object({
-  apiVersion: z.literal(apiServices.apiVersion),
-  // The core group's is named "v1.".
-  metadata: z.object({ name: z.string(), ...LABELLED }),
-  spec: z.object({
-    service: z.object({ namespace: z.string(), name: z.string(), port: z.int().optional() }).optional(),
-    caBundle: z.string().optional(),
-    insecureSkipTLSVerify: z.boolean().optional(),
-  }),
-});
 
 /** The APIServices that call a server of their own. Only an injection can serve them. */
 export function apiServicesIn(manifests: Manifest[]): { sources: Source[]; diagnostics: Diagnostic[] } {
   const sources: Source[] = [];
   const diagnostics: Diagnostic[] = [];
   for (const manifest of manifests.filter(({ kind }) => kind === apiServices.kind)) {
-    const { data, error } = apiService.safeParse(withoutNulls(manifest.object), PARSE_OPTIONS);
-    diagnostics.push(...remarksOf(error).map((remark) => manifest.diagnose(remark)));
+    const { data, remarks } = readAs(apiService, manifest);
+    diagnostics.push(...remarks.map((remark) => manifest.diagnose(remark)));
     if (!data?.spec.service) continue;
     const { name, annotations } = data.metadata;
-    const { insecureSkipTLSVerify, ...clientConfig } = data.spec;
+    const { insecureSkipTLSVerify, service, caBundle } = data.spec;
     if (insecureSkipTLSVerify) {
       const message = `skipped: ${name} takes no caBundle until this field is removed`;
       diagnostics.push(
@@ -46,7 +34,7 @@ export function apiServicesIn(manifests: Manifest[]): { sources: Source[]; diagn
         path: ['spec'],
         index: 0,
         name,
-        clientConfig,
+        clientConfig: { service, caBundle },
         fields: {},
       });
     }

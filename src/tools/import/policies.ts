@@ -1,12 +1,17 @@
-import * as z from 'zod';
-import { dnsName } from '../../api/fields.js';
-import { type MatchRule, rule, selector } from '../../api/matching.js';
+import type * as z from 'zod';
+import { type MatchRule, selector } from '../../api/matching.js';
 import { reaches } from '../../api/reach.js';
 import { GROUP, PLURAL, SET_LABEL } from '../../api/webhookset.js';
 import { type Diagnostic, PARSE_OPTIONS, type Remark, remarksOf, under } from '../../manifests/diagnostic.js';
-import { LABELLED } from '../../manifests/metadata.js';
+import {
+  type BindingSpec,
+  POLICY_SPECS,
+  policyOrBinding,
+  type PolicySpec,
+  readAs,
+} from '../../manifests/foreign.js';
 import { PIN_LABEL } from '../../manifests/ownership.js';
-import { type Manifest, withoutNulls } from '../../manifests/parse.js';
+import type { Manifest } from '../../manifests/parse.js';
 import { intersect } from './intersect.js';
 import { duplicateOf, lostMetadata, withoutBlanks } from './objects.js';
 
@@ -21,50 +26,6 @@ export interface BoundPolicy {
   binding: Manifest;
   fields: { rules?: MatchRule[]; policy: { excludeRules?: MatchRule[] } };
 }
-
-const matchResources = z.strictObject({
-  matchPolicy: z.enum(['Exact', 'Equivalent']).optional(),
-  namespaceSelector: selector.optional(),
-  objectSelector: selector.optional(),
-  resourceRules: z.array(rule).max(100).optional(),
-  excludeResourceRules: z.array(rule).max(100).optional(),
-});
-
-// These mean the same in a WebhookSet, whose schema validates them.
-const carried = z.unknown().optional();
-const required = z.array(z.unknown()).min(1);
-
-const policySpec = z.strictObject({
-  matchConstraints: matchResources.extend({ resourceRules: z.array(rule).min(1).max(100) }),
-  matchConditions: carried,
-  failurePolicy: carried,
-  paramKind: carried,
-  variables: carried,
-});
-const bindingSpec = z.strictObject({
-  policyName: z.string(),
-  matchResources: matchResources.optional(),
-  paramRef: z.record(z.string(), z.unknown()).optional(),
-});
-
-const SPECS = {
-  Mutating: {
-    policy: policySpec.extend({ mutations: required, reinvocationPolicy: carried }),
-    binding: bindingSpec,
-  },
-  Validating: {
-    policy: policySpec.extend({ validations: carried, auditAnnotations: carried }),
-    binding: bindingSpec.extend({ validationActions: required }),
-  },
-};
-
-const envelope = z.object({
-  apiVersion: z.enum(
-    ['v1', 'v1beta1', 'v1alpha1'].map((version) => `admissionregistration.k8s.io/${version}`),
-  ),
-  metadata: z.object({ name: dnsName, ...LABELLED }),
-  spec: z.looseObject({}),
-});
 
 interface Parsed<Spec> {
   manifest: Manifest;
@@ -81,8 +42,8 @@ function parseAll<Spec>(
       diagnostics.push(...remarks.map((remark) => manifest.diagnose(remark)));
       return [];
     };
-    const { data, error } = envelope.safeParse(withoutNulls(manifest.object), PARSE_OPTIONS);
-    if (!data) return say(remarksOf(error));
+    const { data, remarks } = readAs(policyOrBinding, manifest);
+    if (!data) return say(remarks);
     const { labels } = data.metadata;
     const owner = labels[SET_LABEL] ? `the set ${labels[SET_LABEL]}` : labels[PIN_LABEL] && 'the operator';
     if (owner)
@@ -99,12 +60,8 @@ export function policiesIn(manifests: Manifest[]): { policies: BoundPolicy[]; di
   const policies = (['Mutating', 'Validating'] as const).flatMap((type) => {
     const kind = `${type}AdmissionPolicy`;
     const ofKind = (wanted: string): Manifest[] => manifests.filter((manifest) => manifest.kind === wanted);
-    const unbound = parseAll<z.infer<typeof policySpec>>(ofKind(kind), SPECS[type].policy, diagnostics);
-    const bindings = parseAll<z.infer<typeof bindingSpec>>(
-      ofKind(`${kind}Binding`),
-      SPECS[type].binding,
-      diagnostics,
-    );
+    const unbound = parseAll<PolicySpec>(ofKind(kind), POLICY_SPECS[type].policy, diagnostics);
+    const bindings = parseAll<BindingSpec>(ofKind(`${kind}Binding`), POLICY_SPECS[type].binding, diagnostics);
 
     for (const { manifest } of unbound) {
       if (bindings.some(({ spec }) => spec.policyName === manifest.name)) continue;
@@ -125,8 +82,8 @@ export function policiesIn(manifests: Manifest[]): { policies: BoundPolicy[]; di
 
 function bind(
   type: PolicyType,
-  policy: Parsed<z.infer<typeof policySpec> & { reinvocationPolicy?: unknown }>,
-  binding: Parsed<z.infer<typeof bindingSpec> & { validationActions?: unknown }>,
+  policy: Parsed<PolicySpec & { reinvocationPolicy?: unknown }>,
+  binding: Parsed<BindingSpec & { validationActions?: unknown }>,
   diagnostics: Diagnostic[],
 ): BoundPolicy | [] {
   const { matchConstraints, matchConditions, failurePolicy, reinvocationPolicy, ...own } = policy.spec;

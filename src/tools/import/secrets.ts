@@ -1,17 +1,8 @@
-import * as z from 'zod';
 import { KEY_ROLES, type SecretKeys, STANDARD_KEYS } from '../../api/tls.js';
 import { fromBase64 } from '../../common/base64.js';
+import { secret } from '../../manifests/foreign.js';
 import { type Certificate, includes, parseBundle, parseKeyPair } from '../../pki/certificate.js';
 import type { Manifest } from '../../manifests/parse.js';
-
-const texts = z.record(z.string(), z.string().nullable()).nullish();
-const secret = z.object({
-  apiVersion: z.literal('v1'),
-  kind: z.literal('Secret'),
-  metadata: z.object({ name: z.string(), namespace: z.string().nullish() }),
-  data: texts,
-  stringData: texts,
-});
 
 interface SecretEntry {
   key: string;

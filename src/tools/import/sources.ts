@@ -1,71 +1,17 @@
-import * as z from 'zod';
-import { dnsName } from '../../api/fields.js';
 import type { WebhookType } from '../../api/webhook.js';
 import { SET_LABEL } from '../../api/webhookset.js';
 import { isObject } from '../../common/json.js';
-import { crds, mutatingConfigurations, validatingConfigurations } from '../../kube/resources.js';
 import {
-  type Diagnostic,
-  PARSE_OPTIONS,
-  type Path,
-  type Remark,
-  remarksOf,
-} from '../../manifests/diagnostic.js';
-import { LABELLED } from '../../manifests/metadata.js';
+  type ClientConfig,
+  crds,
+  mutatingConfigurations,
+  validatingConfigurations,
+} from '../../kube/resources.js';
+import type { Diagnostic, Path, Remark } from '../../manifests/diagnostic.js';
+import { configurationToCopy, conversionToCopy, readAs } from '../../manifests/foreign.js';
 import { SYSTEM_LABEL } from '../../manifests/ownership.js';
-import { type Manifest, withoutNulls } from '../../manifests/parse.js';
+import type { Manifest } from '../../manifests/parse.js';
 import { duplicateOf, lostMetadata } from './objects.js';
-
-const metadata = z.object({ name: dnsName, ...LABELLED });
-
-const clientConfig = z
-  .strictObject({
-    url: z.string().optional(),
-    service: z
-      .strictObject({
-        namespace: z.string(),
-        name: z.string(),
-        port: z.int().optional(),
-        path: z.string().optional(),
-      })
-      .optional(),
-    caBundle: z.string().optional(),
-  })
-  .refine(({ url, service }) => !url !== !service, 'set exactly one of url and service');
-type ClientConfig = z.infer<typeof clientConfig>;
-
-// These mean the same in a WebhookSet, whose schema validates them.
-const carried = z.unknown().optional();
-const configuration = z.object({
-  apiVersion: z.literal(mutatingConfigurations.apiVersion),
-  metadata,
-  webhooks: z
-    .array(
-      z.strictObject({
-        name: z.string(),
-        clientConfig,
-        rules: carried,
-        namespaceSelector: carried,
-        objectSelector: carried,
-        matchConditions: carried,
-        matchPolicy: carried,
-        failurePolicy: carried,
-        reinvocationPolicy: carried,
-        timeoutSeconds: carried,
-        sideEffects: carried,
-        admissionReviewVersions: carried,
-      }),
-    )
-    .default([]),
-});
-
-const convertedCrd = z.object({
-  apiVersion: z.literal(crds.apiVersion),
-  metadata,
-  spec: z.object({
-    conversion: z.object({ webhook: z.strictObject({ clientConfig, conversionReviewVersions: carried }) }),
-  }),
-});
 
 /** One webhook as it is registered today. */
 export interface Source {
@@ -90,8 +36,8 @@ const TYPES = new Map<string, WebhookType>([
 const note = (path: Path, message: string): Remark => ({ path, severity: 'note', message });
 
 function readConfiguration(manifest: Manifest, type: WebhookType, replacing: boolean): [Source[], Remark[]] {
-  const { data, error } = configuration.safeParse(withoutNulls(manifest.object), PARSE_OPTIONS);
-  if (!data) return [[], remarksOf(error)];
+  const { data, remarks } = readAs(configurationToCopy, manifest);
+  if (!data) return [[], remarks];
   const { labels, annotations } = data.metadata;
   if (labels[SET_LABEL])
     return [[], [note([], `skipped: ${manifest.name} belongs to the set ${labels[SET_LABEL]}`)]];
@@ -107,8 +53,8 @@ function readCrd(manifest: Manifest, replacing: boolean): [Source[], Remark[]] {
   const { spec } = manifest.object;
   if (!isObject(spec) || !isObject(spec.conversion) || spec.conversion.strategy !== 'Webhook')
     return [[], []];
-  const { data, error } = convertedCrd.safeParse(withoutNulls(manifest.object), PARSE_OPTIONS);
-  if (!data) return [[], remarksOf(error)];
+  const { data, remarks } = readAs(conversionToCopy, manifest);
+  if (!data) return [[], remarks];
   const { clientConfig, ...fields } = data.spec.conversion.webhook;
   const { name, annotations } = data.metadata;
   const path = ['spec', 'conversion', 'webhook'];
