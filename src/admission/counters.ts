@@ -8,9 +8,9 @@ export type Counters = Map<string, number>;
 export interface Count {
   /**
    * - `failed`: a call or an expression failed, in a way that may have let the request pass.
-   * - `conditionFailed`, `conditionFalse`: of a match condition. One that is false outweighs the failure of another.
+   * - `conditionFailed`: a match condition failed. That is counted even where another is false, and decides.
    */
-  event: 'ran' | 'failed' | 'conditionFailed' | 'conditionFalse';
+  event: 'ran' | 'failed' | 'conditionFailed';
   of: 'MutatingWebhook' | 'ValidatingWebhook' | 'policy' | 'conversion';
   /** Of the webhook's entry, the policy or the CRD. */
   name: string;
@@ -24,7 +24,6 @@ const EVENTS: Record<string, (labels: Labels) => Count['event']> = {
   admission_webhook_request_total: () => 'ran',
   admission_webhook_fail_open_count: () => 'failed',
   admission_match_condition_evaluation_errors_total: () => 'conditionFailed',
-  admission_match_condition_exclusions_total: () => 'conditionFalse',
   // A validating policy's `allow` is counted only after an error.
   validating_admission_policy_check_total: (labels) =>
     labels.enforcement_action === 'allow' ? 'failed' : 'ran',

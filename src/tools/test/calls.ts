@@ -65,7 +65,7 @@ function isOf({ kind, metadata, webhooks = [] }: Registration, { of, name }: Cou
   return kind.startsWith(of) && webhooks.some((entry) => entry.name === name);
 }
 
-const ownersOf = (counts: Count[], registrations: Registration[]): string[] =>
+export const ownersOf = (counts: Count[], registrations: Registration[]): string[] =>
   registrations
     .filter((one) => !isWitness(one.metadata.name) && counts.some((count) => isOf(one, count)))
     .map((one) => ownerOf(one) ?? one.metadata.name);
@@ -91,12 +91,4 @@ export function callsBetween(
     ]),
     ignored: new Set(ownersOf(failures, registrations)),
   };
-}
-
-/** Of one request: the webhooks that were passed over because a match condition failed, and none was false. */
-export function failedToMatch(counts: Count[], registrations: Registration[]): string[] {
-  const isOutweighed = ({ of, name }: Count): boolean =>
-    counts.some((one) => one.event === 'conditionFalse' && one.of === of && one.name === name);
-  const failures = counts.filter((one) => one.event === 'conditionFailed' && !isOutweighed(one));
-  return [...new Set(ownersOf(failures, registrations))];
 }

@@ -2,11 +2,11 @@ import { type Count, countsBetween } from '../../admission/counters.js';
 import { isAdmission } from '../../api/webhook.js';
 import type { WebhookSet } from '../../api/webhookset.js';
 import type { Store } from '../../control-plane/store.js';
-import { type Calls, callsBetween, failedToMatch, readCounters } from './calls.js';
+import { type Calls, callsBetween, ownersOf, readCounters } from './calls.js';
 import type { CaseRunner } from './cases.js';
 import type { Registration } from '../../control-plane/registrations.js';
 import { problem, type TestReport } from './report.js';
-import { whySkipped } from './skips.js';
+import { lenientTo, whySkipped } from './skips.js';
 import type { Case } from './suite.js';
 import { failed } from './verdict.js';
 
@@ -48,21 +48,26 @@ export async function runCases(
   if (calls.ignored.size > 0 || calls.counts.some(({ event }) => event === 'conditionFailed')) {
     // The counters do not say whose request it was, so the allowed cases go again, one at a time.
     const allowed = cases.filter((one) => outcomes.get(one)?.verdict.outcome === 'allowed');
-    const again = await runner.run(allowed, async (verdict, { operation }) => {
+    const again = await runner.run(allowed, async (verdict, one) => {
       const { ignored, counts } = await newCalls();
       if (ignored.size > 0) return failed(ignoredFailure(ignored));
       // Storing and removing the old object are requests too.
-      const unmatched = failedToMatch(
-        counts.filter((one) => one.operation === operation),
-        registrations,
+      const failures = counts.filter(
+        ({ event, operation }) => event === 'conditionFailed' && operation === one.operation,
       );
+      if (failures.length === 0 || verdict.outcome !== 'allowed') return verdict;
+      const lenient = await lenientTo(one, verdict.object, { sets, store });
+      const unmatched = ownersOf(failures, registrations).filter((id) => lenient.includes(id));
       for (const id of unmatched) calls.reached.add(id);
-      return unmatched.length > 0 ? failed(`a match condition of ${ignoredFailure(unmatched)}`) : verdict;
+      return unmatched.length > 0
+        ? failed(`a match condition of ${ignoredFailure(new Set(unmatched))}`)
+        : verdict;
     });
     for (const [one, outcome] of again) if (outcome.diff.length > 0) outcomes.set(one, outcome);
   }
   for (const [one, { verdict, diff }] of outcomes)
-    if (diff.length > 0 && verdict.outcome === 'allowed') diff.push(...(await whySkipped(one, sets, store)));
+    if (diff.length > 0 && verdict.outcome === 'allowed')
+      diff.push(...(await whySkipped(one, verdict.object, { sets, store })));
   const results = cases.flatMap((one) => outcomes.get(one) ?? []);
   const unexplained = calls.ignored.size > 0 && results.every(({ verdict }) => verdict.outcome !== 'error');
   // An injection has no calls of its own.

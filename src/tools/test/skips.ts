@@ -1,8 +1,9 @@
 import { attributesOf } from '../../admission/attributes.js';
 import { Conditions } from '../../admission/conditions.js';
-import { matchWebhook } from '../../admission/webhook.js';
+import { matchWebhook, type WebhookMatch } from '../../admission/webhook.js';
 import { withoutExpired } from '../../api/exceptions/expiry.js';
 import { isAdmission } from '../../api/webhook.js';
+import type { JsonObject } from '../../common/json.js';
 import type { WebhookSet } from '../../api/webhookset.js';
 import type { Store } from '../../control-plane/store.js';
 import { namespaces, pathOf } from '../../kube/resources.js';
@@ -10,8 +11,15 @@ import { parseApiVersion } from '../../schema/catalog.js';
 import { DEFAULT_INSTALLATION } from '../../api/names.js';
 import type { Case } from './suite.js';
 
-/** A line for each webhook whose rules are about a case's request, and that is sure not to have seen it. */
-export async function whySkipped(one: Case, sets: WebhookSet[], store: Store): Promise<string[]> {
+interface Stage {
+  sets: WebhookSet[];
+  store: Store;
+}
+
+type CaseMatch = WebhookMatch & { id: string; failurePolicy?: string };
+
+/** `admitted` is the object that the API server allowed. */
+async function matchesOf(one: Case, admitted: JsonObject, { sets, store }: Stage): Promise<CaseMatch[]> {
   const { operation, object, user, groups } = one;
   const { plural, namespace } = await store.locate(object);
   const kind = { ...parseApiVersion(object.apiVersion), kind: object.kind };
@@ -27,16 +35,28 @@ export async function whySkipped(one: Case, sets: WebhookSet[], store: Store): P
   };
   const conditions = new Conditions();
   return sets.flatMap(({ metadata, spec }) =>
-    spec.webhooks.filter(isAdmission).flatMap((webhook) => {
-      const { answer, causes } = matchWebhook(
-        withoutExpired(webhook, Date.now()),
-        DEFAULT_INSTALLATION,
-        request,
-        conditions,
-      );
-      const [cause] = causes;
-      if (answer !== 'no' || !cause || cause.by === 'rules') return [];
-      return `  ${metadata.name}/${webhook.name} was skipped: ${cause.text}`;
+    spec.webhooks.filter(isAdmission).map((webhook) => {
+      // Only a validating webhook is sure to see the object as it ends up.
+      const final = webhook.type === 'Validating' && operation !== 'DELETE' && !one.readAs;
+      const seen = { ...request, object: final ? admitted : undefined };
+      return {
+        id: `${metadata.name}/${webhook.name}`,
+        failurePolicy: webhook.failurePolicy,
+        ...matchWebhook(withoutExpired(webhook, Date.now()), DEFAULT_INSTALLATION, seen, conditions),
+      };
     }),
   );
 }
+
+/** A line for each webhook whose rules are about a case's request, and that is sure not to have seen it. */
+export const whySkipped = async (one: Case, admitted: JsonObject, stage: Stage): Promise<string[]> =>
+  (await matchesOf(one, admitted, stage)).flatMap(({ id, answer, causes: [cause] }) =>
+    answer === 'no' && cause && cause.by !== 'rules' ? `  ${id} was skipped: ${cause.text}` : [],
+  );
+
+/** The webhooks that a case's request may be meant for, and whose failure would let it pass. */
+export const lenientTo = async (one: Case, admitted: JsonObject, stage: Stage): Promise<string[]> =>
+  (await matchesOf(one, admitted, stage))
+    .filter(({ answer }) => answer !== 'no')
+    .filter(({ failurePolicy, entry = 'enforced' }) => failurePolicy === 'Ignore' || entry !== 'enforced')
+    .map(({ id }) => id);
