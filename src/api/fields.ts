@@ -68,7 +68,9 @@ export function namedList<S extends z.ZodType<{ name: string }>>(
 /** A path as kubectl prints it: `spec.webhooks[0].name`. */
 export const fieldPath = (path: readonly PropertyKey[]): string => toDotPath(path);
 
-export const describeIssues = (error: z.ZodError): string =>
+export const describeIssues = (error: {
+  issues: { path: readonly PropertyKey[]; message: string }[];
+}): string =>
   error.issues
     .map(({ path, message }) => (path.length ? `${fieldPath(path)}: ${message}` : message))
     .join('; ');

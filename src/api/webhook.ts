@@ -6,7 +6,6 @@ import { dnsLabel, dnsName, domainName, type Rule, withRules, namespacePattern }
 import { into } from './injection.js';
 import { refusedLiterals } from './literals.js';
 import { matchConditions, rule, selector } from './matching.js';
-import { refusedSteps } from '../mutation/refusals.js';
 import { mutations } from './mutations/schema.js';
 import { policy } from './policy.js';
 import { enforceIn, mode } from './shadow.js';
@@ -160,9 +159,6 @@ const onlyFor = (types: WebhookType[], names: (keyof Webhook)[]): Rule<Webhook>[
 
 // The CRD cannot check these: CEL does not see into a value of any type.
 const withValidLiterals = fields.superRefine((self, context) => {
-  // Steps are compared in pairs, so only once they are well formed and few enough.
-  if (context.issues.length === 0)
-    for (const refusal of refusedSteps(self)) context.addIssue({ code: 'custom', ...refusal });
   for (const { index, field, message } of refusedLiterals(self))
     context.addIssue({ code: 'custom', path: ['defaults', index, field], message });
 });

@@ -2,14 +2,14 @@ import { type Command, Option } from 'commander';
 import * as z from 'zod';
 import type { Installation } from '../api/guard.js';
 import { UsageError } from '../common/errors.js';
-import { pluginRegistry } from '../plugins/builtin.js';
+import { CommandModules } from '../operator/modules/command.js';
+import { DEFAULT_SAMPLING } from '../model/acceptance/handler.js';
 import { locateModule } from '../plugins/module.js';
 import type { Sampling } from '../conversion/proof/prove.js';
-import { codeFinder } from '../tools/check/code.js';
 import { check, draft } from '../tools/check/index.js';
 import { printReport } from './reports/check.js';
 import { printSuggestions, suggest } from '../tools/check/suggest.js';
-import { loadModule } from '../plugins/code/load.js';
+import { commandThreads } from './threads/start.js';
 import { conclude, type Io } from './io.js';
 import { createLogger } from './logging.js';
 import { isError, printDiagnostic } from '../manifests/diagnostic.js';
@@ -61,9 +61,9 @@ export function addCheckCommand(program: Command, io: Io): void {
       '--samples <count>',
       'how many random objects of each version a conversion gets',
       wholeNumber(1, 10_000),
-      100,
+      DEFAULT_SAMPLING.samples,
     )
-    .option('--seed <number>', 'picks those objects', wholeNumber(0, 2 ** 31 - 1), 1)
+    .option('--seed <number>', 'picks those objects', wholeNumber(0, 2 ** 31 - 1), DEFAULT_SAMPLING.seed)
     .addOption(
       new Option('--suggest', 'print a draft of conversion rules for the CRDs, and no report').conflicts([
         'object',
@@ -85,14 +85,11 @@ async function printCheck(options: CheckOptions, io: Io): Promise<void> {
   if (options.hub !== undefined) throw new UsageError('--hub needs --suggest');
   if (filename.includes('-') && object.includes('-'))
     throw new UsageError('only one of -f and --object can read standard input');
-  const plugins = pluginRegistry(
-    (await Promise.all(plugin.map((module) => loadModule(locateModule(module, io.cwd))))).flat(),
-  );
   const logger = createLogger('error', io.stderr);
   const report = await check(await readManifests(filename, io), await readManifests(object, io), {
     cluster: { ...options, env: io.env },
-    plugins,
-    findInCode: codeFinder(options.allowPluginCode ?? false, logger),
+    modules: new CommandModules(commandThreads(logger), options.allowPluginCode),
+    pluginModules: plugin.map((module) => locateModule(module, io.cwd)),
     logger,
     installation: options,
     sampling: options,

@@ -3,8 +3,8 @@ import { duration, parseDuration } from '../api/duration.js';
 import { dnsLabel, dnsName } from '../api/fields.js';
 import { systemClock as clock } from '../common/clock.js';
 import { locateModule } from '../plugins/module.js';
-import { codeFinder } from '../tools/check/code.js';
-import { loadModule } from '../plugins/code/load.js';
+import { CommandModules } from '../operator/modules/command.js';
+import { commandThreads } from './threads/start.js';
 import { conclude, type Io } from './io.js';
 import { withClient } from '../kube/kubeconfig/connect.js';
 import { migrate } from '../tools/migrate/index.js';
@@ -62,7 +62,7 @@ async function printMigration(name: string, options: MigrateOptions, io: Io): Pr
     migrate(client, name, {
       ...options,
       settle: parseDuration(options.settle),
-      sources: () => sourcesOf(options, io),
+      sources: sourcesOf(options, io),
       clock,
       onWait: (ms) =>
         io.stderr.write(`Waiting ${Math.ceil(ms / 1000)}s for every API server to see the CRD's last edit\n`),
@@ -72,11 +72,10 @@ async function printMigration(name: string, options: MigrateOptions, io: Io): Pr
   conclude(io, options.output, report, () => printReport(report, plan));
 }
 
-async function sourcesOf({ plugin, allowPluginCode = false }: MigrateOptions, io: Io): Promise<Sources> {
-  const modules = plugin?.map((module) => loadModule(locateModule(module, io.cwd)));
+function sourcesOf({ plugin, allowPluginCode }: MigrateOptions, io: Io): Sources {
   return {
-    plugins: modules && (await Promise.all(modules)).flat(),
-    findInCode: codeFinder(allowPluginCode, createLogger('error', io.stderr)),
+    modules: new CommandModules(commandThreads(createLogger('error', io.stderr)), allowPluginCode),
+    pluginModules: plugin?.map((module) => locateModule(module, io.cwd)),
     note: (message) => io.stderr.write(printDiagnostic({ severity: 'note', message })),
   };
 }

@@ -32,8 +32,6 @@ export interface ConversionPlugin extends Plugin {
   conversion: Conversion;
   /** The versions that have a function. */
   versionsWithCode: string[];
-  /** Their functions, for `check` to wrap. */
-  code: Map<string, VersionCode>;
 }
 
 const optionalFunction = z
@@ -73,6 +71,5 @@ export function defineConversion<Hub = any, Spokes = Record<string, any>>({
     }),
     conversion,
     versionsWithCode: [...code.keys()],
-    code,
   };
 }

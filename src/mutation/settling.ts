@@ -5,7 +5,15 @@ import { isObject } from '../common/json.js';
 import { EVERY, isIndex } from '../common/pointer.js';
 import { overlap } from '../api/defaulting.js';
 import { feeds } from '../api/mutations/image.js';
-import { actsInside, NAMESPACE_OBJECT, type Step, targetOf, type Test } from '../api/mutations/step.js';
+import {
+  actsInside,
+  NAMESPACE_OBJECT,
+  opposedTests,
+  sameSubject,
+  type Step,
+  targetOf,
+  type Test,
+} from '../api/mutations/step.js';
 import { holdsAt, member } from '../api/mutations/where.js';
 
 export interface Unsettled {
@@ -64,9 +72,6 @@ const failsOnLiteral = (test: Test, writer: Step): boolean =>
   isOnLiteral(test, writer) &&
   !holdsAt(writer.action.value, test.path, targetOf(writer).length, test.passes);
 
-const sameSubject = (a: Test, b: Test): boolean =>
-  a.ofNamespace === b.ofNamespace && a.shared === b.shared && isDeepStrictEqual(a.path, b.path);
-
 const sameTest = (a: Test, b: Test): boolean =>
   sameSubject(a, b) && a.operator === b.operator && isDeepStrictEqual(a.values, b.values);
 
@@ -75,13 +80,6 @@ const follows = (b: Step, a: Step): boolean =>
   b.tests.every((test) =>
     isOnLiteral(test, a) ? !failsOnLiteral(test, a) : a.tests.some((other) => sameTest(test, other)),
   );
-
-const rejectsAll = (test: Test, { operator, values = [] }: Test): boolean =>
-  operator === 'DoesNotExist' ? !test.passes(undefined) : operator === 'In' && !values.some(test.passes);
-
-/** The tests of `a` that hold for no value for which those of `b` do. */
-export const opposedTests = (a: Step, b: Step): Test[] =>
-  a.tests.filter((x) => b.tests.some((y) => sameSubject(x, y) && (rejectsAll(x, y) || rejectsAll(y, x))));
 
 /** Whether at most one of the steps acts in a whole call, by a test of one field that no step writes. */
 const areExclusive = (a: Step, b: Step, steps: Step[]): boolean =>

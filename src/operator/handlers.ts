@@ -60,10 +60,10 @@ export class Handlers {
 
   constructor(private readonly options: HandlersOptions) {}
 
-  async check(webhook: Webhook): Promise<Refusal | undefined> {
+  async check(webhook: Webhook, inUse?: boolean): Promise<Refusal | undefined> {
     try {
       const module = await this.moduleOf(webhook);
-      if (module) return await module.checker.check(webhook);
+      if (module) return await module.checker.check(webhook, inUse);
       await (await loadHandler(webhook, this.options.environment)).release();
       return undefined;
     } catch (error) {

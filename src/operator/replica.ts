@@ -95,7 +95,7 @@ export async function startReplica(options: ReplicaOptions): Promise<Replica> {
     },
     setReady: () => (ready = true),
     setTime: (now) => clock.set(now),
-    check: (webhook) => handlers.check(webhook),
+    check: (...args) => handlers.check(...args),
     serve: (version) => handlers.serve(version),
     withdraw: (path) => handlers.withdraw(path),
     openPath: (path) => routes.open(path),

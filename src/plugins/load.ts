@@ -37,7 +37,8 @@ export class PluginError extends Error {
       | 'PluginFailed'
       | 'CodeDisabled'
       | 'InvalidCode'
-      | 'InvalidConversion',
+      | 'InvalidConversion'
+      | 'CRDMissing',
     message: string,
   ) {
     super(message);
@@ -63,7 +64,7 @@ export function unknownPlugin(name: string, plugins: Iterable<{ name: string }>)
   );
 }
 
-export const lacksPlugin = (name: string, exported: Plugin[]): PluginError =>
+export const lacksPlugin = (name: string, exported: { name: string }[]): PluginError =>
   new PluginError(
     'UnknownPlugin',
     `plugin.code has no plugin "${name}". It has ${exported.map((plugin) => plugin.name).join(', ')}.`,

@@ -8,7 +8,10 @@ import type { DenialStatus } from './denial.js';
 import { DEFAULT_LIMITS } from './limits.js';
 import type { AdmissionRequest, Cause } from './plugin.js';
 import { replyTo } from './reply.js';
-import type { Route } from './route.js';
+import type { Remote, Route } from './route.js';
+
+/** A handler on this thread, or on another. */
+export type Callee = Route | Pick<Remote, 'answer'>;
 
 export interface AdmissionResult<T = JsonObject> {
   verdict: 'allowed' | 'denied';
@@ -30,11 +33,11 @@ interface AdmissionResponse {
 /** Rejects if the handler fails. */
 export async function admitDirectly(
   request: AdmissionRequest,
-  route: Route,
+  callee: Callee,
   deadline: Deadline,
 ): Promise<AdmissionResult> {
   const review = { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', request };
-  const response = await send<AdmissionResponse>(review, route, deadline);
+  const response = await send<AdmissionResponse>(review, callee, deadline);
   const { status, warnings = [], auditAnnotations = {} } = response;
   const patch = response.patch ? (parseJson(fromBase64(response.patch)) as PatchOperation[]) : [];
   return {
@@ -53,22 +56,19 @@ export async function admitDirectly(
 export async function convertDirectly(
   object: JsonObject,
   desiredAPIVersion: string,
-  route: Route,
+  callee: Callee,
   deadline: Deadline,
 ): Promise<JsonObject> {
   const request = { uid: 'direct', desiredAPIVersion, objects: [object] };
   const review = { apiVersion: 'apiextensions.k8s.io/v1', kind: 'ConversionReview', request };
-  return (await send<{ convertedObjects: [JsonObject] }>(review, route, deadline)).convertedObjects[0];
+  return (await send<{ convertedObjects: [JsonObject] }>(review, callee, deadline)).convertedObjects[0];
 }
 
-async function send<Response>(review: object, route: Route, deadline: Deadline): Promise<Response> {
+async function send<Response>(review: object, callee: Callee, deadline: Deadline): Promise<Response> {
   const bytes = Buffer.from(printJson(review));
-  const { status, body, failure, stack } = await replyTo(
-    bytes,
-    { ...route, direct: true },
-    DEFAULT_LIMITS.depth,
-    deadline,
-  );
+  const { status, body, failure, stack } = await ('answer' in callee
+    ? callee.answer(bytes, deadline)
+    : replyTo(bytes, { ...callee, direct: true }, DEFAULT_LIMITS.depth, deadline));
   if (status === 200 && failure === undefined) return (parseJson(body) as { response: Response }).response;
   throw Object.assign(new Error(failure ?? body), stack && { stack });
 }

@@ -1,14 +1,18 @@
 // `webhookset/testing`: calls a plugin through the server's own code, with no cluster and no port.
 import * as z from 'zod';
 import { systemClock } from '../common/clock.js';
+import { digest } from '../common/digest.js';
 import { asStored, type JsonObject } from '../common/json.js';
 import type { Logger } from '../common/logger.js';
 import type { Client } from '../kube/client.js';
-import { initPlugin } from '../plugins/load.js';
-import { apiVersionOf, type Catalog } from '../schema/catalog.js';
+import type { Crd } from '../kube/resources.js';
+import { judgeHandler, type StartedHandler, startedHere } from '../model/acceptance/handler.js';
+import { factsOf } from '../plugins/facts.js';
+import { initPlugin, PluginError } from '../plugins/load.js';
+import { apiVersionOf, type Catalog, resourceName } from '../schema/catalog.js';
 import type { CrdLike } from '../schema/custom.js';
 import { type Deadline, within } from '../server/deadlines.js';
-import { admitDirectly, type AdmissionResult, convertDirectly } from '../server/direct.js';
+import { admitDirectly, type AdmissionResult, type Callee, convertDirectly } from '../server/direct.js';
 import { DEFAULT_LIMITS } from '../server/limits.js';
 import type { Handler, Plugin } from '../server/plugin.js';
 import type { Route } from '../server/route.js';
@@ -57,17 +61,21 @@ export const validate = <T extends object = JsonObject>(
   options: AdmissionTestOptions = {},
 ): Promise<AdmissionResult<T>> => admit('Validating', plugin, object, options);
 
-/** Resolves to the object in `toVersion`, such as `v2`. Rejects if the plugin cannot start, or the call fails. */
+/**
+ * Resolves to the object in `toVersion`, such as `v2`. Rejects if the plugin cannot start, if the operator would
+ * refuse it for its CRD in `options.crds`, or if the call fails.
+ */
 export async function convert<T extends object = JsonObject>(
   plugin: Subject,
   object: object,
   toVersion: string,
   options: TestOptions = {},
 ): Promise<T> {
-  const { group } = kindOf(object);
+  const { group, kind } = kindOf(object);
+  const crd = options.crds?.findLast(({ spec }) => spec.group === group && spec.names.kind === kind);
   const apiVersion = toVersion.includes('/') ? toVersion : apiVersionOf({ group, version: toVersion });
-  return (await run('Conversion', plugin, await catalogOf(options), options, (route, deadline) =>
-    convertDirectly(object as JsonObject, apiVersion, route, deadline),
+  return (await run('Conversion', plugin, await catalogOf(options), { ...options, crd }, (callee, deadline) =>
+    convertDirectly(object as JsonObject, apiVersion, callee, deadline),
   )) as T;
 }
 
@@ -79,18 +87,21 @@ async function admit<T extends object>(
 ): Promise<AdmissionResult<T>> {
   const catalog = await catalogOf(options);
   const request = await requestFor(object, options.request ?? {}, catalog);
-  return (await run(type, plugin, catalog, options, (route, deadline) =>
-    admitDirectly(request, route, deadline),
+  return (await run(type, plugin, catalog, options, (callee, deadline) =>
+    admitDirectly(request, callee, deadline),
   )) as AdmissionResult<T>;
 }
+
+/** The CRD for which a plugin last passed, so that its round trips are not made again for each call. */
+const passedFor = new WeakMap<Plugin, string>();
 
 /** Starts the handler for one call, and disposes of it. */
 async function run<T>(
   type: Route['type'],
   subject: Subject,
   schemas: Catalog,
-  options: TestOptions,
-  call: (route: Route, deadline: Deadline) => Promise<T>,
+  { crd, ...options }: TestOptions & { crd?: CrdLike },
+  call: (callee: Callee, deadline: Deadline) => Promise<T>,
 ): Promise<T> {
   const { config = {}, flags = {}, logger = SILENT, timeoutMs = DEFAULT_LIMITS.callMs } = options;
   const plugin: Plugin =
@@ -99,9 +110,23 @@ async function run<T>(
   if (stray !== undefined) throw new TypeError(`plugin "${plugin.name}" has no flag "${stray}"`);
   const caches = fakeCaches(plugin.wants?.caches, options.caches);
   const environment = { flags, logger, schemas, caches, client: options.client as Client | undefined };
-  const { handler, release } = await initPlugin(plugin, type, asStored(config), environment);
-  const route = { type, handler, schemas, logger, revision: '' };
-  return within(systemClock, timeoutMs, (deadline) => call(route, deadline)).finally(release);
+  const key = digest(crd ?? null);
+  const { refusal, started } = await judgeHandler({
+    plugin: factsOf(plugin),
+    crd: crd && ({ metadata: { name: resourceName({ ...crd.spec, ...crd.spec.names }) }, ...crd } as Crd),
+    inUse: passedFor.get(plugin) === key,
+    start: async () =>
+      startedHere(type, await initPlugin(plugin, type, asStored(config), environment), environment),
+  });
+  try {
+    if (refusal) throw new PluginError(refusal.reason, refusal.message);
+    passedFor.set(plugin, key);
+    return await within(systemClock, timeoutMs, (deadline) =>
+      call((started as StartedHandler).callee, deadline),
+    );
+  } finally {
+    await started?.release();
+  }
 }
 
 let builtIn: Promise<Catalog> | undefined;

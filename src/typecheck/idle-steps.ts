@@ -3,7 +3,6 @@ import { isDeepStrictEqual } from 'node:util';
 import { overlap } from '../api/defaulting.js';
 import { invalidLiteral } from '../api/literals.js';
 import { podListKeys, podPathsFor } from '../api/mutations/pod.js';
-import { opposedTests } from '../mutation/settling.js';
 import {
   expandSource,
   NAMESPACE_OBJECT,
@@ -11,6 +10,7 @@ import {
   type Step,
   stepOf,
   type Test,
+  opposedTests,
 } from '../api/mutations/step.js';
 import { member } from '../api/mutations/where.js';
 import { allows } from '../api/reach.js';

@@ -3,7 +3,6 @@ import type { DefaultRule } from '../api/backends.js';
 import { overlap } from '../api/defaulting.js';
 import { invalidLiteral } from '../api/literals.js';
 import { podPathOf } from '../api/mutations/pod.js';
-import { asDefault } from '../mutation/refusals.js';
 import type { Mutation, WhereTest } from '../api/mutations/schema.js';
 import {
   type Action,
@@ -14,6 +13,7 @@ import {
   stepOf,
   targetOf,
   usesPod,
+  asDefault,
 } from '../api/mutations/step.js';
 import { placeholdersOf } from '../api/mutations/template.js';
 import { member, predicateOf, textOf, type Value } from '../api/mutations/where.js';

@@ -9,8 +9,8 @@ import { eventually } from './wait.js';
 export const BIN = join(ROOT, 'dist/webhookset.js');
 
 /** Runs the built command to its end. */
-export async function webhookset(args, { env = {}, input = '' } = {}) {
-  const child = spawn(process.execPath, [BIN, ...args], { env: { PATH: process.env.PATH, ...env } });
+export async function webhookset(args, { env = {}, input = '', cwd = undefined } = {}) {
+  const child = spawn(process.execPath, [BIN, ...args], { cwd, env: { PATH: process.env.PATH, ...env } });
   const output = { stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr'])
     child[name].setEncoding('utf8').on('data', (text) => (output[name] += text));

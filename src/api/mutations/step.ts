@@ -1,6 +1,8 @@
 // A step or a default, parsed once for the engine, the type check and the check that steps settle.
+import { isDeepStrictEqual } from 'node:util';
 import type { Json } from '../../common/json.js';
-import { EVERY, parsePointer, selectsItems } from '../../common/pointer.js';
+import { EVERY, parsePointer, printPointer, selectsItems } from '../../common/pointer.js';
+import type { DefaultRule } from '../backends.js';
 import { overlap } from '../defaulting.js';
 import { canonicalPrefix, type Rewrite } from './image.js';
 import { toLabelValue } from './label.js';
@@ -120,3 +122,22 @@ export const targetOf = ({ path, action }: Step): string[] =>
 /** Whether `step` changes items of the list at `path`, as against adding or removing them. */
 export const actsInside = (step: Step, path: string[]): boolean =>
   overlap(step.path, path) && step.path.length > path.length + Number(step.action.type === 'remove');
+
+/** The default that writes the same field, for the checks that the two backends share. */
+export function asDefault(step: Step): DefaultRule {
+  const { action, overwrite } = step;
+  const path = printPointer(targetOf(step));
+  if (action.type === 'valueFrom') return { path, overwrite, valueFrom: printPointer(action.source) };
+  if ('value' in action) return { path, overwrite, value: action.value };
+  return { path, overwrite: overwrite || action.type !== 'template' };
+}
+
+export const sameSubject = (a: Test, b: Test): boolean =>
+  a.ofNamespace === b.ofNamespace && a.shared === b.shared && isDeepStrictEqual(a.path, b.path);
+
+const rejectsAll = (test: Test, { operator, values = [] }: Test): boolean =>
+  operator === 'DoesNotExist' ? !test.passes(undefined) : operator === 'In' && !values.some(test.passes);
+
+/** The tests of `a` that hold for no value for which those of `b` do. */
+export const opposedTests = (a: Step, b: Step): Test[] =>
+  a.tests.filter((x) => b.tests.some((y) => sameSubject(x, y) && (rejectsAll(x, y) || rejectsAll(y, x))));

@@ -1,6 +1,6 @@
 import { isError, printDiagnostic } from '../../manifests/diagnostic.js';
 import { count, printable } from '../../common/terminal.js';
-import type { ConversionReport } from '../../tools/check/conversion.js';
+import type { ConversionReport } from '../../tools/check/sets.js';
 import { changeLines } from '../../common/diff.js';
 import type { Effect } from '../../tools/check/effect.js';
 import type { CheckReport } from '../../tools/check/index.js';

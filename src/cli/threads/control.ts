@@ -9,8 +9,7 @@ import type { ServingSide } from '../../operator/replica.js';
 import { Channel } from '../../operator/threads/channel.js';
 import { type LogSink, threadLogger } from '../../operator/threads/log.js';
 import type { ThreadData } from '../../operator/threads/thread.js';
-import { requireKubeConfig, signIn } from '../../kube/kubeconfig/connect.js';
-import { KubectlConfig } from '../../kube/kubeconfig/config.js';
+import { credentialsOf, requireKubeConfig, signIn } from '../../kube/kubeconfig/connect.js';
 import type { Credentials } from '../../kube/kubeconfig/access.js';
 import type { ControlSettings } from './start.js';
 
@@ -23,7 +22,7 @@ const main = new Channel<ServingSide & LogSink>(port);
 
 const serving: ServingSide = {
   listen: () => main.call('listen'),
-  check: (webhook) => main.call('check', webhook),
+  check: (...args) => main.call('check', ...args),
   serve: (version) => main.call('serve', version),
   withdraw: (path) => main.notify('withdraw', path),
   openPath: (path) => main.notify('openPath', path),
@@ -47,8 +46,7 @@ main.offer({
         registry: new Registry(),
       }),
     );
-    const file = kubeConfig instanceof KubectlConfig ? kubeConfig.file : undefined;
-    return { cluster: kubeConfig.getCurrentCluster(), file };
+    return credentialsOf(kubeConfig);
   },
 });
 

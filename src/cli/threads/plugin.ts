@@ -1,24 +1,27 @@
 // The entry point of a plugin module's thread.
 import { Console } from 'node:console';
+import { Writable } from 'node:stream';
 import { inspect } from 'node:util';
 import { workerData } from 'node:worker_threads';
 import { systemClock as clock } from '../../common/clock.js';
 import { messageOf } from '../../common/errors.js';
-import { connectHandlers } from '../../operator/cluster.js';
-import type { ModuleOwner } from '../../operator/modules/protocol.js';
-import { ModuleWorker } from '../../operator/modules/worker.js';
+import { connectHandlers, type HandlerCluster } from '../../operator/cluster.js';
+import type { Connectable, ModuleOwner } from '../../operator/modules/protocol.js';
+import { ModuleWorker, type WorkerEnvironment } from '../../operator/modules/worker.js';
 import { Channel } from '../../operator/threads/channel.js';
 import { threadLogger } from '../../operator/threads/log.js';
 import type { ThreadData } from '../../operator/threads/thread.js';
 import { PluginError } from '../../plugins/load.js';
+import { kindName } from '../../schema/catalog.js';
+import type { Schema, SchemaSource } from '../../schema/schema.js';
 import type { Plugin } from '../../server/plugin.js';
 import { Secrecy, WITHHELD, withheldError } from '../../server/secrecy.js';
 import { loadModule } from '../../plugins/code/load.js';
-import { lazyAccess } from '../../kube/kubeconfig/access.js';
+import { type Credentials, lazyAccess } from '../../kube/kubeconfig/access.js';
 import type { PluginSettings } from './start.js';
 
 const { port, settings, seenSecret } = workerData as ThreadData<PluginSettings>;
-const { source, flags, credentials, logLevel } = settings;
+const { source, flags, credentials, forCommand, logLevel } = settings;
 const main = new Channel<ModuleOwner>(port);
 const logger = threadLogger(main, logLevel);
 const secrecy = new Secrecy(seenSecret);
@@ -26,8 +29,14 @@ for (const stream of [process.stdout, process.stderr])
   secrecy.guard(stream, () =>
     logger.info(`The plugin wrote to the console; ${WITHHELD}`, { module: source.name }),
   );
-// A thread that only describes its module may be a command's, whose standard output is a report.
-if (!credentials) globalThis.console = new Console(process.stderr);
+if (!credentials) {
+  // A command's standard output is its report. The thread's own streams would lose what precedes an endless loop.
+  const write = (text: Buffer, _: unknown, done: () => void): void => {
+    main.notify('print', String(text));
+    done();
+  };
+  globalThis.console = new Console(new Writable({ write }));
+}
 
 // Code that can never load refuses each webhook. After any other failure this never settles: the main thread ends
 // this one, and with it every call.
@@ -37,13 +46,33 @@ const plugins = new Promise<Plugin[]>((resolve, refuse) => {
   );
 });
 plugins.catch(() => undefined);
-const cluster = credentials && connectHandlers(lazyAccess(credentials, process.env), clock, logger);
-main.offer(new ModuleWorker(plugins, { ...cluster, flags, clock, logger, secrecy }));
+const connect = (given: Credentials): HandlerCluster =>
+  connectHandlers(lazyAccess(given, process.env), clock, logger);
 
-// What a plugin throws from a timer or a stray promise is logged, and its other calls go on.
-process.on('uncaughtException', (error) =>
-  logger.error('Uncaught exception', {
-    module: source.name,
-    error: secrecy.hasSeenSecret ? withheldError(error) : inspect(error),
-  }),
-);
+if (forCommand) {
+  // The command knows the CRDs in its files, too.
+  const known = new Map<string, Promise<Schema | undefined>>();
+  const schemaOf: SchemaSource['schemaOf'] = (kind) => {
+    const schema = known.get(kindName(kind)) ?? main.call('schemaOf', kind);
+    known.set(kindName(kind), schema);
+    return schema;
+  };
+  const environment: WorkerEnvironment = { flags, clock, logger, schemas: { schemaOf }, direct: true };
+  main.offer(new ModuleWorker(plugins, environment));
+  main.offer({
+    connect(given) {
+      if (!environment.client) Object.assign(environment, connect(given), { schemas: { schemaOf } });
+    },
+  } satisfies Connectable);
+} else {
+  main.offer(
+    new ModuleWorker(plugins, { ...(credentials && connect(credentials)), flags, clock, logger, secrecy }),
+  );
+  // What a plugin throws from a timer or a stray promise is logged, and its other calls go on.
+  process.on('uncaughtException', (error) =>
+    logger.error('Uncaught exception', {
+      module: source.name,
+      error: secrecy.hasSeenSecret ? withheldError(error) : inspect(error),
+    }),
+  );
+}

@@ -3,7 +3,7 @@ import { systemClock as clock } from '../../common/clock.js';
 import type { Logger } from '../../common/logger.js';
 import type { Settings } from '../../controllers/context.js';
 import { threadMemory, watchMemory } from '../../operator/modules/memory.js';
-import type { ModuleMethods, StartModule } from '../../operator/modules/protocol.js';
+import type { ModuleThread, StartModule } from '../../operator/modules/protocol.js';
 import type { ControlSide, ServingSide } from '../../operator/replica.js';
 import { Crash, Thread } from '../../operator/threads/thread.js';
 import type { ModuleSource } from '../../plugins/module.js';
@@ -23,8 +23,10 @@ export interface ControlSettings extends Installation {
 export interface PluginSettings {
   source: ModuleSource;
   flags: Record<string, string>;
-  /** Absent for a thread that only describes its module. */
+  /** Absent unless the thread is a replica's. */
   credentials?: Credentials;
+  /** For `check` and `migrate`. */
+  forCommand?: true;
   logLevel: string;
 }
 
@@ -78,7 +80,7 @@ export const pluginThreads =
   (settings: Omit<PluginSettings, 'source'>, logger: Logger): StartModule =>
   (source, onCrash) => {
     const name = `plugin module ${source.name}`;
-    const thread = new Thread<ModuleMethods>({
+    const thread: ModuleThread = new Thread({
       name,
       entry: entryOf('plugin'),
       settings: { ...settings, source },
@@ -88,7 +90,10 @@ export const pluginThreads =
       clock,
       logger,
     });
-    thread.channel.offer({ cannotLoad: (message: string) => thread.crash(new Crash('load', message)) });
+    thread.channel.offer({
+      cannotLoad: (message: string) => thread.crash(new Crash('load', message)),
+      print: (text: string) => void process.stderr.write(text),
+    });
     const mib = pluginMemory();
     const unwatch = watchMemory({
       limit: mib * MIB,
@@ -102,3 +107,6 @@ export const pluginThreads =
     thread.ended.addEventListener('abort', unwatch);
     return thread;
   };
+
+export const commandThreads = (logger: Logger): StartModule =>
+  pluginThreads({ flags: {}, logLevel: 'error', forCommand: true }, logger);

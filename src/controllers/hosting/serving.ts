@@ -27,8 +27,8 @@ export interface HostedVersion {
 
 /** The side of a replica that answers calls, as the controllers see it. All that passes is plain data, in order. */
 export interface Serving {
-  /** Starts the webhook's handler and drops it again. */
-  check(webhook: Webhook): Promise<Refusal | undefined>;
+  /** Tries the webhook's handler and drops it again. `inUse` is as for `judgeHandler`. */
+  check(webhook: Webhook, inUse?: boolean): Promise<Refusal | undefined>;
   /** Starts the handler of a plain path. If that is refused, the one before it keeps answering. */
   serve(version: HostedVersion): Promise<Refusal | undefined>;
   withdraw(path: string): void;

@@ -1,13 +1,14 @@
 import { describeIssues } from '../../api/fields.js';
 import { type Finding, finding, categoryOf, isDone, type Reason } from '../../api/reasons.js';
-import { isHosted, type Webhook, webhook as webhookSchema } from '../../api/webhook.js';
+import { isHosted, type Webhook } from '../../api/webhook.js';
 import { backoff, type Clock, sleep } from '../../common/clock.js';
 import { digest } from '../../common/digest.js';
 import { memoize } from '../../common/memo.js';
 import { describe } from '../../kube/resources.js';
 import { hasCode } from '../../kube/transport.js';
 import { webhookOf } from '../../manifests/ownership.js';
-import { parseBundle } from '../../pki/certificate.js';
+import { convertsAlike } from '../../model/acceptance/handler.js';
+import { judgeSpec } from '../../model/acceptance/spec.js';
 import type { Refusal } from '../../plugins/load.js';
 import type { Poll } from '../../runtime/poll.js';
 import type { Run } from '../../runtime/reconciler.js';
@@ -35,6 +36,7 @@ const PLUGIN_REASONS: Record<Refusal['reason'], Reason> = {
   CodeDisabled: 'PluginCodeDisabled',
   InvalidCode: 'InvalidSpec',
   InvalidConversion: 'InvalidConversion',
+  CRDMissing: 'CRDMissing',
 };
 
 const invalid = (cause: string): Finding => finding('InvalidSpec', `${cause}. Correct the webhook.`);
@@ -42,17 +44,15 @@ const invalid = (cause: string): Finding => finding('InvalidSpec', `${cause}. Co
 /** The checks that need nothing but the webhook. */
 const validateStatically = memoize((webhook: Webhook): Finding | undefined => {
   if (!isSupported(webhook)) return UNSUPPORTED;
-  const { error } = webhookSchema.safeParse(webhook);
-  if (error) return invalid(describeIssues(error));
-  if (webhook.tls?.caBundle && parseBundle(webhook.tls.caBundle).length === 0) {
-    return invalid('tls.caBundle holds no PEM certificate; it takes the text itself, not its base64');
-  }
-  return undefined;
+  const issues = judgeSpec(webhook);
+  return issues.length > 0 ? invalid(describeIssues({ issues })) : undefined;
 });
 
 interface DryRun {
   webhook: Webhook;
   acceptedBefore: boolean;
+  /** Its accepted version converts alike. */
+  inUse: boolean;
   /** The set's webhooks. A configuration of any other of the set is there to be taken over. */
   siblings: Set<string>;
 }
@@ -61,7 +61,7 @@ interface DryRun {
 async function dryRun(
   context: Context,
   target: SetTarget,
-  { webhook, acceptedBefore, siblings }: DryRun,
+  { webhook, acceptedBefore, inUse, siblings }: DryRun,
   previous: Finding | undefined,
 ): Promise<Finding> {
   const { client, settings, serving } = context;
@@ -73,7 +73,7 @@ async function dryRun(
     if (taken) throw nameConflict(describe(resource, metadata));
   };
   try {
-    const refusal = isHosted(webhook) && (await serving.check(webhook));
+    const refusal = isHosted(webhook) && (await serving.check(webhook, inUse));
     if (refusal) return finding(PLUGIN_REASONS[refusal.reason], refusal.message);
     if (acceptedBefore) return ACCEPTED;
     const candidate = { webhook, clientConfig: addressOf(target.set, webhook, settings) };
@@ -145,11 +145,12 @@ export async function validateWebhooks(
     }
     const accepted = entries.find(({ name }) => name === webhook.name)?.current;
     const acceptedBefore = accepted !== undefined && revisionOf(accepted) === revision;
+    const inUse = convertsAlike(webhook, accepted);
     const inputs = (await kindOf(webhook).dryRunInputs?.(run, webhook)) ?? '';
     const poll = run.poll<Finding>(
       `dry run ${target.uid} ${revision} ${inputs} ${webhook.configurationName ? digest([...siblings]) : ''}`,
       {
-        run: (previous) => dryRun(context, target, { webhook, acceptedBefore, siblings }, previous),
+        run: (previous) => dryRun(context, target, { webhook, acceptedBefore, inUse, siblings }, previous),
         delay: ({ reason }, repeats) =>
           categoryOf(reason) === 'waiting'
             ? backoff(repeats, 250, reason === 'Forbidden' ? 30_000 : 5000)

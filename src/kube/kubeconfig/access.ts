@@ -1,6 +1,5 @@
 import type { Cluster } from '@kubernetes/client-node';
 import type { ClusterAccess } from '../transport.js';
-import type { Io } from '../../cli/io.js';
 import type { KubeconfigFile } from './file.js';
 
 /** The kubeconfig as the control thread read it at the start, so that every thread talks to the same cluster. */
@@ -11,7 +10,7 @@ export interface Credentials {
 }
 
 /** Loads client-node with the first request, which most threads never make. */
-export function lazyAccess({ cluster, file }: Credentials, env: Io['env']): ClusterAccess {
+export function lazyAccess({ cluster, file }: Credentials, env: NodeJS.ProcessEnv): ClusterAccess {
   let config: ClusterAccess | undefined;
   return {
     getCurrentCluster: () => cluster,

@@ -5,6 +5,7 @@ import { type Clock, systemClock } from '../../common/clock.js';
 import { messageOf } from '../../common/errors.js';
 import { Client } from '../client.js';
 import { hasCode, Transport } from '../transport.js';
+import type { Credentials } from './access.js';
 import { inClusterConfig, KubectlConfig } from './config.js';
 import { mergeKubeconfigs, readKubeconfig } from './file.js';
 
@@ -41,6 +42,11 @@ export async function signIn(config: KubeConfig): Promise<KubeConfig> {
   if (config instanceof KubectlConfig) await config.signIn();
   return config;
 }
+
+export const credentialsOf = (config: KubeConfig): Credentials => ({
+  cluster: config.getCurrentCluster(),
+  file: config instanceof KubectlConfig ? config.file : undefined,
+});
 
 /** Which cluster a command is to use. */
 export interface ClusterChoice {

@@ -36,13 +36,15 @@ export class ModuleChecker {
     private readonly options: RunnerOptions,
   ) {}
 
-  async check(webhook: Webhook): Promise<Refusal | undefined> {
+  async check(webhook: Webhook, inUse?: boolean): Promise<Refusal | undefined> {
     const { clock } = this.options;
     const key = digest([webhook.type, webhook.plugin]);
     const suspect = this.suspects.get(key);
     if (suspect && clock.monotonic() < suspect.retryAt) return suspect.refusal;
     try {
-      return await (suspect ? this.oneAtATime(() => this.checkAlone(webhook)) : this.checkTogether(webhook));
+      return await (suspect
+        ? this.oneAtATime(() => this.checkAlone(webhook, inUse))
+        : this.checkTogether(webhook, inUse));
     } catch (error) {
       const crashes = (suspect?.crashes ?? 0) + 1;
       const refusal = refusalOf(error);
@@ -60,7 +62,7 @@ export class ModuleChecker {
     this.thread = undefined;
   }
 
-  private async checkTogether(webhook: Webhook): Promise<Refusal | undefined> {
+  private async checkTogether(webhook: Webhook, inUse?: boolean): Promise<Refusal | undefined> {
     const { start, onCrash, clock } = this.options;
     this.cancelIdle?.();
     this.thread ??= start(this.source, (crash) => {
@@ -70,7 +72,7 @@ export class ModuleChecker {
     this.checks++;
     let idle = IDLE;
     try {
-      const refusal = await this.thread.channel.call('check', webhook);
+      const refusal = await this.thread.channel.call('check', webhook, inUse);
       if (!refusal && 'code' in this.source) idle = IDLE_AFTER_GOOD_CODE;
       return refusal;
     } finally {
@@ -79,8 +81,8 @@ export class ModuleChecker {
   }
 
   /** Uses a thread of its own, so that another config's crash is not blamed on this one. */
-  private async checkAlone(webhook: Webhook): Promise<Refusal | undefined> {
+  private async checkAlone(webhook: Webhook, inUse?: boolean): Promise<Refusal | undefined> {
     const thread = this.options.start(this.source, (crash) => this.options.onCrash(crash, []));
-    return thread.channel.call('check', webhook).finally(() => thread.stop());
+    return thread.channel.call('check', webhook, inUse).finally(() => thread.stop());
   }
 }

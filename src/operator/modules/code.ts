@@ -32,7 +32,7 @@ export class CodeModules {
 
   of(code: string): ModuleThreads {
     return {
-      checker: { check: (webhook) => this.check(code, webhook) },
+      checker: { check: (webhook, inUse) => this.check(code, webhook, inUse) },
       runner: { load: (version) => this.load(code, version) },
     };
   }
@@ -42,10 +42,10 @@ export class CodeModules {
     for (const module of this.modules.values()) module.stop();
   }
 
-  private check(code: string, webhook: Webhook): Promise<Refusal | undefined> {
+  private check(code: string, webhook: Webhook, inUse?: boolean): Promise<Refusal | undefined> {
     return this.inTurn(code, () => {
       const { value, release } = this.borrow(code);
-      return value.checker.check(webhook).finally(release);
+      return value.checker.check(webhook, inUse).finally(release);
     });
   }
 

@@ -1,8 +1,12 @@
 import type { Webhook } from '../../api/webhook.js';
 import type { LogFields } from '../../common/logger.js';
 import type { PluginSummary } from '../../plugins/builtin.js';
+import type { Credentials } from '../../kube/kubeconfig/access.js';
+import type { Remark } from '../../manifests/diagnostic.js';
+import type { PluginFacts } from '../../plugins/facts.js';
 import type { Refusal } from '../../plugins/load.js';
 import type { ModuleSource } from '../../plugins/module.js';
+import type { SchemaSource } from '../../schema/schema.js';
 import type { Reply } from '../../server/route.js';
 import type { LogSink } from '../threads/log.js';
 import type { Crash, Thread } from '../threads/thread.js';
@@ -10,7 +14,9 @@ import type { Crash, Thread } from '../threads/thread.js';
 /** What the main thread calls on a plugin module's thread. */
 export interface ModuleMethods {
   describe(): Promise<PluginSummary[]>;
-  check(webhook: Webhook): Promise<Refusal | undefined>;
+  facts(): Promise<PluginFacts[]>;
+  configRemarks(plugin: string, config: unknown): Promise<Remark[]>;
+  check(webhook: Webhook, inUse?: boolean): Promise<Refusal | undefined>;
   load(id: number, webhook: Webhook, logFields: LogFields): Promise<Refusal | undefined>;
   answer(id: number, body: Uint8Array, call: number): Reply | Promise<Reply>;
   /** That call has missed its deadline. */
@@ -19,11 +25,18 @@ export interface ModuleMethods {
   holdsMoreThan(bytes: number): boolean;
 }
 
+/** A command learns of its cluster while the module loads. */
+export interface Connectable {
+  connect(credentials: Credentials): void;
+}
+
 /** What a plugin module's thread calls on the main thread. */
-export interface ModuleOwner extends LogSink {
+export interface ModuleOwner extends LogSink, SchemaSource {
+  /** Writes to standard error, in order with the thread's answers. */
+  print(text: string): void;
   cannotLoad(message: string): void;
 }
 
-export type ModuleThread = Thread<ModuleMethods>;
+export type ModuleThread = Thread<ModuleMethods & Connectable>;
 
 export type StartModule = (source: ModuleSource, onCrash: (crash: Crash) => void) => ModuleThread;

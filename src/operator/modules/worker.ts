@@ -1,18 +1,16 @@
-import { fieldPath } from '../../api/fields.js';
 import type { Webhook } from '../../api/webhook.js';
 import type { LogFields } from '../../common/logger.js';
 import { crds } from '../../kube/resources.js';
 import { type PluginSummary, summarize } from '../../plugins/builtin.js';
-import { isConversionPlugin } from '../../conversion/define.js';
-import { checkRules } from '../../conversion/index.js';
+import type { Remark } from '../../manifests/diagnostic.js';
 import {
-  hostedTypeOf,
-  initPlugin,
-  lacksPlugin,
-  type LoadedHandler,
-  type Refusal,
-  refusalOf,
-} from '../../plugins/load.js';
+  crdMissing,
+  judgeHandler,
+  type StartedHandler,
+  startedHere,
+} from '../../model/acceptance/handler.js';
+import { configRemarks, factsOf, type PluginFacts } from '../../plugins/facts.js';
+import { hostedTypeOf, initPlugin, lacksPlugin, type Refusal, refusalOf } from '../../plugins/load.js';
 import { Deadline } from '../../server/deadlines.js';
 import { DEFAULT_LIMITS } from '../../server/limits.js';
 import type { Plugin } from '../../server/plugin.js';
@@ -21,48 +19,53 @@ import type { Reply, Route } from '../../server/route.js';
 import { holdsMoreThan } from './memory.js';
 import type { ModuleMethods } from './protocol.js';
 
-type Environment = Parameters<typeof initPlugin>[3];
+export type WorkerEnvironment = Parameters<typeof initPlugin>[3] & Pick<Route, 'direct'>;
 
 /** Runs the handlers of one plugin module, on the module's own thread. */
 export class ModuleWorker implements ModuleMethods {
   readonly holdsMoreThan = holdsMoreThan;
-  private readonly loads = new Map<number, Promise<LoadedHandler>>();
+  private readonly loads = new Map<number, Promise<StartedHandler<Route>>>();
   private readonly routes = new Map<number, Route>();
   /** Of the calls that wait for something. */
   private readonly deadlines = new Map<number, Deadline>();
 
   constructor(
     private readonly plugins: Promise<Plugin[]>,
-    private readonly environment: Environment,
+    private readonly environment: WorkerEnvironment,
   ) {}
 
   async describe(): Promise<PluginSummary[]> {
     return (await this.plugins).map((plugin) => summarize(plugin, this.environment.flags));
   }
 
-  async check(webhook: Webhook): Promise<Refusal | undefined> {
+  async facts(): Promise<PluginFacts[]> {
+    return (await this.plugins).map(factsOf);
+  }
+
+  async configRemarks(name: string, config: unknown): Promise<Remark[]> {
+    return configRemarks(await this.find({ name }), config);
+  }
+
+  async check(webhook: Webhook, inUse = false): Promise<Refusal | undefined> {
     try {
-      const { release } = await this.init(webhook, { webhook: webhook.name });
-      await release();
-      return await this.checkRules(webhook);
+      const plugin = factsOf(await this.find(webhook.plugin));
+      const name = plugin.conversion && webhook.crd;
+      const crd = name ? await this.environment.client?.get(crds, name) : undefined;
+      // Once accepted, its rules would count as in use without ever having been judged.
+      if (name && !crd && !inUse) return { reason: 'CRDMissing', message: crdMissing(name).message };
+      const start = (): Promise<StartedHandler> => this.start(webhook, { webhook: webhook.name });
+      const { refusal, started } = await judgeHandler({ plugin, crd, inUse, start });
+      await started?.release();
+      return refusal;
     } catch (error) {
       return refusalOf(error);
     }
   }
 
   load(id: number, webhook: Webhook, logFields: LogFields): Promise<Refusal | undefined> {
-    const loading = this.init(webhook, logFields).then((loaded) => {
-      const { schemas, secrecy } = this.environment;
-      const logger = this.environment.logger.child(logFields);
-      this.routes.set(id, {
-        type: hostedTypeOf(webhook),
-        handler: loaded.handler,
-        revision: '',
-        schemas,
-        secrecy,
-        logger,
-      });
-      return loaded;
+    const loading = this.start(webhook, logFields).then((started) => {
+      this.routes.set(id, started.callee);
+      return started;
     });
     this.loads.set(id, loading);
     return loading.then(() => undefined, refusalOf);
@@ -97,26 +100,22 @@ export class ModuleWorker implements ModuleMethods {
     return loading.then(() => this.reply(id, body, deadline), failed);
   }
 
-  /** The rules in a plugin must fit the CRD, like those of a `conversion` stanza. */
-  private async checkRules({ plugin: reference, crd: name }: Webhook): Promise<Refusal | undefined> {
-    const plugin = (await this.plugins).find((one) => one.name === reference?.name);
-    if (!plugin || !name || !isConversionPlugin(plugin)) return undefined;
-    const crd = await this.environment.client?.get(crds, name);
-    const problems = (crd ? checkRules(plugin.conversion, crd) : []).map(
-      ({ path, message }) => `${fieldPath(path)}: ${message}`,
-    );
-    if (problems.length === 0) return undefined;
-    return { reason: 'InvalidConversion', message: `In plugin "${plugin.name}", ${problems.join('; ')}` };
-  }
-
-  private async init(webhook: Webhook, logFields: LogFields): Promise<LoadedHandler> {
-    const reference = webhook.plugin;
+  private async find(reference: Webhook['plugin']): Promise<Plugin> {
     const plugins = await this.plugins;
     const plugin = plugins.find(({ name }) => name === reference?.name);
     if (!plugin && reference?.code) throw lacksPlugin(reference.name, plugins);
     if (!plugin) throw new Error(`its module has changed, and lacks the plugin "${reference?.name}"`);
-    const { environment } = this;
-    const logger = environment.logger.child(logFields);
-    return initPlugin(plugin, hostedTypeOf(webhook), reference?.config ?? {}, { ...environment, logger });
+    return plugin;
+  }
+
+  private async start(webhook: Webhook, logFields: LogFields): Promise<StartedHandler<Route>> {
+    const type = hostedTypeOf(webhook);
+    const environment = { ...this.environment, logger: this.environment.logger.child(logFields) };
+    const plugin = await this.find(webhook.plugin);
+    return startedHere(
+      type,
+      await initPlugin(plugin, type, webhook.plugin?.config ?? {}, environment),
+      environment,
+    );
   }
 }

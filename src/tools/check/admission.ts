@@ -6,7 +6,7 @@ import { configurationName } from '../../api/names.js';
 import { backendClass } from '../../api/webhook.js';
 import type { JsonObject } from '../../common/json.js';
 import { namespaces } from '../../kube/resources.js';
-import { hostedTypeOf, type LoadedHandler } from '../../plugins/load.js';
+import type { StartedHandler } from '../../model/acceptance/handler.js';
 import { type Endpoint } from '../../schema/catalog.js';
 import type { GroupVersionKind } from '../../schema/schema.js';
 import { admitDirectly } from '../../server/direct.js';
@@ -126,7 +126,7 @@ export class Admission {
 
   private async call(
     checked: Checked,
-    loaded: LoadedHandler,
+    loaded: StartedHandler,
     creation: Attributes,
     effect: Effect,
   ): Promise<void> {
@@ -149,9 +149,12 @@ export class Admission {
       oldObject: null,
       dryRun: true,
     };
-    const route = { type: hostedTypeOf(webhook), handler: loaded.handler, revision: '', schemas: catalog };
     await attempt(effect, checked, async (deadline) => {
-      const { denial, object, warnings, auditAnnotations } = await admitDirectly(request, route, deadline);
+      const { denial, object, warnings, auditAnnotations } = await admitDirectly(
+        request,
+        loaded.callee,
+        deadline,
+      );
       if (deadline.passed) return;
       effect.notes.push(
         ...warnings.map((message) => `warning: ${message}`),

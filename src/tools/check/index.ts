@@ -6,14 +6,13 @@ import { type Diagnostic, isError } from '../../manifests/diagnostic.js';
 import { isTest } from '../../manifests/kinds.js';
 import type { Manifest } from '../../manifests/parse.js';
 import type { ManifestFiles } from '../../manifests/read.js';
-import type { Plugin } from '../../server/plugin.js';
-import type { FindInCode } from './code.js';
-import type { ConversionReport } from './conversion.js';
+import type { CommandModules } from '../../operator/modules/command.js';
+import type { ModuleSource } from '../../plugins/module.js';
 import { leftOut } from './effect.js';
 import { type Preview, preview } from './preview.js';
-import { checkSets, isSet } from './sets.js';
+import { checkSets, type ConversionReport, isSet } from './sets.js';
 import { suggest, type Suggestion } from './suggest.js';
-import { surroundingsOf } from './surroundings.js';
+import { type Surroundings, surroundingsOf } from './surroundings.js';
 
 /** What `check -o json` prints. */
 export interface CheckReport {
@@ -28,8 +27,9 @@ export interface CheckReport {
 
 export interface CheckSettings {
   cluster: ClusterChoice;
-  plugins: ReadonlyMap<string, Plugin>;
-  findInCode: FindInCode;
+  modules: CommandModules;
+  /** Those of `--plugin`. */
+  pluginModules: ModuleSource[];
   logger: Logger;
   installation: Installation;
   sampling: Sampling;
@@ -43,15 +43,21 @@ const setsIn = ({ manifests }: ManifestFiles): Manifest[] =>
 export async function check(
   files: ManifestFiles,
   samples: ManifestFiles,
-  { cluster, strict, ...settings }: CheckSettings,
+  { cluster, strict, pluginModules, ...settings }: CheckSettings,
 ): Promise<CheckReport> {
-  const { logger, installation } = settings;
+  const { logger, installation, modules } = settings;
   const sets = setsIn(files);
-  const surroundings = await surroundingsOf(files.manifests, cluster, logger);
+  // The threads start while the schemas are read.
+  const loading = modules.pluginsOf(pluginModules);
+  loading.catch(() => undefined);
+  let surroundings: Surroundings | undefined;
   try {
+    surroundings = await surroundingsOf(files.manifests, cluster, logger);
+    const plugins = await loading;
     const { diagnostics, webhooks, conversions, invalid } = await checkSets(sets, {
       ...surroundings,
       ...settings,
+      plugins,
     });
     const findings = [...files.problems, ...surroundings.diagnostics, ...diagnostics, ...samples.problems];
     if (sets.length === 0 && files.problems.length === 0) {
@@ -68,12 +74,14 @@ export async function check(
       if (result.shown) objects.push(result.shown);
     }
     await Promise.all(webhooks.flatMap(({ loaded }) => loaded?.release() ?? []));
+    findings.push(...modules.stop().map(({ message }): Diagnostic => ({ severity: 'error', message })));
     const ok =
       !findings.some((finding) => isError(finding) || (strict && finding.severity !== 'note')) &&
       objects.every(({ effects }) => effects.every(({ failure }) => failure === undefined));
     return { ok, source: surroundings.source, sets: sets.length, findings, objects, conversions };
   } finally {
-    surroundings.close();
+    modules.stop();
+    surroundings?.close();
   }
 }
 

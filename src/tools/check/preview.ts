@@ -62,10 +62,9 @@ export async function preview(
       doubt(effect, `did not convert this object to ${target.version}: ${NO_BACKEND}`);
       continue;
     }
-    const { handler } = converter.loaded;
-    const route = { type: 'Conversion', handler, revision: '', schemas: catalog } as const;
+    const { callee } = converter.loaded;
     await attempt(effect, converter, async (deadline) => {
-      const converted = await convertDirectly(admission.object, apiVersionOf(target), route, deadline);
+      const converted = await convertDirectly(admission.object, apiVersionOf(target), callee, deadline);
       effect.changes = changesBetween(admission.object, converted);
     });
   }

@@ -1,26 +1,14 @@
 import { withoutExpired } from '../../api/exceptions/expiry.js';
 import type { Installation } from '../../api/guard.js';
-import { isHosted, type Webhook, webhook as webhookSchema } from '../../api/webhook.js';
+import { type Webhook, webhook as webhookSchema } from '../../api/webhook.js';
 import { GROUP, KIND, manifest as manifestSchema } from '../../api/webhookset.js';
 import { systemClock } from '../../common/clock.js';
 import { isObject } from '../../common/json.js';
-import type { Logger } from '../../common/logger.js';
-import { type KubeObject, namespaces } from '../../kube/resources.js';
+import type { StartedHandler } from '../../model/acceptance/handler.js';
+import type { ConversionProof } from '../../model/acceptance/proof.js';
+import { judgeSpec } from '../../model/acceptance/spec.js';
 import { formOf } from '../../model/registration/forms.js';
-import { parseBundle } from '../../pki/certificate.js';
-import {
-  initPlugin,
-  loadHandler,
-  type LoadedHandler,
-  type PluginEnvironment,
-  PluginError,
-} from '../../plugins/load.js';
-import { mutationsPluginWith } from '../../plugins/mutations.js';
-import type { Sampling } from '../../conversion/proof/prove.js';
-import type { Plugin } from '../../server/plugin.js';
 import { checkWebhook, expiredExceptions } from '../../typecheck/index.js';
-import { refusalsOf } from '../../typecheck/refusals.js';
-import { NAME_LABEL } from '../../admission/selectors.js';
 import {
   type Diagnostic,
   isError,
@@ -32,19 +20,18 @@ import {
 import { LABELLED } from '../../manifests/metadata.js';
 import { FREE_FORM, type Manifest, withoutNulls } from '../../manifests/parse.js';
 import { capacityRemarks } from './capacity.js';
-import type { FindInCode } from './code.js';
-import { conversionRemarks, type ConversionReport, proveConversion } from './conversion.js';
+import { checkHandler, type HandlerChecker } from './handlers.js';
 import { injectionRemarks } from './injection.js';
-import { interruptible } from './interruptible.js';
 import { stanzaRemarks } from './stanza.js';
-import type { Surroundings } from './surroundings.js';
 
-export interface Checker extends Surroundings {
-  plugins: ReadonlyMap<string, Plugin>;
-  findInCode: FindInCode;
-  logger: Logger;
+export interface Checker extends HandlerChecker {
   installation: Installation;
-  sampling: Sampling;
+}
+
+export interface ConversionReport extends ConversionProof {
+  /** `SET/WEBHOOK`. */
+  webhook: string;
+  crd: string;
 }
 
 /** A webhook that fits the schema, without its expired exceptions. */
@@ -52,7 +39,7 @@ export interface Checked {
   set: string;
   webhook: Webhook;
   /** Present if it is hosted and could be started. */
-  loaded?: LoadedHandler;
+  loaded?: StartedHandler;
 }
 
 const setSchema = manifestSchema.extend({ metadata: manifestSchema.shape.metadata.extend(LABELLED) });
@@ -85,33 +72,27 @@ export async function checkSets(
     // Each on its own, so that one run shows the mistakes of all.
     const parsed = listed.map((raw) => webhookSchema.safeParse(raw).data);
     for (const [index, webhook] of parsed.entries()) {
-      if (!webhook) {
+      const mistakes = webhook ? judgeSpec(webhook) : [];
+      // Steps that never settle can be neither typed nor run.
+      if (!webhook || mistakes.some(({ path }) => path[0] === 'mutations')) {
+        remarks.push(...under(['spec', 'webhooks', index], mistakes));
         const raw = listed[index];
         invalid.push(`${manifest.name}/${isObject(raw) && typeof raw.name === 'string' ? raw.name : index}`);
         continue;
       }
       const checked: Checked = { set: manifest.name, webhook: withoutExpired(webhook, now) };
-      const { plugins, remarks: ofCode } = await pluginsFor(webhook, checker);
-      const found: Remark[] = [
-        ...bundleRemarks(webhook),
-        ...refusalsOf(webhook),
+      const found = [
+        ...mistakes,
         ...conflictRemarks(checked, webhooks),
         ...(await typeRemarks(webhook, checker, now)),
-        ...(await conversionRemarks(webhook, { ...checker, plugins })),
         ...(await stanzaRemarks(checked, checker)),
         ...(await injectionRemarks(checked, webhooks, checker)),
-        ...ofCode,
-        ...pluginRemarks(webhook, { ...checker, plugins }),
       ];
-      // Rules cannot start without their CRD, and a plugin can.
-      const needed = webhook.plugin ? ['plugin'] : ['conversion', 'crd'];
-      const blocked = found.some(
-        ({ severity, path: [field] }) => severity !== 'warning' && needed.includes(String(field)),
-      );
-      if (isHosted(webhook) && !blocked) found.push(...(await start(checked, { ...checker, plugins })));
-      const proof = await proveConversion(checked, { ...checker, plugins });
-      if (proof.report) conversions.push(proof.report);
-      remarks.push(...under(['spec', 'webhooks', index], [...found, ...proof.remarks]));
+      const { remarks: ofHandler, started, proof } = await checkHandler(checked.webhook, found, checker);
+      checked.loaded = started;
+      if (proof)
+        conversions.push({ webhook: `${manifest.name}/${webhook.name}`, crd: webhook.crd ?? '', ...proof });
+      remarks.push(...under(['spec', 'webhooks', index], [...found, ...ofHandler]));
       webhooks.push(checked);
     }
     remarks.push(...capacityRemarks(parsed));
@@ -137,13 +118,6 @@ function conflictRemarks({ set, webhook }: Checked, earlier: Checked[]): Remark[
   return [{ path: [wanted.field], message }];
 }
 
-function bundleRemarks({ tls }: Webhook): Remark[] {
-  const message = 'holds no PEM certificate; it takes the text itself, not its base64';
-  return tls?.caBundle && parseBundle(tls.caBundle).length === 0
-    ? [{ path: ['tls', 'caBundle'], message }]
-    : [];
-}
-
 async function typeRemarks(
   webhook: Webhook,
   { catalog, installation }: Checker,
@@ -163,73 +137,4 @@ async function typeRemarks(
       message: error ? `${text}: ${error}` : text,
     })),
   ];
-}
-
-/** A webhook with `plugin.code` can name only a plugin in that code. */
-async function pluginsFor(
-  { plugin: reference }: Webhook,
-  { plugins, findInCode }: Checker,
-): Promise<Pick<Checker, 'plugins'> & { remarks: Remark[] }> {
-  if (reference?.code === undefined) return { plugins, remarks: [] };
-  const found = await findInCode(reference.name, reference.code);
-  return 'plugin' in found
-    ? { plugins: new Map([[reference.name, found.plugin]]), remarks: [] }
-    : { plugins: new Map(), remarks: [found.remark] };
-}
-
-/** What can be said of a plugin without starting it. */
-function pluginRemarks({ plugin: reference }: Webhook, { plugins, cluster }: Checker): Remark[] {
-  const plugin = reference && plugins.get(reference.name);
-  if (!plugin) return [];
-  const invalid = remarksOf(plugin.config.safeParse(reference.config ?? {}, PARSE_OPTIONS).error);
-  if (invalid.length > 0) return under(['plugin', 'config'], invalid);
-  const [flag] =
-    Object.entries(plugin.flags ?? {}).find(([, { schema }]) => !schema.safeParse(undefined).success) ?? [];
-  if (flag && reference.code)
-    return [
-      {
-        path: ['plugin', 'code'],
-        message: `it needs the flag --${flag}, but code in a set adds no flags; use config`,
-      },
-    ];
-  const needs =
-    !cluster && (plugin.wants?.client ?? plugin.wants?.caches)
-      ? 'a cluster'
-      : flag && `the flag --${flag} of run`;
-  const message = `plugin ${plugin.name} needs ${needs} to start, so only its config was checked`;
-  return needs ? [{ path: ['plugin'], severity: 'unchecked', message }] : [];
-}
-
-/** From the files or else the cluster, with the label that the API server adds. */
-async function findNamespace(checker: Checker, name: string): Promise<KubeObject | undefined> {
-  const found = await checker.find(namespaces, name);
-  return (
-    found && {
-      ...found,
-      metadata: { ...found.metadata, labels: { ...found.metadata.labels, [NAME_LABEL]: name } },
-    }
-  );
-}
-
-async function start(checked: Checked, checker: Checker): Promise<Remark[]> {
-  const { logger, catalog, cluster } = checker;
-  const { mutations, rules, plugin: reference } = checked.webhook;
-  const named = reference && checker.plugins.get(reference.name);
-  const plugins = named ? new Map([[named.name, interruptible(named)]]) : checker.plugins;
-  // Without a cluster, no plugin that wants one gets here.
-  const environment = { plugins, logger, flags: {}, schemas: catalog, ...cluster } as PluginEnvironment;
-  try {
-    checked.loaded = await (mutations
-      ? initPlugin(
-          mutationsPluginWith((name) => findNamespace(checker, name)),
-          'Mutating',
-          { mutations, rules },
-          environment,
-        )
-      : loadHandler(checked.webhook, environment));
-    return [];
-  } catch (error) {
-    if (!(error instanceof PluginError)) throw error;
-    return [{ path: ['plugin', 'name'], message: error.message }];
-  }
 }

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { systemClock as clock } from '../../common/clock.js';
 import type { Logger } from '../../common/logger.js';
+import type { Credentials } from '../../kube/kubeconfig/access.js';
 import { Caches } from '../../kube/caches.js';
 import type { Client } from '../../kube/client.js';
 import { Discovery } from '../../kube/discovery.js';
@@ -10,6 +11,7 @@ import { builtInCatalog, withCrds } from '../../typecheck/index.js';
 import {
   type ClusterChoice,
   type Connection,
+  credentialsOf,
   openCluster,
   optionalCluster,
 } from '../../kube/kubeconfig/connect.js';
@@ -22,13 +24,15 @@ export interface Surroundings {
   source: string;
   catalog: Catalog;
   cluster?: { client: Client; caches: Caches };
+  /** Of that cluster, for a plugin's thread. */
+  credentials?: Credentials;
   /** An object that is not namespaced. */
   find: <T extends KubeObject>(resource: Resource<T>, name: string) => Promise<T | undefined>;
   diagnostics: Diagnostic[];
   close(): void;
 }
 
-type Base = Pick<Surroundings, 'source' | 'catalog' | 'cluster' | 'close'>;
+type Base = Pick<Surroundings, 'source' | 'catalog' | 'cluster' | 'credentials' | 'close'>;
 
 const bound = z.union([z.number(), z.bigint()], 'must be a number').optional();
 const branches = z.array(z.lazy(() => openApi)).optional();
@@ -82,7 +86,7 @@ const crdShape = z.looseObject({
   }),
 });
 
-async function clusterBase({ client, name }: Connection, logger: Logger): Promise<Base> {
+async function clusterBase({ config, client, name }: Connection, logger: Logger): Promise<Base> {
   const caches = new Caches({ client, clock, logger });
   const catalog = new Discovery({ client, caches, clock, logger });
   const close = (): void => {
@@ -93,7 +97,7 @@ async function clusterBase({ client, name }: Connection, logger: Logger): Promis
     close();
     throw error;
   });
-  return { source: name, catalog, cluster: { client, caches }, close };
+  return { source: name, catalog, cluster: { client, caches }, credentials: credentialsOf(config), close };
 }
 
 async function snapshotBase(): Promise<Base> {

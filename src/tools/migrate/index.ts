@@ -18,8 +18,7 @@ export interface MigrationSettings {
   allowPruning?: boolean;
   /** How many milliseconds every API server may need to see the CRD's last edit. */
   settle: number;
-  /** Called once the CRD is known to allow the migration. */
-  sources: () => Promise<Sources>;
+  sources: Sources;
   clock: Clock;
   onWait: (ms: number) => void;
   onProgress: (done: number, total: number) => void;
@@ -31,10 +30,10 @@ export async function migrate(
   name: string,
   settings: MigrationSettings,
 ): Promise<{ report: MigrationReport; plan: Plan }> {
-  const { retire, dryRun = false, strict = false, clock } = settings;
+  const { retire, dryRun = false, strict = false, clock, sources } = settings;
   const crd = await readCrd(client, name);
   const withoutRules = planFor(crd, retire, settings);
-  const rules = await findRules(client, withoutRules, await settings.sources());
+  const rules = await findRules(client, withoutRules, sources).finally(() => sources.modules.stop());
   const plan = { ...withoutRules, conversion: rules?.conversion };
 
   const wait = timeToSettle(crd, settings.settle, client.transport.clock.now());

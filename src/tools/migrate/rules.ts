@@ -8,16 +8,16 @@ import { decodeRecord, versionsOf } from '../../model/record-format.js';
 import type { Client } from '../../kube/client.js';
 import { configMaps, type Crd } from '../../kube/resources.js';
 import { checkRules } from '../../conversion/check.js';
-import { type ConversionPlugin, isConversionPlugin } from '../../conversion/define.js';
-import type { Plugin } from '../../server/plugin.js';
-import type { FindInCode } from '../check/code.js';
+import type { CommandModules } from '../../operator/modules/command.js';
+import type { PluginFacts } from '../../plugins/facts.js';
+import type { ModuleSource } from '../../plugins/module.js';
 import type { Plan } from './plan.js';
 
 /** Where the rules of a conversion that is code may be found. */
 export interface Sources {
   /** Those of `--plugin`, if it was given. */
-  plugins?: Plugin[];
-  findInCode: FindInCode;
+  pluginModules?: ModuleSource[];
+  modules: CommandModules;
   note(message: string): void;
 }
 
@@ -52,13 +52,15 @@ async function hostedWebhook(
 
 /** Undefined for a conversion whose rules are not known. Throws where there are some that cannot be read. */
 export async function findRules(client: Client, plan: Plan, sources: Sources): Promise<Rules | undefined> {
+  const { modules, pluginModules } = sources;
+  const plugins = pluginModules && (await modules.pluginsOf(pluginModules));
   const { set, webhook } = (await hostedWebhook(client, plan.crd)) ?? {};
   const source = `webhook ${set}/${webhook?.name}`;
   if (webhook?.conversion) {
-    if (sources.plugins) sources.note(`--plugin is not used, since ${source} has the rules`);
+    if (plugins) sources.note(`--plugin is not used, since ${source} has the rules`);
     return { conversion: webhook.conversion, source };
   }
-  if (sources.plugins) return chooseAmong(sources.plugins, plan, webhook?.plugin?.name);
+  if (plugins) return chooseAmong(plugins, plan, webhook?.plugin?.name);
   if (!webhook?.plugin) return undefined;
 
   const { name, code } = webhook.plugin;
@@ -68,9 +70,8 @@ export async function findRules(client: Client, plan: Plan, sources: Sources): P
     );
     return undefined;
   }
-  const found = await sources.findInCode(name, code);
-  if ('plugin' in found)
-    return isConversionPlugin(found.plugin) ? { conversion: found.plugin.conversion, source } : undefined;
+  const found = await modules.findInCode(name, code);
+  if ('plugin' in found) return found.plugin.conversion && { conversion: found.plugin.conversion, source };
   const { severity, message } = found.remark;
   if (severity !== 'unchecked') throw new Error(`cannot read the rules of ${source}: ${message}`);
   sources.note(`the rules of ${source} are not known: ${message}`);
@@ -78,12 +79,14 @@ export async function findRules(client: Client, plan: Plan, sources: Sources): P
 }
 
 /** The plugin of that name, or else the only one whose rules fit the CRD. */
-export function chooseAmong(plugins: Plugin[], { crd, state }: Plan, name?: string): Rules {
-  const candidates = plugins.filter(isConversionPlugin).filter((plugin) => !name || plugin.name === name);
+export function chooseAmong(plugins: PluginFacts[], { crd, state }: Plan, name?: string): Rules {
+  const candidates = plugins.flatMap(({ name: own, conversion }) =>
+    conversion && (!name || own === name) ? { name: own, conversion } : [],
+  );
   if (candidates.length === 0)
     throw new Error(`--plugin has no plugin${name ? ` named ${name}` : ''} that defineConversion made`);
   // Rules for a version that is gone cannot be checked.
-  const problemOf = ({ conversion }: ConversionPlugin): string | undefined =>
+  const problemOf = ({ conversion }: Pick<Rules, 'conversion'>): string | undefined =>
     state === 'Removed' ? undefined : checkRules(conversion, crd)[0]?.message;
   const [fitting, another] = candidates.filter((plugin) => problemOf(plugin) === undefined);
   if (fitting && another)

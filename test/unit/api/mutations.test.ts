@@ -4,6 +4,7 @@ import { describeIssues } from '../../../src/api/fields.js';
 import { webhook } from '../../../src/api/webhook.js';
 import { cloneJson } from '../../../src/common/json.js';
 import { printPointer } from '../../../src/common/pointer.js';
+import { judgeSpec } from '../../../src/model/acceptance/spec.js';
 import { loadHandler } from '../../../src/plugins/load.js';
 import { admit } from '../../../src/server/admission.js';
 import { EVERY_ACTION, sampleSteps, where } from '../../support/mutations.js';
@@ -18,8 +19,8 @@ const webhookOf = (mutations, more = {}) => ({
   ...more,
 });
 function refusalOf(mutations, more) {
-  const { error } = webhook.safeParse(webhookOf(mutations, more));
-  return error && describeIssues(error);
+  const issues = judgeSpec(webhookOf(mutations, more));
+  return issues.length > 0 ? describeIssues({ issues }) : undefined;
 }
 
 const force = (path, value, more) => ({ path, value, overwrite: true, ...more });

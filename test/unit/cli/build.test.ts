@@ -186,10 +186,10 @@ describe('plugin.code', () => {
 
   it('fails check if it ends the process', async () => {
     const input = JSON.stringify(setOf('shop', stamping(withInit('init: () => process.exit(0)'))));
-    const { status, stderr } = await webhookset('check --offline --allow-plugin-code -f -'.split(' '), {
+    const { status, stdout } = await webhookset('check --offline --allow-plugin-code -f -'.split(' '), {
       input,
     });
-    expect(stderr).to.include('a plugin called process.exit');
+    expect(stdout).to.match(/error: .*plugin module .* exited with status 0/);
     expect(status).to.equal(1);
   });
 

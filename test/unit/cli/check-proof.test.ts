@@ -1,12 +1,11 @@
 import { expect } from 'chai';
 import { parse, parseAllDocuments } from 'yaml';
+import { BANNER } from '../../../src/plugins/code/load.js';
 import { objectsIn, PAGES, SAMPLES } from '../../support/docs.js';
 import { webhookset } from '../../support/replica.js';
 import { boolean, crdOf, integer, list, object, string } from '../conversion/widgets.js';
 import { matching, requiring } from '../conversion/proof/schemas.js';
 import { command, yamlOf } from './command.js';
-
-const DEFINE = new URL('../../../src/conversion/define.ts', import.meta.url);
 
 const specs = (versions) =>
   crdOf(Object.fromEntries(Object.entries(versions).map(([name, spec]) => [name, object({ spec })])));
@@ -167,7 +166,16 @@ describe('webhookset check proves a conversion', () => {
     it('ends one that loops for ever', async () => {
       const { status, lines } = await run(`for (let n = spec.size ?? 0; n < 0; ); ${RENAME}`);
       expect([status, lines.length]).to.deep.equal([1, 1]);
-      expect(lines[0]).to.include('converting to v2 got no answer within 10 s').and.include('size: -1');
+      expect(lines[0])
+        .to.include('converting to v2 got no answer')
+        .and.include('endless loop')
+        .and.include('size: -1');
+    });
+
+    it('gives up on one that never answers', async () => {
+      const { status, lines } = await run('return new Promise(() => {})');
+      expect([status, lines.length]).to.deep.equal([1, 1]);
+      expect(lines[0]).to.include('converting to v2 got no answer within 10 s');
     });
 
     it('warns of what its results lack, and lists what it keeps', async () => {
@@ -227,7 +235,6 @@ describe('webhookset check proves a conversion', () => {
     });
 
     it('runs the code in a set only under --allow-plugin-code', async () => {
-      // Code is tried on a thread first, which takes the built command.
       const input = yamlOf(setOf({ plugin: { name: 'mine', code: moduleOf('') } }), counts);
       const check = (...flags) => webhookset(['check', '--offline', '-f', '-', ...flags], { input });
       expect((await check()).stdout)
@@ -251,7 +258,8 @@ describe('webhookset check proves a conversion', () => {
     });
     const run = (toHub, size = '/spec/size') =>
       report([setOf({ plugin: { name: 'mine' } }), crd], ' --samples 20 --plugin ./mine.mjs', {
-        'mine.mjs': `import { defineConversion } from '${DEFINE}';
+        'mine.mjs': `${BANNER}
+          import { defineConversion } from 'webhookset';
           export default defineConversion({ name: 'mine', hub: 'v2', versions: [{
             name: 'v1',
             fields: [{ from: '${size}', to: '/spec/replicas', as: 'Number' }],

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { Readable, Writable } from 'node:stream';
 import { stringify } from 'yaml';
 import { main } from '../../../src/cli/program.js';
+import { webhookset } from '../../support/replica.js';
 
 export const yamlOf = (...objects) =>
   objects.map((object) => stringify(object, { version: '1.1' })).join('---\n');
@@ -23,6 +24,9 @@ export async function command(line, files = {}, { input = '', env = {} } = {}) {
   );
   try {
     for (const [name, content] of Object.entries(files)) await writeFile(join(cwd, name), content);
+    // Plugins run on threads, whose entry points only the built command has.
+    if (/^check .*--(allow-)?plugin/.test(line))
+      return await webhookset(line.split(' '), { cwd, env, input });
     const stdin = Readable.from([Buffer.from(input)]);
     const status = await main(line.split(' '), { stdin, stdout, stderr, env, cwd, exitCode: 0 });
     return { status, ...output };

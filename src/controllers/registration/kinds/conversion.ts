@@ -1,5 +1,4 @@
 import { isDeepStrictEqual } from 'node:util';
-import { fieldPath } from '../../../api/fields.js';
 import { type Finding, finding } from '../../../api/reasons.js';
 import { isHosted, tlsSource, type Webhook } from '../../../api/webhook.js';
 import { digest } from '../../../common/digest.js';
@@ -9,7 +8,7 @@ import { memoize } from '../../../common/memo.js';
 import { type ClientConfig, type Crd, crds, single } from '../../../kube/resources.js';
 import { conversionClaim } from '../../../manifests/parts.js';
 import { includes } from '../../../pki/certificate.js';
-import { checkConversion, checkRules } from '../../../conversion/index.js';
+import { convertsAlike, crdMissing, judgeHandler } from '../../../model/acceptance/handler.js';
 import type { Run, Select } from '../../../runtime/reconciler.js';
 import type { Settings, SetTarget } from '../../context.js';
 import { allSets, isOurs, routes } from '../../objects/ownership.js';
@@ -26,25 +25,13 @@ const crdName = ({ crd = '' }: Webhook): string => crd;
 /** A CRD's `spec.conversion`. */
 export const conversion: Kind = {
   async validate(run, { settings }, target, webhook) {
-    if (webhook.conversionReviewVersions?.every((version) => !['v1', 'v1beta1'].includes(version))) {
-      return finding(
-        'InvalidSpec',
-        'conversionReviewVersions must include v1 or v1beta1. Correct the webhook.',
-      );
-    }
     if (!webhook.conversion) return undefined;
     const crd = await readCrd(run, crdName(webhook), generationOf);
     if (!crd) return crdMissing(crdName(webhook));
-    // Refusing rules that are in use would mend no object, so their misread values are only warned of.
     const { entries = [] } = (await readRecord(run, target, settings))?.record ?? {};
-    const inUse = entries.some(
-      ({ current }) =>
-        current?.crd === webhook.crd && isDeepStrictEqual(current?.conversion, webhook.conversion),
-    );
-    const problems = (inUse ? checkRules : checkConversion)(webhook.conversion, crd).map(
-      ({ path, message }) => `${fieldPath(['conversion', ...path])}: ${message}`,
-    );
-    return problems.length > 0 ? finding('InvalidConversion', problems.join('; ')) : undefined;
+    const inUse = entries.some(({ current }) => convertsAlike(webhook, current));
+    const { refusal } = await judgeHandler({ conversion: webhook.conversion, crd, inUse });
+    return refusal && finding('InvalidConversion', refusal.message);
   },
 
   // A plugin may hold rules, which its thread checks against the schemas.
@@ -113,9 +100,6 @@ const schemasDigest = memoize(({ spec }: Crd) =>
 );
 const clientConfigOf = ({ spec }: Crd): ClientConfig => spec.conversion?.webhook?.clientConfig ?? {};
 const caBundleOf = memoize((crd: Crd) => decodeCaBundle(clientConfigOf(crd).caBundle));
-
-const crdMissing = (name: string): Finding =>
-  finding('CRDMissing', `CRD ${name} does not exist. Install it, or correct crd.`);
 
 /** The CRD, if we have pointed it at these versions of one webhook, which differ in trust alone. */
 async function observeCrd(

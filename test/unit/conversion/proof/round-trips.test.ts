@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { proveConversion } from '../../../../src/tools/check/conversion.js';
+import { judgeHandler } from '../../../../src/model/acceptance/handler.js';
 import { prove } from '../../../../src/conversion/proof/prove.js';
 import { OutOfTime } from '../../../../src/conversion/proof/trips/api-server.js';
 import { crdOf, integer, object, string } from '../widgets.js';
@@ -51,15 +51,12 @@ describe('round trips', () => {
   });
 
   it('are not made with a plugin that would call the cluster for each', async () => {
-    const webhook = { name: 'w', type: 'Conversion', crd: 'widgets.example.com', plugin: { name: 'mine' } };
-    const { remarks, report } = await proveConversion(
-      { set: 'shop', webhook, loaded: { handler: { convert: () => expect.fail('it was called') } } },
-      {
-        find: async () => crdOf({ v1: object({}), v2: object({}) }),
-        plugins: new Map([['mine', { name: 'mine', wants: { client: true } }]]),
-        sampling,
-      },
-    );
-    expect([remarks.map(({ severity }) => severity), report]).to.deep.equal([['unchecked'], undefined]);
+    const { remarks, proof } = await judgeHandler({
+      plugin: { name: 'mine', wantsCluster: true },
+      crd: crdOf({ v1: object({}), v2: object({}) }),
+      start: async () => ({ callee: { answer: () => expect.fail('it was called') } }),
+      sampling,
+    });
+    expect([remarks.map(({ severity }) => severity), proof]).to.deep.equal([['unchecked'], undefined]);
   });
 });

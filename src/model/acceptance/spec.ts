@@ -1,0 +1,22 @@
+// The first link of the chain that accepts a webhook: what needs nothing but the webhook.
+// Then come `judgeHandler`, the type check, and `overflowing`.
+import { type Webhook, webhook as webhookSchema } from '../../api/webhook.js';
+import type { Remark } from '../../manifests/diagnostic.js';
+import { refusedSteps } from '../../mutation/refusals.js';
+import { parseBundle } from '../../pki/certificate.js';
+import { refusalsOf } from '../../typecheck/refusals.js';
+
+/** The mistakes in a webhook as it is written, with those that the API server would find in its registration. */
+export function judgeSpec(webhook: Webhook): Remark[] {
+  const { error } = webhookSchema.safeParse(webhook);
+  // The other checks rely on the schema: steps, for one, are compared in pairs, so they must be few.
+  if (error) return error.issues.map(({ path, message }) => ({ path: path as Remark['path'], message }));
+  return [...refusedSteps(webhook), ...bundleRemarks(webhook), ...refusalsOf(webhook)];
+}
+
+function bundleRemarks({ tls }: Webhook): Remark[] {
+  const message = 'holds no PEM certificate; it takes the text itself, not its base64';
+  return tls?.caBundle && parseBundle(tls.caBundle).length === 0
+    ? [{ path: ['tls', 'caBundle'], message }]
+    : [];
+}
