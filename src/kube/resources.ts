@@ -1,4 +1,6 @@
 import type * as k8s from '@kubernetes/client-node';
+import type { MatchRule, Selector } from '../api/matching.js';
+import type { Policy } from '../api/policy.js';
 
 export interface OwnerReference {
   apiVersion: string;
@@ -76,17 +78,55 @@ export type Secret = Stored<k8s.V1Secret>;
 export type Service = Stored<k8s.V1Service>;
 export type ConfigMap = Stored<k8s.V1ConfigMap>;
 export type EndpointSlice = Stored<k8s.V1EndpointSlice>;
-export type WebhookConfiguration = Stored<k8s.V1MutatingWebhookConfiguration>;
-export type AdmissionPolicy = Stored<k8s.V1ValidatingAdmissionPolicy>;
-export type PolicyBinding = Stored<k8s.V1ValidatingAdmissionPolicyBinding>;
 export type Crd = Stored<k8s.V1CustomResourceDefinition>;
-export interface ApiService extends KubeObject {
-  spec: {
-    service?: { namespace: string; name: string; port?: number };
-    caBundle?: string;
-    insecureSkipTLSVerify?: boolean;
+
+export interface MatchResources {
+  resourceRules?: MatchRule[];
+  excludeResourceRules?: MatchRule[];
+  matchPolicy?: string;
+  namespaceSelector?: Selector;
+  objectSelector?: Selector;
+}
+
+export interface MatchCondition {
+  name: string;
+  expression: string;
+}
+
+/** An entry of a webhook configuration. */
+export interface AdmissionWebhook extends Omit<MatchResources, 'resourceRules' | 'excludeResourceRules'> {
+  name: string;
+  clientConfig: ClientConfig;
+  rules?: MatchRule[];
+  matchConditions?: MatchCondition[];
+  failurePolicy?: string;
+  timeoutSeconds?: number;
+  sideEffects?: string;
+  admissionReviewVersions?: string[];
+}
+
+export interface WebhookConfiguration extends KubeObject {
+  webhooks?: AdmissionWebhook[];
+}
+
+/** Validating or mutating. */
+export interface AdmissionPolicy extends KubeObject {
+  spec?: Pick<Policy, 'mutations' | 'variables' | 'validations'> & {
+    matchConstraints?: MatchResources;
+    matchConditions?: MatchCondition[];
+    failurePolicy?: string;
   };
 }
+
+export interface PolicyBinding extends KubeObject {
+  spec?: { policyName?: string; matchResources?: MatchResources; validationActions?: string[] };
+}
+
+export interface ApiService extends KubeObject {
+  spec: Omit<ClientConfig, 'url'> & { insecureSkipTLSVerify?: boolean };
+  status?: { conditions?: { type: string; status: string; reason?: string; message?: string }[] };
+}
+
 export interface Lease extends KubeObject {
   spec?: Omit<k8s.V1LeaseSpec, 'acquireTime' | 'renewTime'> & { acquireTime?: string; renewTime?: string };
 }

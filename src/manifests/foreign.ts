@@ -116,6 +116,9 @@ export const configuration = configurationToCopy.extend({
           .optional(),
         failurePolicy: z.enum(['Fail', 'Ignore']).optional(),
         timeoutSeconds: z.int().min(1).max(30).optional(),
+        matchPolicy: z.string().optional(),
+        sideEffects: z.string().optional(),
+        admissionReviewVersions: z.array(z.string()).optional(),
       }),
     )
     .optional(),

@@ -2,6 +2,7 @@ import { type InjectionTarget, targetName } from '../api/injection.js';
 import { type Finding, finding } from '../api/reasons.js';
 import type { Webhook } from '../api/webhook.js';
 import {
+  type AdmissionWebhook,
   type ApiService,
   apiServices,
   type ClientConfig,
@@ -23,7 +24,7 @@ export interface Entry {
   path: string;
   clientConfig: ClientConfig | undefined;
   /** In a webhook configuration, the whole webhook. */
-  webhook?: NonNullable<WebhookConfiguration['webhooks']>[number];
+  webhook?: AdmissionWebhook;
 }
 
 const webhookEntries = ({ webhooks = [] }: WebhookConfiguration): Entry[] =>

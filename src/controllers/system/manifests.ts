@@ -1,6 +1,7 @@
+import type { MatchRule } from '../../api/matching.js';
 import { digest } from '../../common/digest.js';
 import { GROUP, SET_LABEL } from '../../api/webhookset.js';
-import type { ConfigMap, WebhookConfiguration } from '../../kube/resources.js';
+import type { AdmissionWebhook, ConfigMap } from '../../kube/resources.js';
 import type { Settings } from '../../model/settings.js';
 import { type Address, hostedPort } from '../../model/address.js';
 
@@ -32,8 +33,6 @@ export const reachCheckObject = ({ namespace }: Settings, caller: Caller): Confi
   metadata: { name: `${SYSTEM_NAME}-reach-check`, namespace, labels: { [REACH_LABELS[caller]]: 'true' } },
 });
 
-type Webhooks = NonNullable<WebhookConfiguration['webhooks']>;
-
 /** What the API server needs to call the system webhook. */
 export interface SystemAccess {
   path: string;
@@ -44,8 +43,12 @@ export function systemWebhooks(
   settings: Settings,
   { path, caBundle }: SystemAccess,
   caller: Caller,
-): Webhooks {
-  const matching = (operation: string, resource: string, label: string): Omit<Webhooks[number], 'name'> => ({
+): AdmissionWebhook[] {
+  const matching = (
+    operation: MatchRule['operations'][number],
+    resource: string,
+    label: string,
+  ): Omit<AdmissionWebhook, 'name'> => ({
     admissionReviewVersions: ['v1'],
     sideEffects: 'None',
     timeoutSeconds: TIMEOUT_SECONDS,
@@ -62,7 +65,7 @@ export function systemWebhooks(
     namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': settings.namespace } },
     objectSelector: { matchExpressions: [{ key: label, operator: 'Exists' }] },
   });
-  const reach: Webhooks[number] = {
+  const reach: AdmissionWebhook = {
     name: REACH_WEBHOOK,
     ...matching('CREATE', 'configmaps', REACH_LABELS[caller]),
     // So that the dry run's error says why the call failed.

@@ -17,14 +17,7 @@ import {
 import { hasCode } from '../../kube/transport.js';
 import { some } from '../../common/words.js';
 import { namespacesOfPods } from './checks/lockout.js';
-import {
-  type Caller,
-  type Configuration,
-  type Inventory,
-  isAdmission,
-  serviceKey,
-  type ClusterFacts,
-} from './inventory.js';
+import { type Caller, type ClusterFacts, type Inventory, isAdmission, serviceKey } from './inventory.js';
 import { NODE_LEASES, SYSTEM_NAMESPACE } from './writes.js';
 
 const pods = resource('v1', 'Pod', 'pods');
@@ -66,7 +59,7 @@ export class ClusterReader {
       all(crds),
       all(apiServices),
     ]);
-    const configurations = [...mutating, ...validating] as Configuration[];
+    const configurations = [...mutating, ...validating];
     return { configurations, crds: definitions, apiServices: aggregated };
   }
 

@@ -1,52 +1,24 @@
 import { isDeepStrictEqual } from 'node:util';
-import { GUARD_CONDITION, type MatchRule, type Selector } from '../../api/matching.js';
+import { GUARD_CONDITION } from '../../api/matching.js';
 import { isFailOpenEntry } from '../../api/names.js';
 import {
-  type ApiService as StoredApiService,
+  type AdmissionWebhook,
+  type ApiService,
+  type ClientConfig,
   type Crd,
   crds,
   type EndpointSlice,
   type KubeObject,
   mutatingConfigurations,
   type Service,
+  type WebhookConfiguration,
 } from '../../kube/resources.js';
 import type { Labels } from '../../admission/selectors.js';
 import { SYSTEM_LABEL } from '../../manifests/ownership.js';
 
-export interface ServiceReference {
-  namespace: string;
-  name: string;
-  port?: number;
-}
-
-export interface ClientConfig {
-  url?: string;
-  service?: ServiceReference;
-  caBundle?: string;
-}
-
-export interface AdmissionWebhook {
-  name: string;
-  clientConfig: ClientConfig;
-  rules?: MatchRule[];
-  namespaceSelector?: Selector;
-  objectSelector?: Selector;
-  matchConditions?: { name: string; expression: string }[];
-  failurePolicy?: string;
-  timeoutSeconds?: number;
-}
-
-export interface Configuration extends KubeObject {
-  webhooks?: AdmissionWebhook[];
-}
-
-export interface ApiService extends StoredApiService {
-  status?: { conditions?: { type: string; status: string; reason?: string; message?: string }[] };
-}
-
 /** The objects that are examined. Each has its `apiVersion` and `kind`. */
 export interface Inventory {
-  configurations: Configuration[];
+  configurations: WebhookConfiguration[];
   crds: Crd[];
   apiServices: ApiService[];
 }
@@ -105,7 +77,7 @@ const isSecondTier = (entry: AdmissionWebhook, index: number, [first]: Admission
   Boolean(entry.matchConditions?.some(({ name }) => name === GUARD_CONDITION)) &&
   isDeepStrictEqual(entry.clientConfig, first?.clientConfig);
 
-const admissionCallers = (object: Configuration): Caller[] =>
+const admissionCallers = (object: WebhookConfiguration): Caller[] =>
   (object.webhooks ?? [])
     .filter((...entry) => !isSecondTier(...entry))
     .map((webhook) => ({

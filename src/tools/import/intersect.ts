@@ -3,15 +3,8 @@ import { isDeepStrictEqual } from 'node:util';
 import { type MatchRule, printRequirement, type Selector } from '../../api/matching.js';
 import { allows } from '../../api/reach.js';
 import { requirementsOf } from '../../admission/selectors.js';
+import type { MatchResources } from '../../kube/resources.js';
 import type { Remark } from '../../manifests/diagnostic.js';
-
-export interface MatchResources {
-  matchPolicy?: 'Exact' | 'Equivalent';
-  namespaceSelector?: Selector;
-  objectSelector?: Selector;
-  resourceRules?: MatchRule[];
-  excludeResourceRules?: MatchRule[];
-}
 
 /** Groups that every supported Kubernetes serves in one version, so that `matchPolicy` makes no difference. */
 const SINGLE_VERSION = ['', 'apps', 'batch', 'policy', 'rbac.authorization.k8s.io', 'discovery.k8s.io'];

@@ -1,6 +1,6 @@
 import { criteriaOfEntry, match } from '../../../admission/match.js';
 import type { Labels } from '../../../admission/selectors.js';
-import type { Entry } from '../../../manifests/injection-targets.js';
+import type { AdmissionWebhook } from '../../../kube/resources.js';
 
 /** Something that the operator has to write before a backend can get its certificate. */
 export interface Write {
@@ -12,7 +12,7 @@ export interface Write {
 }
 
 /** Whether a write fails while this webhook's backend is down. Match conditions are left to the caller. */
-export function blocks(webhook: NonNullable<Entry['webhook']>, write: Write): boolean {
+export function blocks(webhook: AdmissionWebhook, write: Write): boolean {
   const { group, resource, namespace, labels } = write;
   const [plural = '', subresource] = resource.split('/');
   const request = {
@@ -22,7 +22,7 @@ export function blocks(webhook: NonNullable<Entry['webhook']>, write: Write): bo
     labels: [labels],
   };
   // In whichever version the operator writes.
-  const criteria = criteriaOfEntry({ ...(webhook as object), matchPolicy: 'Equivalent' });
+  const criteria = criteriaOfEntry({ ...webhook, matchPolicy: 'Equivalent' });
   return (
     webhook.failurePolicy !== 'Ignore' &&
     ['CREATE', 'UPDATE'].some((operation) => match(criteria, { ...request, operation }).answer !== 'no')

@@ -1,8 +1,8 @@
 import { endpointsOf } from '../../../kube/backend/endpoints.js';
-import type { EndpointSlice } from '../../../kube/resources.js';
+import type { ApiService, EndpointSlice } from '../../../kube/resources.js';
 import { shorten } from '../../../common/words.js';
 import { consequenceOf, type Fault, outage, warning } from '../findings.js';
-import { type ApiService, type Caller, serviceKey, type ClusterFacts } from '../inventory.js';
+import { type Caller, type ClusterFacts, serviceKey } from '../inventory.js';
 
 /** A pod has an address in each family, and may be in two slices for a moment. */
 const readyServers = (slices: EndpointSlice[]): number =>

@@ -6,8 +6,9 @@ import type { Ternary } from '../../../admission/ternary.js';
 import { type Labels, NAME_LABEL, requirementsOf, selects } from '../../../admission/selectors.js';
 import { some } from '../../../common/words.js';
 import type { Conditions } from '../../../admission/conditions.js';
+import type { AdmissionWebhook } from '../../../kube/resources.js';
 import { type Fault, warning } from '../findings.js';
-import { type AdmissionCaller, type AdmissionWebhook, backendOf, type ClusterFacts } from '../inventory.js';
+import { type AdmissionCaller, backendOf, type ClusterFacts } from '../inventory.js';
 import {
   describeWrite,
   LEADER_ELECTION,
