@@ -11,11 +11,13 @@ export const parsePointer = (pointer: string): string[] =>
     .slice(1)
     .map((segment) => segment.replaceAll('~1', '/').replaceAll('~0', '~'));
 
+export const escapeKey = (key: string): string => key.replaceAll('~', '~0').replaceAll('/', '~1');
+
 /** The pointer to a member of what `parent` points to. */
 export const childPointer = (parent: string, key: string | number): string =>
   // Most keys need no escape, and looking is cheaper than replacing.
   typeof key === 'string' && (key.includes('~') || key.includes('/'))
-    ? `${parent}/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`
+    ? `${parent}/${escapeKey(key)}`
     : `${parent}/${key}`;
 
 export const printPointer = (segments: readonly (string | number)[]): string =>

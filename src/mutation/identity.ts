@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isAbsent, member, type Value } from '../api/mutations/where.js';
 import { getOwn, isContainer, isObject, type Json } from '../common/json.js';
-import { schemaAt } from '../schema/list-keys.js';
+import { declaredAt } from '../schema/declared.js';
 import type { Schema } from '../schema/schema.js';
 
 export interface ListType {
@@ -28,7 +28,7 @@ export function isSameItem(a: Json, b: Json, { keys, items, builtIn }: ListType)
     const [left, right] = [member(x, key), member(y, key)];
     if (left === right) return true;
     if (typeof left === 'string' && typeof right === 'string') return false;
-    const schema = schemaAt(parent, [key]);
+    const schema = declaredAt(parent, [key]);
     return same(left ?? schema?.default, right ?? schema?.default, schema);
   }
 

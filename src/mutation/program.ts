@@ -4,7 +4,7 @@ import { actsInside, type Step, stepOf, targetOf, usesPod } from '../api/mutatio
 import { isObject } from '../common/json.js';
 import { memoize } from '../common/memo.js';
 import { EVERY } from '../common/pointer.js';
-import { listKeysOf, schemaAt } from '../schema/list-keys.js';
+import { declaredAt, listKeysOf } from '../schema/declared.js';
 import type { Schema } from '../schema/schema.js';
 import { type List, runPass, settle } from './engine.js';
 import { inOrder, needsRepeating } from './order.js';
@@ -43,7 +43,7 @@ function listsIn(steps: Step[], schema: Schema, builtIn: boolean): Map<Step, Lis
   for (const step of steps) {
     const { action, path } = step;
     if (action.type !== 'item') continue;
-    const list = schemaAt(schema, path);
+    const list = declaredAt(schema, path);
     const keys = isObject(action.value) ? (action.keys ?? listKeysOf(list, path)) : undefined;
     const identifying = (keys ?? [EVERY]).map((key) => [...targetOf(step), key]);
     const inside = steps.filter((other) => actsInside(other, path));

@@ -7,7 +7,7 @@ const ANYTHING: Schema = { 'x-kubernetes-preserve-unknown-fields': true, nullabl
 /** Every resource has these, whatever its schema says, and a conversion may not move them. */
 export const RESOURCE_FIELDS = ['apiVersion', 'kind', 'metadata'];
 
-const isUntyped = (schema: Schema): boolean => !schema.type && !schema['x-kubernetes-int-or-string'];
+export const isUntyped = (schema: Schema): boolean => !schema.type && !schema['x-kubernetes-int-or-string'];
 export const canBe = (schema: Schema, type: Schema['type']): boolean =>
   schema.type === type || isUntyped(schema);
 

@@ -5,6 +5,7 @@ import { allows } from '../api/reach.js';
 import { isAdmission, type Webhook } from '../api/webhook.js';
 import { memoize } from '../common/memo.js';
 import { type Catalog, kindName, parseApiVersion } from '../schema/catalog.js';
+import { ANY_RESOURCE } from '../schema/object-meta.js';
 import type { Schema } from '../schema/schema.js';
 import { absencesFor } from './absences.js';
 import { SIGNATURES } from './cel/library.js';
@@ -27,7 +28,6 @@ import { type Report, type TypeFinding, type Unchecked, Verdicts } from './repor
 import { type Coverage, coverageOf } from './rules.js';
 import { selectedLabelWarnings } from './selected-labels.js';
 import { requirementsOf } from '../admission/selectors.js';
-import { ANY_RESOURCE } from './shapes.js';
 import { matchEndpoints, schemaFor, type Subject } from './subjects.js';
 
 // Loaded on first use: an operator with no CEL to check never pays for the parser.

@@ -20,10 +20,10 @@ import { member, predicateOf, textOf, type Value } from '../api/mutations/where.
 import { checkedFields } from '../api/syntax.js';
 import { isContainer } from '../common/json.js';
 import { EVERY, parsePointer, printPointer } from '../common/pointer.js';
-import { listKeysOf, schemaAt } from '../schema/list-keys.js';
+import { declaredAt, declaredMember, declaredTypes, isOpen, listKeysOf } from '../schema/declared.js';
+import { OBJECT_META } from '../schema/object-meta.js';
 import type { Schema } from '../schema/schema.js';
 import { warningsFor } from './default-warnings.js';
-import { declaredField, isOpen, typesOf, valuesOf } from './fields.js';
 import {
   limit,
   mistake,
@@ -36,7 +36,7 @@ import {
 import { describeMissing, follow, type Followed } from './paths.js';
 import { prefillOf } from './prefilled.js';
 import { NEVER } from './reach.js';
-import { NAMESPACE, OBJECT_META, reviewRequest } from './shapes.js';
+import { NAMESPACE, reviewRequest } from './shapes.js';
 import type { Subject } from './subjects.js';
 import { didYouMean, nearest, quote, shorten, some } from '../common/words.js';
 import { conflict, misfit, takes } from './values.js';
@@ -121,7 +121,7 @@ function mismatch(
   target: Schema,
   copied: Copied[],
 ): Remark | undefined {
-  const described = `${shorten(mutation.path)} is of type ${typesOf(target).join(' or ')}`;
+  const described = `${shorten(mutation.path)} is of type ${declaredTypes(target).join(' or ')}`;
   switch (action.type) {
     case 'remove':
       return undefined;
@@ -154,8 +154,8 @@ function impossibleKey(path: string[], { endpoint }: Subject): string | undefine
 
 function requiredField({ subject, step: { path } }: Scope): string | undefined {
   const name = path.at(-1) ?? '';
-  const required = schemaAt(subject.schema, path.slice(0, -1))?.required?.includes(name);
-  return required && schemaAt(subject.schema, path)?.default === undefined
+  const required = declaredAt(subject.schema, path.slice(0, -1))?.required?.includes(name);
+  return required && declaredAt(subject.schema, path)?.default === undefined
     ? `${quote(name)} is required, so the API server refuses an object without it`
     : undefined;
 }
@@ -166,7 +166,7 @@ function absentFields(value: Value, schema: Schema = {}): string[][] {
   return Object.keys(Array.isArray(value) ? value : (schema.properties ?? {})).flatMap((key) => {
     const child = member(value, key);
     if (child === undefined) return [[key]];
-    return absentFields(child, schemaAt(schema, [key])).map((rest) => [key, ...rest]);
+    return absentFields(child, declaredAt(schema, [key])).map((rest) => [key, ...rest]);
   });
 }
 
@@ -178,7 +178,7 @@ function checkItem(
   const { items = {} } = list;
   const lacking = absentFields(item, items).filter(
     (field) =>
-      schemaAt(items, field)?.default === undefined &&
+      declaredAt(items, field)?.default === undefined &&
       !steps.some(
         ({ path }) => path.length > step.path.length && overlap(path, [...targetOf(step), ...field]),
       ),
@@ -199,7 +199,7 @@ function checkItem(
   return [
     observe(source(['item']), 'fields', undefined, warning(doubt)),
     ...(keys ?? []).map((key, index) => {
-      const known = (declaredField(items, key) ?? valuesOf(items)) !== undefined || isOpen(items);
+      const known = declaredMember(items, key) !== undefined || isOpen(items);
       const problem = known ? undefined : describeMissing(items, key, 'the item');
       return observe(source(['keys', index]), 'key', undefined, mistake(problem));
     }),

@@ -1,11 +1,12 @@
 // Fields that a schema lacks, and that a newer Kubernetes may have.
 import { memoize } from '../common/memo.js';
 import type { Catalog } from '../schema/catalog.js';
+import { childrenOf, suggestField } from '../schema/declared.js';
+import { OBJECT_META } from '../schema/object-meta.js';
 import type { Schema } from '../schema/schema.js';
-import { suggestField, valuesOf } from './fields.js';
 import type { Observation } from './observation.js';
 import { POSSIBLE } from './reach.js';
-import { OBJECT_META, REQUEST } from './shapes.js';
+import { REQUEST } from './shapes.js';
 
 /** One of these where it does not belong means that the kinds were mixed up. */
 const LANDMARKS = [
@@ -23,8 +24,7 @@ const LANDMARKS = [
 const partsOf = memoize((root: Schema): Set<Schema> => {
   const parts = new Set([root]);
   for (const part of parts)
-    for (const child of [...Object.values(part.properties ?? {}), part.items, valuesOf(part)])
-      if (child && !child.properties?.managedFields) parts.add(child);
+    for (const [, child] of childrenOf(part)) if (!child.properties?.managedFields) parts.add(child);
   parts.delete(root);
   return parts;
 });

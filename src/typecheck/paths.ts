@@ -1,9 +1,8 @@
 // JSON Pointers against schemas.
 import { POD, POD_KINDS, podPathOf } from '../api/mutations/pod.js';
 import { EVERY, parsePointer, printPointer, selectsItems } from '../common/pointer.js';
-import { schemaAt } from '../schema/list-keys.js';
+import { declaredAt, declaredMember, declaredTypes, isOpen, suggestField } from '../schema/declared.js';
 import type { Schema } from '../schema/schema.js';
-import { declaredField, isOpen, suggestField, typesOf, valuesOf } from './fields.js';
 import { type Observation, observe, type Remark, type Source } from './observation.js';
 import type { Subject } from './subjects.js';
 import { didYouMean, quote, shorten } from '../common/words.js';
@@ -65,7 +64,7 @@ export function follow(source: Source, root: Schema, { purpose, subject, part }:
 function podOf({ schema, endpoint }: Subject): { child?: Schema; remark?: Remark } {
   if (!endpoint) return { remark: { needsKind: true } };
   const path = podPathOf(endpoint.kind);
-  if (path) return { child: schemaAt(schema, path) };
+  if (path) return { child: declaredAt(schema, path) };
   const problem = (): string => `${POD} needs one of the kinds ${POD_KINDS.join(', ')}`;
   return { remark: { problem, harmless: true } };
 }
@@ -74,7 +73,7 @@ function childOf(schema: Schema, segment: string): Schema | undefined {
   if (schema.type === 'array') return selectsItems(segment) ? (schema.items ?? {}) : undefined;
   // Over the fields of an object, `*` meets values of several types.
   if (segment === EVERY && schema.properties) return {};
-  return declaredField(schema, segment) ?? valuesOf(schema);
+  return declaredMember(schema, segment);
 }
 
 export function describeMissing(parent: Schema, segment: string, where: string, key?: string): string {
@@ -84,5 +83,5 @@ export function describeMissing(parent: Schema, segment: string, where: string, 
     return `undefined field ${quote(segment)} in ${where}${didYouMean(meant && printPointer(meant).slice(1))}`;
   }
   const hint = key?.includes('.') ? `; for a key with a slash, write ${quote(`${key}~1${segment}`)}` : '';
-  return `undefined field ${quote(segment)}: ${where} is of type ${typesOf(parent).join(' or ')}${hint}`;
+  return `undefined field ${quote(segment)}: ${where} is of type ${declaredTypes(parent).join(' or ')}${hint}`;
 }

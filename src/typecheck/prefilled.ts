@@ -3,8 +3,8 @@ import { getOwn, isObject } from '../common/json.js';
 import { memoize } from '../common/memo.js';
 import { EVERY, printPointer, selectsItems } from '../common/pointer.js';
 import { kindName } from '../schema/catalog.js';
-import { declaredField, valuesOf } from './fields.js';
 import * as snapshot from './snapshot-prefilled.js';
+import { declaredMember } from '../schema/declared.js';
 import type { Subject } from './subjects.js';
 
 /** By `kindName`, then by the pointer to a parent: the keys that appear in it, with spaces between them. */
@@ -27,7 +27,7 @@ export function prefillOf(path: string[], { schema, endpoint }: Subject): Prefil
   /** What the schema's defaults put here. */
   let value: unknown;
   for (const [depth, key] of path.entries()) {
-    const child = parent.items ?? declaredField(parent, key) ?? valuesOf(parent);
+    const child = parent.items ?? declaredMember(parent, key);
     if (!child) return undefined;
     value = (isObject(value) ? getOwn(value, key) : undefined) ?? child.default;
     const filled = builtIn

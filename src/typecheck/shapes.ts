@@ -1,43 +1,17 @@
 // The shapes that admission works with and that no OpenAPI document gives us.
+import {
+  all,
+  boolean,
+  integer,
+  list,
+  map,
+  object,
+  OBJECT_META,
+  OPEN,
+  string,
+  TYPE_META,
+} from '../schema/object-meta.js';
 import type { GroupVersionKind, Schema } from '../schema/schema.js';
-
-const string: Schema = { type: 'string' };
-const integer: Schema = { type: 'integer' };
-const boolean: Schema = { type: 'boolean' };
-const list = (items: Schema): Schema => ({ type: 'array', items });
-const map = (values: Schema): Schema => ({ type: 'object', additionalProperties: values });
-const object = (properties: Record<string, Schema>): Schema => ({ type: 'object', properties });
-const all = (schema: Schema, names: string): Record<string, Schema> =>
-  Object.fromEntries(names.split(' ').map((name) => [name, schema]));
-
-const OPEN: Schema = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true };
-
-export const OBJECT_META = object({
-  ...all(
-    string,
-    'name generateName namespace uid resourceVersion selfLink creationTimestamp deletionTimestamp',
-  ),
-  ...all(integer, 'generation deletionGracePeriodSeconds'),
-  ...all(map(string), 'labels annotations'),
-  finalizers: list(string),
-  ownerReferences: list(
-    object({ ...all(string, 'apiVersion kind name uid'), ...all(boolean, 'controller blockOwnerDeletion') }),
-  ),
-  managedFields: list(
-    object({ ...all(string, 'manager operation apiVersion time fieldsType subresource'), fieldsV1: OPEN }),
-  ),
-});
-
-const TYPE_META = all(string, 'apiVersion kind');
-
-/** A CRD leaves out what every object has, or declares a part of it. */
-export const asResource = (schema: Schema): Schema =>
-  schema.properties?.metadata?.properties?.managedFields
-    ? schema
-    : { ...schema, properties: { ...schema.properties, ...TYPE_META, metadata: OBJECT_META } };
-
-/** An object of which we know only what all kinds share. */
-export const ANY_RESOURCE = asResource(OPEN);
 
 const kind = object(all(string, 'group version kind'));
 const resource = object(all(string, 'group version resource'));

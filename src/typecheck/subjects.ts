@@ -11,10 +11,11 @@ import {
   kindName,
   resourceName,
 } from '../schema/catalog.js';
+import { withObjectMeta } from '../schema/object-meta.js';
 import type { GroupVersionKind, Schema } from '../schema/schema.js';
 import type { Path } from './observation.js';
 import type { Unchecked } from './report.js';
-import { asResource, connectOptions } from './shapes.js';
+import { connectOptions } from './shapes.js';
 import { didYouMean, nearest, quote, shorten, some } from '../common/words.js';
 
 /** What a request is about. With no endpoint, it is of a kind that we do not know. */
@@ -106,7 +107,7 @@ export async function schemaFor(
   try {
     const schema = await catalog.schemaOf(kind);
     return schema
-      ? asResource(schema)
+      ? withObjectMeta(schema)
       : { path, text: `no schema is known for ${shorten(kindName(kind), 120)}` };
   } catch (error) {
     return {

@@ -1,21 +1,16 @@
 // Values against schemas.
-import { isObject, type Json, printJson } from '../common/json.js';
+import { isObject, type Json, jsonType, printJson } from '../common/json.js';
 import { printPointer } from '../common/pointer.js';
+import { declaredMember, declaredTypes, elementsOf, isOpen } from '../schema/declared.js';
 import type { Schema } from '../schema/schema.js';
-import { declaredField, isOpen, typesOf, valuesOf } from './fields.js';
 import { mistake, type Remark } from './observation.js';
 import { describeMissing } from './paths.js';
 import { didYouMean, nearest, quote, shorten, some } from '../common/words.js';
 
 export const takes = (schema: Schema, type: string): boolean => {
-  const types = typesOf(schema);
+  const types = declaredTypes(schema);
   return types.length === 0 || types.includes(type) || (type === 'integer' && types.includes('number'));
 };
-
-function jsonType(value: Json): string {
-  if (Array.isArray(value)) return 'array';
-  return typeof value === 'bigint' || Number.isInteger(value) ? 'integer' : typeof value;
-}
 
 const QUANTITY = /^[+-]?(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d+)?$/;
 
@@ -26,7 +21,7 @@ export function misfit(value: Json, schema: Schema, at: string[]): Remark | unde
   const type = jsonType(value);
   if (!takes(schema, type)) {
     const hint = typeof value !== 'object' && schema.type === 'string' ? '; put it in quotes' : '';
-    return mistake(`${subject()} must be of type ${typesOf(schema).join(' or ')}, not ${type}${hint}`);
+    return mistake(`${subject()} must be of type ${declaredTypes(schema).join(' or ')}, not ${type}${hint}`);
   }
   if (typeof value === 'string' && schema.format === 'quantity' && !QUANTITY.test(value))
     return mistake(`${subject()} must be a quantity such as 100m or 64Mi, not ${quote(value)}`);
@@ -39,7 +34,7 @@ export function misfit(value: Json, schema: Schema, at: string[]): Remark | unde
     );
   }
   for (const [key, item] of Object.entries(value)) {
-    const child = isObject(value) ? (declaredField(schema, key) ?? valuesOf(schema)) : (schema.items ?? {});
+    const child = isObject(value) ? declaredMember(schema, key) : (schema.items ?? {});
     if (!child && !isOpen(schema))
       return { ...mistake(describeMissing(schema, key, subject())), missing: { parent: schema, name: key } };
     const problem = child && misfit(item, child, [...at, key]);
@@ -50,9 +45,9 @@ export function misfit(value: Json, schema: Schema, at: string[]): Remark | unde
 
 /** Why no value of one schema fits the other. */
 export function conflict(from: Schema, to: Schema, within = ''): string | undefined {
-  const given = from.format === 'quantity' ? ['string'] : typesOf(from);
+  const given = from.format === 'quantity' ? ['string'] : declaredTypes(from);
   if (given.length && !given.some((type) => takes(to, type)))
-    return `the path takes ${within}${typesOf(to).join(' or ')}, but this is ${within}${given.join(' or ')}`;
-  const [a, b] = [from, to].map((schema) => schema.items ?? valuesOf(schema));
+    return `the path takes ${within}${declaredTypes(to).join(' or ')}, but this is ${within}${given.join(' or ')}`;
+  const [a, b] = [from, to].map(elementsOf);
   return a && b && !within ? conflict(a, b, from.items ? 'a list of ' : 'a map of ') : undefined;
 }

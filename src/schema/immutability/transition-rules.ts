@@ -1,7 +1,8 @@
 // What a CRD's `x-kubernetes-validations` hold immutable. The rules are read, not evaluated: a field that a rule
 // reads in both `self` and `oldSelf` counts as immutable, since keeping the stored value satisfies `==`, `>=` and their like.
 import { memoize } from '../../common/memo.js';
-import { childPointer, EVERY, printPointer } from '../../common/pointer.js';
+import { childPointer, printPointer } from '../../common/pointer.js';
+import { childrenOf } from '../declared.js';
 import type { Schema, TransitionRule } from '../schema.js';
 import { type Constraint, constraintOf, type ConstraintTable, type FieldConstraint } from './constraint.js';
 
@@ -27,13 +28,10 @@ function tablesUnder(
         : { ...lists, [pointer]: { ...field, onceSet } };
     }),
   );
-  const { properties = {}, items, additionalProperties: values } = schema;
-  const members = items ?? (typeof values === 'object' ? values : undefined);
-  const children = [...Object.entries(properties), ...(members ? [[EVERY, members] as const] : [])];
   const keys = schema['x-kubernetes-list-map-keys'];
   const within = keys ? { ...lists, [pointer]: { keys } } : lists;
   parents.add(schema);
-  const nested = children.flatMap(([key, child]) =>
+  const nested = childrenOf(schema).flatMap(([key, child]) =>
     tablesUnder(child, childPointer(pointer, key), within, parents),
   );
   parents.delete(schema);

@@ -1,6 +1,6 @@
 // Fields and indexes: `a.b`, `a.?b`, `a[b]`, `a[?b]` and `has(a.b)`.
 import type { ASTNode } from '@marcbachmann/cel-js';
-import { declaredField, isOpen, suggestField, valuesOf } from '../fields.js';
+import { declaredField, isOpen, suggestField, valuesOf } from '../../schema/declared.js';
 import type { Remark } from '../observation.js';
 import { always, DOUBTFUL, EITHER, POSSIBLE, type Truth, UNFOLLOWED } from '../reach.js';
 import { didYouMean, nearest, quote } from '../../common/words.js';

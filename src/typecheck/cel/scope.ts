@@ -1,6 +1,7 @@
 import { apiVersionOf } from '../../schema/catalog.js';
+import { OBJECT_META } from '../../schema/object-meta.js';
 import type { Schema } from '../../schema/schema.js';
-import { NAMESPACE, OBJECT_META, REQUEST } from '../shapes.js';
+import { NAMESPACE, REQUEST } from '../shapes.js';
 import type { Subject } from '../subjects.js';
 import { named, NULL, STRING, type Type, typeOf, UNCHECKED_TYPE } from './types.js';
 

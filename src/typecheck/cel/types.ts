@@ -1,6 +1,6 @@
 import type { ASTNode } from '@marcbachmann/cel-js';
+import { isOpen, valuesOf } from '../../schema/declared.js';
 import type { Schema } from '../../schema/schema.js';
-import { isOpen, valuesOf } from '../fields.js';
 import { EITHER, type Truth, UNFOLLOWED } from '../reach.js';
 
 /** A CEL type, with whatever else is known of the value that helps to follow a guard. */

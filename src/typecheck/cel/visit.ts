@@ -1,6 +1,6 @@
 // The type of each sort of node.
 import type { ASTNode } from '@marcbachmann/cel-js';
-import { declaredField } from '../fields.js';
+import { declaredField } from '../../schema/declared.js';
 import { always, NEVER, not, type Reach } from '../reach.js';
 import { didYouMean, nearest, quote } from '../../common/words.js';
 import { index, select } from './access.js';

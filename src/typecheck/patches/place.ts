@@ -1,8 +1,8 @@
 // A place in the object that a patch writes to, and what the schema says of it.
 import { EVERY, printPointer } from '../../common/pointer.js';
+import { declaredMember, elementsOf, isOpen, suggestField } from '../../schema/declared.js';
 import type { Schema } from '../../schema/schema.js';
 import * as types from '../cel/types.js';
-import { declaredField, isOpen, suggestField, valuesOf } from '../fields.js';
 import type { Remark } from '../observation.js';
 import { didYouMean, nearest, quote, shorten, some } from '../../common/words.js';
 
@@ -16,14 +16,14 @@ export interface Place {
 export const nameOf = ({ path }: Place): string => shorten(printPointer(path)) || 'the object';
 
 export const itemOf = ({ schema, path }: Place): Place => ({
-  schema: schema && (schema.items ?? valuesOf(schema)),
+  schema: schema && elementsOf(schema),
   path: [...path, EVERY],
 });
 
 export function fieldOf(parent: Place, name: string): Place & { remark?: Remark } {
   const { schema } = parent;
   const child = {
-    schema: schema && (declaredField(schema, name) ?? valuesOf(schema)),
+    schema: schema && declaredMember(schema, name),
     path: [...parent.path, name],
   };
   if (!schema || child.schema) return child;

@@ -1,16 +1,14 @@
 // The paths of a JSON Patch, as far as they are known before a request.
 import type { ASTNode } from '@marcbachmann/cel-js';
 import { parsePointer } from '../../common/pointer.js';
+import { valuesOf } from '../../schema/declared.js';
 import type { Type } from '../cel/types.js';
-import { valuesOf } from '../fields.js';
 import type { Remark } from '../observation.js';
 import { quote } from '../../common/words.js';
 import { fieldOf, itemOf, nameOf, type Place } from './place.js';
 
 /** Stands for text that is computed. */
 const COMPUTED = '\0';
-
-export const escapeKey = (key: string): string => key.replaceAll('~', '~0').replaceAll('/', '~1');
 
 /** The text of a string expression, with a mark for each part that is computed. */
 export function outlineOf(node: ASTNode, typeOf: (node: ASTNode) => Type | undefined): string {

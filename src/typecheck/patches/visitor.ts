@@ -1,6 +1,6 @@
 // What a mutating policy adds to CEL: `Object{...}`, `JSONPatch{...}` and `jsonpatch.escapeKey()`.
 import type { ASTNode } from '@marcbachmann/cel-js';
-import { EVERY } from '../../common/pointer.js';
+import { escapeKey, EVERY } from '../../common/pointer.js';
 import * as types from '../cel/types.js';
 import type { Type } from '../cel/types.js';
 import { visit } from '../cel/visit.js';
@@ -10,7 +10,7 @@ import type { Subject } from '../subjects.js';
 import { didYouMean, nearest, quote, some } from '../../common/words.js';
 import type { Constructions, Name } from './constructions.js';
 import { fieldOf, isAtomic, itemOf, keysOf, misfit, nameOf, type Place } from './place.js';
-import { escapeKey, follow, outlineOf } from './pointers.js';
+import { follow, outlineOf } from './pointers.js';
 import type { PatchWarnings } from './warnings.js';
 
 /** Where the value of a node goes. */

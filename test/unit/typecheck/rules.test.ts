@@ -1,6 +1,6 @@
 import { expect } from 'chai';
+import { OBJECT_META } from '../../../src/schema/object-meta.js';
 import { checkWebhook, withCrds } from '../../../src/typecheck/index.js';
-import { OBJECT_META } from '../../../src/typecheck/shapes.js';
 import { check, crd, integers, known, on, policy, texts } from './support.js';
 
 const rule = (name, more) => [{ ...on(name)[0], ...more }];

@@ -1,12 +1,12 @@
 import type { Json } from '../../../common/json.js';
 import { EVERY, parsePointer } from '../../../common/pointer.js';
 import type { Version } from '../../../schema/custom.js';
+import { childrenOf } from '../../../schema/declared.js';
 import type { CrdSchema } from '../../../schema/schema.js';
 import { otherFields, RESOURCE_FIELDS, schemaAt } from '../../../schema/structural.js';
 import { collectionsOf, destination } from '../../rules.js';
 import { carrier, shareType, UNKNOWN } from '../../shapes.js';
 import { isBelow, samePath, startsWith } from '../../values.js';
-import { childrenOf } from '../objects/fields.js';
 import type { Spoke } from '../versions.js';
 
 export interface Field {

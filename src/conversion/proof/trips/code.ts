@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isContainer, isObject, type Json, type JsonObject, getOwn } from '../../../common/json.js';
 import { EVERY, printPointer } from '../../../common/pointer.js';
+import { childrenOf, leavesOf } from '../../../schema/declared.js';
 import type { CrdSchema } from '../../../schema/schema.js';
 import { RESOURCE_FIELDS } from '../../../schema/structural.js';
 import { KEPT_ANNOTATION } from '../../kept.js';
@@ -9,7 +10,7 @@ import type { Field } from '../fields/mapping.js';
 import type { Gap } from '../fields/required.js';
 import type { Unreadable } from '../fields/unreadable.js';
 import { allows, missingIn } from '../objects/constraints.js';
-import { childrenOf, has, leavesOf, replaced, without } from '../objects/fields.js';
+import { has, replaced, without } from '../objects/fields.js';
 import { NoAnswer, OutOfTime } from './api-server.js';
 import type { RoundTrip } from './round-trip.js';
 
