@@ -1,10 +1,27 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { freePort } from '../../hack/control-plane/index.js';
+import { Conditions } from '../../src/admission/conditions.js';
+import { denialsInWarnings } from '../../src/admission/denials.js';
+import { criteriaOfEntry, criteriaOfPolicy, match } from '../../src/admission/match.js';
+import { matchWebhook } from '../../src/admission/webhook.js';
+import { VALIDATING_API } from '../../src/model/registration/policy-apis.js';
+import { policyManifests } from '../../src/model/registration/policy.js';
 import { configurationManifest } from '../../src/model/registration/configuration.js';
 import { foreignCertificate, Server } from '../support/backend.js';
 import { Cluster, NAMESPACE } from '../support/cluster.js';
-import { BACKEND_NAMESPACE, callOf, NAMESPACES, populate, requests, webhooks } from '../support/requests.js';
+import {
+  attributesFor,
+  BACKEND_NAMESPACE,
+  callOf,
+  NAMESPACES,
+  narrowings,
+  policyRules,
+  populate,
+  requests,
+  specialRequests,
+  webhooks,
+} from '../support/requests.js';
 import { eventually } from '../support/wait.js';
 import { rule } from '../support/webhooks.js';
 import { writerFor } from '../support/writer.js';
@@ -70,7 +87,7 @@ function entryFor(webhook, request) {
   return webhook.failurePolicy === 'Ignore' ? 'enforced' : tier;
 }
 
-describe("the lockout guard's tiers", () => {
+describe('which requests reach a webhook', () => {
   let cluster, server, api, ca;
   before(async () => {
     cluster = await Cluster.start();
@@ -78,6 +95,8 @@ describe("the lockout guard's tiers", () => {
     const certificate = await foreignCertificate(['localhost']);
     ca = certificate.data['ca.crt'];
     server = new Server('127.0.0.1', await freePort());
+    server.connection = 'keep-alive';
+    server.server.keepAliveTimeout = 0;
     server.serve(certificate);
     await Promise.all([server.listen(), populate(cluster)]);
   });
@@ -95,7 +114,7 @@ describe("the lockout guard's tiers", () => {
     const manifestOf = (one) =>
       configurationManifest(
         { set: 'tiers', uid: 'uid' },
-        { webhook: { ...one, matchConditions: DRY_RUNS } },
+        { webhook: { ...one, matchConditions: [...DRY_RUNS, ...(one.matchConditions ?? [])] } },
         installation,
       );
     const { resource, object } = manifestOf(webhook);
@@ -109,44 +128,59 @@ describe("the lockout guard's tiers", () => {
       return {
         ...entry,
         timeoutSeconds: 30,
-        clientConfig: at(`${name}/${shadow ? 'shadow' : failsOpen ? 'fail-open' : 'enforced'}`),
+        clientConfig: at(`${name}/allow/${shadow ? 'shadow' : failsOpen ? 'fail-open' : 'enforced'}`),
       };
     });
-    await cluster.client.create(resource, {
-      metadata: { name },
-      webhooks: [{ ...bare, clientConfig: at(`${name}/rules`) }, ...entries],
+    return cluster.client.create(resource, {
+      metadata: { name, labels: { generated: 'yes' } },
+      webhooks: [{ ...bare, clientConfig: at(`${name}/allow/rules`) }, ...entries],
     });
   }
 
-  it('send each generated request to exactly one entry, or to none where the manual says so', async () => {
-    let paths = [];
-    server.server.on('request', ({ url }) => paths.push(url.split('?')[0]));
-    const send = async (request) => {
-      paths = [];
-      await api.send(callOf(request));
-      return paths;
-    };
+  /** Resolves to the paths that were called, and the policies that warned. */
+  async function send(request) {
+    const paths = [];
+    const record = ({ url }) => paths.push(url.split('?')[0]);
+    server.server.on('request', record);
+    const answer = await api.send(callOf(request));
+    server.server.off('request', record);
+    return { ...answer, paths, warned: denialsInWarnings(answer.warnings).map(({ name }) => name) };
+  }
+  const entriesOf = (name, paths) =>
+    paths.filter((path) => path.startsWith(`/${name}/`)).map((path) => path.split('/')[3]);
 
+  /** The API server takes up each kind of configuration in order. */
+  async function untilActing() {
+    const [request] = fc.sample(requests, { seed: SEED, numRuns: 1 });
+    for (const type of ['Mutating', 'Validating']) {
+      const name = type.toLowerCase();
+      await register({ name, type, rules: [rule(['*/*'], ['*'], '*')], lockoutGuard: { mode: 'Disabled' } });
+      await eventually(async () => expect((await send(request)).paths).to.include(`/${name}/allow/rules`));
+      await cluster.kubectl(['delete', `${name}webhookconfiguration`, name]);
+    }
+  }
+  afterEach(() =>
+    cluster.kubectl([
+      'delete',
+      'mutatingwebhookconfiguration,validatingwebhookconfiguration',
+      '-l',
+      'generated',
+    ]),
+  );
+
+  it('is exactly one entry for each generated request, or none where the manual says so', async () => {
     const generated = fc
       .sample(webhooks, { seed: SEED, numRuns: 20 })
       .map((one, index) => ({ ...one, name: `w${index}` }));
     for (const webhook of generated) await register(webhook);
-    // The API server takes up each kind of configuration in order.
-    const sample = fc.sample(requests, { seed: SEED, numRuns: 300 });
-    for (const type of ['Mutating', 'Validating']) {
-      const name = type.toLowerCase();
-      await register({ name, type, rules: [rule(['*/*'], ['*'], '*')], lockoutGuard: { mode: 'Disabled' } });
-      await eventually(async () => expect(await send(sample[0])).to.include(`/${name}/rules`));
-      await cluster.kubectl(['delete', `${name}webhookconfiguration`, name]);
-    }
+    await untilActing();
 
+    const sample = fc.sample(requests, { seed: SEED, numRuns: 300 });
     const counts = { none: 0, enforced: 0, 'fail-open': 0, shadow: 0 };
     for (const request of sample) {
-      const called = await send(request);
+      const { paths } = await send(request);
       for (const webhook of generated) {
-        const own = called
-          .filter((path) => path.startsWith(`/${webhook.name}/`))
-          .map((path) => path.split('/')[2]);
+        const own = entriesOf(webhook.name, paths);
         const entry = own.includes('rules') ? entryFor(webhook, request) : undefined;
         const expected = entry ? [entry, 'rules'].filter((one) => one !== 'none') : [];
         const { plural } = request.kind;
@@ -155,5 +189,144 @@ describe("the lockout guard's tiers", () => {
       }
     }
     for (const [entry, count] of Object.entries(counts)) expect(count, entry).to.be.above(20);
+  });
+
+  it('is what the matcher says, of a spec and of what is registered for it', async () => {
+    const sampled = (arbitrary, numRuns) => fc.sample(arbitrary, { seed: SEED, numRuns });
+    const specs = sampled(fc.tuple(webhooks, narrowings, policyRules, policyRules), 45).map(
+      ([webhook, narrowing, rules, [excluded]], index) => {
+        // A condition that fails must not end the request, which would hide it from the others.
+        const mayFail = narrowing.matchConditions.some(({ expression }) =>
+          /request\.namespace/.test(expression),
+        );
+        const spec = {
+          ...webhook,
+          ...narrowing,
+          name: `m${index}`,
+          ...(mayFail && { failurePolicy: 'Ignore' }),
+        };
+        if (index % 3 > 0) return spec;
+        const { service, mode, enforceIn, ...rest } = spec;
+        const policy = {
+          validations: [{ expression: 'false', message: 'seen' }],
+          validationActions: ['Warn'],
+          excludeRules: index % 2 ? [] : [excluded],
+        };
+        return { ...rest, type: 'Validating', rules: [...rest.rules, ...rules], policy };
+      },
+    );
+    async function registerPolicy(webhook, matchResources = undefined) {
+      const [policy, binding] = policyManifests(
+        VALIDATING_API,
+        { set: 'tiers', uid: 'uid' },
+        webhook,
+        installation,
+      );
+      const create = ({ resource }, spec) =>
+        cluster.client.create(resource, { metadata: { name: webhook.name }, spec });
+      const spec = { ...binding.object.spec, policyName: webhook.name, matchResources };
+      return criteriaOfPolicy(await create(policy, policy.object.spec), await create(binding, spec));
+    }
+
+    /** Each gives what the matcher predicts of a request, and what the API server did. */
+    const comparisons = [];
+    const conditions = new Conditions();
+    const ofRegistered = (criteria, seen) =>
+      comparisons.push({
+        form: 'registered',
+        about: criteria,
+        seen,
+        predict: (one) => match(criteria, one, conditions),
+      });
+    const ofSpec = (spec, seen) =>
+      comparisons.push({
+        form: 'spec',
+        about: spec,
+        seen,
+        predict: (one) => matchWebhook(spec, installation, one, conditions),
+      });
+    for (const spec of specs.filter(({ policy }) => !policy)) {
+      const called = ({ paths }) => entriesOf(spec.name, paths).filter((one) => one !== 'rules');
+      ofSpec(spec, called);
+      for (const entry of (await register(spec)).webhooks.slice(1)) {
+        const path = new URL(entry.clientConfig.url).pathname;
+        // A canary's two shadows share a path, and differ in scope.
+        const isOwn = (attributes) =>
+          entry.rules.some(
+            ({ scope }) => scope !== (attributes.endpoint.namespaced ? 'Cluster' : 'Namespaced'),
+          );
+        ofRegistered(criteriaOfEntry(entry), ({ paths }, one) =>
+          isOwn(one) ? paths.filter((called) => called === path) : [],
+        );
+      }
+    }
+    const warnedBy =
+      (name) =>
+      ({ warned }) =>
+        warned.includes(name) ? ['enforced'] : [];
+    for (const [index, spec] of specs.filter(({ policy }) => policy).entries()) {
+      ofSpec(spec, warnedBy(spec.name));
+      ofRegistered(await registerPolicy(spec), warnedBy(spec.name));
+      // Somebody else's, whose binding narrows it further.
+      const { rules: resourceRules, matchPolicy, objectSelector } = specs[index];
+      const other = { ...spec, name: `bound-${spec.name}`, lockoutGuard: { mode: 'Disabled' } };
+      ofRegistered(
+        await registerPolicy(other, { resourceRules, matchPolicy, objectSelector }),
+        warnedBy(other.name),
+      );
+    }
+    const sample = [...sampled(requests, 180), ...sampled(specialRequests, 120)];
+    const last = {
+      ...specs[0],
+      name: 'last',
+      rules: [rule(['*/*'], ['*'], '*')],
+      lockoutGuard: { mode: 'Disabled' },
+    };
+    await registerPolicy({
+      name: last.name,
+      type: last.type,
+      rules: last.rules,
+      lockoutGuard: last.lockoutGuard,
+      policy: { ...last.policy, excludeRules: [] },
+    });
+    await eventually(async () => expect((await send(sample[0])).warned).to.include('last'));
+    await untilActing();
+
+    const counts = {};
+    const count = (key) => (counts[key] = (counts[key] ?? 0) + 1);
+    for (const request of sample) {
+      const sent = await send(request);
+      const attributes = attributesFor(request);
+      const told = JSON.stringify({
+        ...request,
+        kind: `${request.kind.apiVersion} ${request.kind.plural}`,
+        code: sent.code,
+      });
+      for (const { form, about, seen, predict } of comparisons) {
+        const actual = seen(sent, attributes);
+        // Knowing less may only turn an answer into unknown.
+        const { operation, endpoint, namespace } = attributes;
+        for (const known of [attributes, { operation, endpoint, namespace }]) {
+          const { answer, causes, entry } = predict(known);
+          const wrong =
+            answer === (actual.length > 0 ? 'no' : 'yes') || (entry && actual.some((one) => one !== entry));
+          if (wrong) expect.fail(`${JSON.stringify({ answer, causes, entry, actual, about })} for ${told}`);
+          if (known !== attributes) continue;
+          if (causes[0]?.by !== 'rules') count(`${form} ${answer}`);
+          if (answer === 'no') for (const { by } of causes) count(by);
+          if (answer === 'yes' && entry) count(entry);
+        }
+      }
+    }
+    const causes =
+      'rules resourceNames excludeRules version objectSelector namespaceSelector apiServer condition exception guard';
+    for (const key of [...causes.split(' '), 'enforced', 'fail-open', 'shadow'])
+      expect(counts[key], key).to.be.above(10);
+    // Among the requests that the rules are about.
+    for (const form of ['spec', 'registered']) {
+      const [yes, no, unknown = 0] = ['yes', 'no', 'unknown'].map((answer) => counts[`${form} ${answer}`]);
+      expect(yes, form).to.be.above(1000);
+      expect(unknown / (yes + no + unknown), form).to.be.below(0.03);
+    }
   });
 });

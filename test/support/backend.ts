@@ -44,6 +44,8 @@ function answer(path, { request }) {
 /** A user's own webhook server, on loopback. It serves a certificate only once told to. */
 export class Server {
   calls = 0;
+  /** By default a handshake for every call, so that a certificate that is not trusted shows at once. */
+  connection = 'close';
   /** The latest requests. */
   requests = [];
   private readonly sockets = new Set();
@@ -60,9 +62,8 @@ export class Server {
         kind: review.kind,
         response: await answer(request.url.split('?')[0], review),
       };
-      // A handshake for every call, so that a certificate that is not trusted shows at once.
       response
-        .writeHead(200, { 'content-type': 'application/json', connection: 'close' })
+        .writeHead(200, { 'content-type': 'application/json', connection: this.connection })
         .end(JSON.stringify(body));
     });
     this.server.on('connection', (socket) =>

@@ -1,4 +1,5 @@
 import fc from 'fast-check';
+import { attributesOf } from '../../src/admission/attributes.js';
 import { crds, namespaces, pathOf, resource } from '../../src/kube/resources.js';
 import { NAMESPACE } from './cluster.js';
 import { eventually } from './wait.js';
@@ -6,13 +7,18 @@ import { pod } from './webhooks.js';
 
 // Generated webhooks and requests, and a cluster that has an object for each request.
 
-export const customResource = (plural, group, scope) => ({
+export const customResource = (plural, group, scope, versions = ['v1']) => ({
   metadata: { name: `${plural}.${group}` },
   spec: {
     group,
     scope,
     names: { plural, kind: plural[0].toUpperCase() + plural.slice(1) },
-    versions: [{ name: 'v1', served: true, storage: true, schema: { openAPIV3Schema: { type: 'object' } } }],
+    versions: versions.map((name) => ({
+      name,
+      served: true,
+      storage: name === 'v1',
+      schema: { openAPIV3Schema: { type: 'object' } },
+    })),
   },
 });
 
@@ -28,6 +34,7 @@ export const NAMESPACES = {
   openshifty: {},
   'infra-dns': { stage: 'canary' },
   shop: { stage: 'canary' },
+  'kube-node-lease': {},
 };
 
 const labels = { app: 'web' };
@@ -53,8 +60,28 @@ export const KINDS = [
   kind('v1', 'ConfigMap', 'configmaps'),
   kind('v1', 'Node', 'nodes', { namespaced: false, subresources: ['status'] }),
   kind('rbac.authorization.k8s.io/v1', 'ClusterRole', 'clusterroles', { namespaced: false }),
-  kind('net.example.com/v1', 'Routes', 'routes', { custom: true }),
+  kind('net.example.com/v1', 'Routes', 'routes', { custom: true, versions: ['v1', 'v2'] }),
   kind('net.example.com/v1', 'Blocks', 'blocks', { custom: true, namespaced: false }),
+];
+/** Kinds that the guard or the API server treats in a way of its own. */
+const SPECIAL_KINDS = [
+  kind('v1', 'Namespace', 'namespaces', { namespaced: false, names: Object.keys(NAMESPACES).slice(1) }),
+  kind('coordination.k8s.io/v1', 'Lease', 'leases'),
+  kind('net.example.com/v2', 'Routes', 'routes', { versions: ['v1', 'v2'] }),
+  kind('rbac.authorization.k8s.io/v1', 'ClusterRoleBinding', 'clusterrolebindings', {
+    namespaced: false,
+    names: ['plain', 'webhookset-restart'],
+    body: {
+      roleRef: { kind: 'ClusterRole', name: 'plain' },
+      subjects: [{ kind: 'ServiceAccount', namespace: NAMESPACE, name: 'webhookset' }],
+    },
+  }),
+  kind(
+    'admissionregistration.k8s.io/v1',
+    'ValidatingWebhookConfiguration',
+    'validatingwebhookconfigurations',
+    { namespaced: false },
+  ),
 ];
 export const NAMES = ['plain', 'webhookset-authors'];
 
@@ -75,37 +102,42 @@ const OTHERS = [
   ...Object.keys(NAMESPACES).map((namespace) => account(namespace)),
 ];
 
+const namesOf = ({ names = NAMES }) => names;
 const oneOf = (items) => fc.constantFrom(...items);
 const someOf = (items, maxLength) => fc.uniqueArray(oneOf(items), { minLength: 1, maxLength });
 const OPERATIONS = ['CREATE', 'UPDATE', 'DELETE'];
 const CREATED = ['binding', 'eviction'];
 
 /** `{kind, subresource, operation, namespace, name, user, groups}`. */
-export const requests = fc
-  .record({
-    kind: fc.oneof(oneOf(KINDS), oneOf(KINDS.slice(0, 2))),
-    namespace: fc.oneof(
-      { arbitrary: oneOf(Object.keys(NAMESPACES)), weight: 4 },
-      { arbitrary: fc.constant(BACKEND_NAMESPACE), weight: 1 },
-    ),
-    name: oneOf(NAMES),
-    requester: fc.oneof(oneOf(CONTROL_PLANE), oneOf(OTHERS)),
-  })
-  .chain(({ kind, namespace, name, requester }) =>
-    oneOf([
-      ...OPERATIONS.map((operation) => ({ operation, subresource: '' })),
-      ...kind.subresources.map((subresource) => ({
-        subresource,
-        operation: CREATED.includes(subresource) ? 'CREATE' : 'UPDATE',
+const requestsTo = (kinds) =>
+  fc
+    .record({
+      kind: kinds,
+      namespace: fc.oneof(
+        { arbitrary: oneOf(Object.keys(NAMESPACES)), weight: 4 },
+        { arbitrary: fc.constant(BACKEND_NAMESPACE), weight: 1 },
+      ),
+      index: fc.nat(),
+      requester: fc.oneof(oneOf(CONTROL_PLANE), oneOf(OTHERS)),
+    })
+    .chain(({ kind, namespace, index, requester }) =>
+      oneOf([
+        ...OPERATIONS.map((operation) => ({ operation, subresource: '' })),
+        ...kind.subresources.map((subresource) => ({
+          subresource,
+          operation: CREATED.includes(subresource) ? 'CREATE' : 'UPDATE',
+        })),
+      ]).map((action) => ({
+        kind,
+        namespace: kind.namespaced ? namespace : undefined,
+        name: namesOf(kind)[index % namesOf(kind).length],
+        ...requester,
+        ...action,
       })),
-    ]).map((action) => ({
-      kind,
-      namespace: kind.namespaced ? namespace : undefined,
-      name,
-      ...requester,
-      ...action,
-    })),
-  );
+    );
+
+export const requests = requestsTo(fc.oneof(oneOf(KINDS), oneOf(KINDS.slice(0, 2))));
+export const specialRequests = requestsTo(oneOf(SPECIAL_KINDS));
 
 const operations = fc.oneof(fc.constant(['*']), someOf(OPERATIONS, 2));
 const wildcardRule = fc.record({
@@ -155,10 +187,55 @@ export const webhooks = fc
   })
   .map(({ rollout, ...webhook }) => ({ ...webhook, ...rollout }));
 
+const optional = (arbitrary, freq = 2) => fc.option(arbitrary, { nil: undefined, freq });
+const selectorOn = (...pairs) =>
+  fc
+    .tuple(oneOf(pairs), oneOf(['In', 'NotIn', 'Exists', 'DoesNotExist', 'equals']))
+    .map(([[key, value], operator]) =>
+      operator === 'equals'
+        ? { matchLabels: { [key]: value } }
+        : { matchExpressions: [{ key, operator, ...(operator.endsWith('In') && { values: [value] }) }] },
+    );
+const versionedRule = fc.record({
+  apiGroups: oneOf([['*'], ['net.example.com']]),
+  apiVersions: oneOf([['v1'], ['v2'], ['v9']]),
+  operations,
+  resources: oneOf([['*'], ['routes']]),
+});
+const anyRule = fc.oneof(wildcardRule, wildcardRule, namedRule, versionedRule);
+const policyRule = fc
+  .tuple(anyRule, oneOf([{}, {}, { resourceNames: ['plain'] }]))
+  .map((all) => Object.assign({}, ...all));
+const condition = oneOf([
+  "request.operation != 'DELETE'",
+  "request.?namespace.orValue('') != 'shop'",
+  '!has(request.subResource)',
+  "request.name.startsWith('p') || request.resource.version == 'v2'",
+  "!('system:nodes' in request.userInfo.groups)",
+  'oldObject == null || has(oldObject.metadata.labels)',
+  // One that can fail, and one that only the API server can evaluate.
+  "request.namespace != 'hooks'",
+  "request.userInfo.username.matches('^system:')",
+]).map((expression) => ({ name: 'generated', expression }));
+
+/** The fields that narrow what a webhook or a policy sees. */
+export const narrowings = fc.record({
+  rules: fc.array(anyRule, { minLength: 1, maxLength: 3 }),
+  matchPolicy: oneOf(['Exact', 'Equivalent']),
+  namespaceSelector: optional(selectorOn(['stage', 'canary'], ['kubernetes.io/metadata.name', 'shop'])),
+  objectSelector: optional(selectorOn(['app', 'web'], ['app', 'db'])),
+  matchConditions: fc.array(condition, { maxLength: 1 }),
+});
+export const policyRules = fc.array(policyRule, { minLength: 1, maxLength: 2 });
+
 const objectOf = ({ apiVersion, kind, body }, namespace, name) => ({
   apiVersion,
   kind,
-  metadata: { name, namespace },
+  metadata: {
+    name,
+    namespace,
+    labels: kind === 'Namespace' ? NAMESPACES[name] : name === 'plain' ? labels : undefined,
+  },
   ...body,
 });
 
@@ -166,12 +243,15 @@ const objectOf = ({ apiVersion, kind, body }, namespace, name) => ({
 export async function populate(cluster) {
   for (const [name, labels] of Object.entries(NAMESPACES))
     await cluster.apply(namespaces, { metadata: { name, labels } });
-  for (const { custom, plural, group, namespaced } of KINDS)
+  for (const { custom, plural, group, namespaced, versions } of KINDS)
     if (custom)
-      await cluster.client.create(crds, customResource(plural, group, namespaced ? 'Namespaced' : 'Cluster'));
-  const objects = KINDS.flatMap((kind) =>
+      await cluster.client.create(
+        crds,
+        customResource(plural, group, namespaced ? 'Namespaced' : 'Cluster', versions),
+      );
+  const objects = [...KINDS, ...SPECIAL_KINDS].flatMap((kind) =>
     (kind.namespaced ? Object.keys(NAMESPACES) : [undefined]).flatMap((namespace) =>
-      NAMES.map((name) => eventually(() => cluster.apply(kind, objectOf(kind, namespace, name)))),
+      namesOf(kind).map((name) => eventually(() => cluster.apply(kind, objectOf(kind, namespace, name)))),
     ),
   );
   await Promise.all(objects);
@@ -191,4 +271,24 @@ export function callOf({ kind, subresource, operation, namespace, name, user, gr
     eviction: { apiVersion: 'policy/v1', kind: 'Eviction', metadata },
   }[subresource];
   return { ...call, method: 'POST', path: subresource ? path : pathOf(kind, namespace), body };
+}
+
+/** What the matcher is told of that dry run. A subresource's own object is left unknown, but has no labels. */
+export function attributesFor({ kind, subresource, operation, namespace, name, user, groups }) {
+  const { group, plural, namespaced, versions = ['v1'] } = kind;
+  const endpoint = { group, version: kind.apiVersion.split('/').at(-1), plural, subresource, namespaced };
+  const object = JSON.parse(JSON.stringify(objectOf(kind, namespace, name)));
+  const whole = ['', 'status'].includes(subresource);
+  return {
+    ...attributesOf(endpoint, whole ? object.metadata : { name, namespace }, NAMESPACES[namespace]),
+    operation,
+    equivalents: versions.map((version) => ({ group, version })),
+    userInfo: { username: user, groups: [...groups, 'system:masters', 'system:authenticated'] },
+    dryRun: true,
+    ...(whole &&
+      kind.kind !== 'Namespace' && {
+        object: operation === 'DELETE' ? null : object,
+        oldObject: operation === 'CREATE' ? null : object,
+      }),
+  };
 }
