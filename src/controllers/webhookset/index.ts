@@ -19,7 +19,7 @@ import { type Entry, type SetRecord, versionsOf } from '../state/record.js';
 import { readCaSecret, trustOf } from '../state/trust.js';
 import type { Report, WebhookReport } from '../../model/report.js';
 import { validateWebhooks } from './acceptance.js';
-import { overflowing, RECORD_FULL } from './capacity.js';
+import { overflowing, RECORD_FULL } from '../../model/acceptance/capacity.js';
 import { Dependents } from './dependents.js';
 import { finalize, setFinalizer } from './finalizer.js';
 import { isPrunePending, Pruner } from './pruner.js';

@@ -1,6 +1,6 @@
 import type { Webhook } from '../../api/webhook.js';
 import { spec } from '../../api/webhookset.js';
-import { overflowing, RECORD_FULL } from '../../controllers/webhookset/capacity.js';
+import { overflowing, RECORD_FULL } from '../../model/acceptance/capacity.js';
 import type { Remark } from '../../manifests/diagnostic.js';
 
 /** The webhooks that the record of a new set would have no room for. Those that are invalid are undefined. */
