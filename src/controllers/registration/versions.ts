@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from 'node:util';
 import type { Finding } from '../../api/reasons.js';
 import type { Webhook } from '../../api/webhook.js';
 import type { WebhookSet } from '../../api/webhookset.js';
@@ -8,7 +7,7 @@ import { formOf, sameHostObject } from '../../model/registration/forms.js';
 import { ownsObjects } from '../../model/removal.js';
 import { type Certificate, includes } from '../../pki/certificate.js';
 import type { Run } from '../../runtime/reconciler.js';
-import { revisionOf, routeOf } from '../../model/address.js';
+import { routeOf } from '../../model/address.js';
 import { type Entry, type SetRecord, versionsOf } from '../state/record.js';
 import { settleTimeOf } from '../state/trust.js';
 import type { Registrations } from './registrations.js';
@@ -18,61 +17,6 @@ import type { Registrations } from './registrations.js';
 //   live       The API server calls it (`liveVersion`).
 //   displaced  An edit of its backend or trust, or its removal, moves it to `retiring`. It may still be live.
 //   retired    Nothing has called it for a while, so `withoutRetired` drops it, and its objects are pruned.
-
-export interface Edit {
-  generation: number;
-  webhooks: Webhook[];
-  /** The names whose specified version passed every check. */
-  accepted: Set<string>;
-  suspended: boolean;
-  /** The successors of renamed webhooks that no longer need them. See `succeeded`. */
-  succeeded?: Set<string>;
-}
-
-function advanceEntry(
-  entry: Entry,
-  specified: Webhook | undefined,
-  successor: string | undefined,
-  { accepted, suspended }: Edit,
-): Entry {
-  const { current: before } = entry;
-  // A rename that was under way ends also in a suspended set.
-  const takesEdit = specified
-    ? !suspended && accepted.has(entry.name)
-    : !successor && (!suspended || entry.successor !== undefined);
-  let current = takesEdit ? specified : before;
-  if (before && current && revisionOf(before) === revisionOf(current)) current = before;
-  if (
-    current &&
-    specified &&
-    ownsObjects(current) &&
-    Boolean(current.disabled) !== Boolean(specified.disabled)
-  ) {
-    current = { ...current, disabled: Boolean(specified.disabled) };
-  }
-  const route = current && routeOf(current);
-  const retiring = versionsOf(entry).filter((version) => routeOf(version) !== route);
-  return {
-    name: entry.name,
-    since: entry.since,
-    ...(current && { current }),
-    retiring,
-    ...(successor && { successor }),
-  };
-}
-
-/** A webhook that goes in the edit that brings another of its type and rules was renamed, and the new name has to act first. */
-function successorOf(
-  { current, successor }: Entry,
-  { webhooks, suspended, succeeded }: Edit,
-  isNew: (name: string) => boolean,
-): string | undefined {
-  if (!current?.rules || (successor && succeeded?.has(successor))) return undefined;
-  if (suspended) return webhooks.find(({ name }) => name === successor)?.disabled ? undefined : successor;
-  const isSuccessor = ({ name, type, rules }: Webhook): boolean =>
-    name === successor || (isNew(name) && type === current.type && isDeepStrictEqual(rules, current.rules));
-  return webhooks.find((webhook) => !webhook.disabled && isSuccessor(webhook))?.name;
-}
 
 /** The accepted versions that renamed webhooks are waiting for. */
 export const successorsIn = (entries: Entry[]): Webhook[] =>
@@ -89,30 +33,6 @@ export function succeeded(
   const acts = (webhook: Webhook): boolean =>
     registrations.of(webhook).length > 0 && run.elapsed(`acts ${webhook.name}`, formOf(webhook).pickupTime);
   return new Set(successors.filter((one) => !modeOf(one).enforces(one) || acts(one)).map(({ name }) => name));
-}
-
-/** The entries after an edit. A version that the edit displaces retires; it is not forgotten. */
-export function advance(
-  before: Pick<SetRecord, 'entries' | 'unaccepted'>,
-  edit: Edit,
-): Pick<SetRecord, 'entries' | 'unaccepted'> {
-  const specified = new Map(edit.webhooks.map((webhook) => [webhook.name, webhook]));
-  const known = new Map(before.entries.map((entry) => [entry.name, entry]));
-  const added = edit.webhooks
-    .filter(({ name }) => !known.has(name))
-    .map(({ name }): Entry => ({ name, since: edit.generation, retiring: [] }));
-  const refused = edit.suspended
-    ? []
-    : edit.webhooks.filter(({ name }) => !edit.accepted.has(name) && !known.get(name)?.current);
-  const isNew = (name: string): boolean => !known.get(name)?.current && !before.unaccepted.includes(name);
-  const entries = [...before.entries, ...added].map((entry) => {
-    const successor = specified.has(entry.name) ? undefined : successorOf(entry, edit, isNew);
-    return advanceEntry(entry, specified.get(entry.name), successor, edit);
-  });
-  return {
-    entries: entries.filter((entry) => versionsOf(entry).length > 0),
-    unaccepted: refused.map(({ name }) => name),
-  };
 }
 
 /** Entries for versions that no edit of this set accepted, and that are only there to be retired. */

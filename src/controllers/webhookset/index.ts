@@ -7,13 +7,8 @@ import type { Run, Select } from '../../runtime/reconciler.js';
 import type { Context, SetTarget } from '../context.js';
 import { intent, readSet, routes } from '../objects/ownership.js';
 import { Registrations } from '../registration/registrations.js';
-import {
-  advance,
-  awaitsReplacements,
-  succeeded,
-  successorsIn,
-  withoutRetired,
-} from '../registration/versions.js';
+import { advance } from '../../model/advance.js';
+import { awaitsReplacements, succeeded, successorsIn, withoutRetired } from '../registration/versions.js';
 import { revisionOf, secretOf } from '../../model/address.js';
 import { type Entry, type SetRecord, versionsOf } from '../state/record.js';
 import { readCaSecret, trustOf } from '../state/trust.js';

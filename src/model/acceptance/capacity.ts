@@ -1,9 +1,9 @@
 import { finding } from '../../api/reasons.js';
 import type { Webhook } from '../../api/webhook.js';
 import { printJson } from '../../common/json.js';
-import { advance, type Edit } from '../../controllers/registration/versions.js';
+import { advance, type Edit } from '../advance.js';
 import { revisionOf } from '../address.js';
-import { encodeRecord, type SetRecord } from '../../controllers/state/record.js';
+import { encodeRecord, type SetRecord } from '../record-format.js';
 
 // A ConfigMap holds 1 MiB. The rest is room for what the record gains without an edit.
 const CAPACITY = 1008 * 1024;

@@ -3,7 +3,7 @@ import { gunzipSync, gzipSync } from 'node:zlib';
 import { expect } from 'chai';
 import { choose } from '../../../src/controllers/registration/choice.js';
 import { decodeRecord, encodeRecord } from '../../../src/controllers/state/record.js';
-import { advance } from '../../../src/controllers/registration/versions.js';
+import { advance } from '../../../src/model/advance.js';
 
 const at = (url, more = {}) => ({ name: 'w', type: 'Validating', url, ...more });
 const [a, b, c] = [at('https://a'), at('https://b'), at('https://c')];
