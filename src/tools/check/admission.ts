@@ -1,4 +1,3 @@
-import * as z from 'zod';
 import type { Installation } from '../../api/guard.js';
 import { selector } from '../../api/matching.js';
 import { readsNamespace } from '../../api/mutations/step.js';
@@ -6,6 +5,7 @@ import { configurationName } from '../../api/names.js';
 import { backendClass } from '../../api/webhook.js';
 import type { JsonObject } from '../../common/json.js';
 import { namespaces } from '../../kube/resources.js';
+import { selectingWorkload, unnamedObject } from '../../manifests/foreign.js';
 import type { StartedHandler } from '../../model/acceptance/handler.js';
 import { type Endpoint } from '../../schema/catalog.js';
 import type { GroupVersionKind } from '../../schema/schema.js';
@@ -16,7 +16,6 @@ import { Conditions } from '../../admission/conditions.js';
 import { covers } from '../../admission/rules.js';
 import { matchWebhook, type WebhookMatch } from '../../admission/webhook.js';
 import { NAME_LABEL, selects } from '../../admission/selectors.js';
-import { LABELLED } from '../../manifests/metadata.js';
 import { changesBetween } from '../../common/diff.js';
 import { attempt, type Doubt, type Effect, effectOf, NO_BACKEND, notRun } from './effect.js';
 import type { Checked } from './sets.js';
@@ -24,10 +23,6 @@ import { asShadow } from './shadow.js';
 import type { Surroundings } from './surroundings.js';
 
 const OTHER_VERSION = 'the API server would first convert the object to a version that its rules name';
-
-export const withMetadata = z.object({
-  metadata: z.object({ namespace: z.string().optional(), ...LABELLED }).prefault({}),
-});
 
 const isCalled = ({ webhook }: Checked): boolean => backendClass(webhook) !== 'native';
 
@@ -172,13 +167,9 @@ export class Admission {
   }
 }
 
-const workload = z.object({
-  spec: z.object({ selector, template: withMetadata }),
-});
-
 /** False for what is no workload. */
 function selectsOwnPods(object: JsonObject, { group }: GroupVersionKind): boolean {
-  const { spec } = (group === 'apps' && workload.safeParse(object).data) || {};
+  const { spec } = (group === 'apps' && selectingWorkload.safeParse(object).data) || {};
   return spec !== undefined && selects(spec.selector, spec.template.metadata.labels);
 }
 
@@ -188,7 +179,7 @@ async function creationOf(
   endpoint: Endpoint,
   surroundings: Surroundings,
 ): Promise<Attributes> {
-  const { labels, namespace = 'default' } = withMetadata.safeParse(object).data?.metadata ?? {};
+  const { labels, namespace = 'default' } = unnamedObject.safeParse(object).data?.metadata ?? {};
   const found = endpoint.namespaced ? await surroundings.find(namespaces, namespace) : undefined;
   const attributes = attributesOf(
     endpoint,

@@ -1,11 +1,12 @@
 import type { Installation } from '../../api/guard.js';
 import type { JsonObject } from '../../common/json.js';
+import { unnamedObject } from '../../manifests/foreign.js';
 import { apiVersionOf, kindName, parseApiVersion, resourceName } from '../../schema/catalog.js';
 import { convertDirectly } from '../../server/direct.js';
 import { callOn } from '../../server/route.js';
 import { type Diagnostic, PARSE_OPTIONS, remarksOf } from '../../manifests/diagnostic.js';
 import { type Manifest, withoutNulls } from '../../manifests/parse.js';
-import { Admission, withMetadata } from './admission.js';
+import { Admission } from './admission.js';
 import { changesBetween } from '../../common/diff.js';
 import { attempt, type Doubt, type Effect, effectOf, NO_BACKEND } from './effect.js';
 import type { Checked } from './sets.js';
@@ -35,7 +36,7 @@ export async function preview(
     return { findings: [manifest.diagnose({ path: ['kind'], message })] };
   }
   const object = withoutNulls(manifest.object, ['spec']) as JsonObject;
-  const { error } = withMetadata.safeParse(object, PARSE_OPTIONS);
+  const { error } = unnamedObject.safeParse(object, PARSE_OPTIONS);
   if (error) return { findings: remarksOf(error).map((remark) => manifest.diagnose(remark)) };
   if (endpoint.namespaced) object.metadata = { namespace: 'default', ...(object.metadata as JsonObject) };
   await callOn(kind, catalog).applyDefaults(object);

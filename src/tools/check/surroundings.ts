@@ -1,4 +1,3 @@
-import * as z from 'zod';
 import { systemClock as clock } from '../../common/clock.js';
 import type { Logger } from '../../common/logger.js';
 import type { Credentials } from '../../kube/kubeconfig/access.js';
@@ -6,6 +5,7 @@ import { Caches } from '../../kube/caches.js';
 import type { Client } from '../../kube/client.js';
 import { Discovery } from '../../kube/discovery.js';
 import { type Crd, crds, type KubeObject, type Resource } from '../../kube/resources.js';
+import { servingCrd } from '../../manifests/foreign.js';
 import type { Catalog } from '../../schema/catalog.js';
 import { builtInCatalog, withCrds } from '../../typecheck/index.js';
 import {
@@ -33,58 +33,6 @@ export interface Surroundings {
 }
 
 type Base = Pick<Surroundings, 'source' | 'catalog' | 'cluster' | 'credentials' | 'close'>;
-
-const bound = z.union([z.number(), z.bigint()], 'must be a number').optional();
-const branches = z.array(z.lazy(() => openApi)).optional();
-
-/** As much of a CRD as the checks read. */
-const openApi: z.ZodType = z.looseObject({
-  type: z.enum(['object', 'array', 'string', 'integer', 'number', 'boolean']).optional(),
-  properties: z
-    .record(
-      z.string(),
-      z.lazy(() => openApi),
-    )
-    .optional(),
-  items: z.lazy(() => openApi).optional(),
-  additionalProperties: z.union([z.boolean(), z.lazy(() => openApi)]).optional(),
-  enum: z.array(z.unknown()).optional(),
-  required: z.array(z.string()).optional(),
-  description: z.string().optional(),
-  format: z.string().optional(),
-  pattern: z.string().optional(),
-  minimum: bound,
-  maximum: bound,
-  multipleOf: bound,
-  minLength: bound,
-  maxLength: bound,
-  minItems: bound,
-  maxItems: bound,
-  minProperties: bound,
-  maxProperties: bound,
-  allOf: branches,
-  anyOf: branches,
-  oneOf: branches,
-  not: z.lazy(() => openApi).optional(),
-  'x-kubernetes-list-map-keys': z.array(z.string()).optional(),
-  'x-kubernetes-validations': z.array(z.looseObject({ rule: z.string() })).optional(),
-});
-const crdShape = z.looseObject({
-  apiVersion: z.literal(crds.apiVersion),
-  metadata: z.looseObject({ name: z.string() }),
-  spec: z.looseObject({
-    group: z.string(),
-    scope: z.enum(['Namespaced', 'Cluster']),
-    names: z.looseObject({ kind: z.string(), plural: z.string() }),
-    versions: z.array(
-      z.looseObject({
-        name: z.string(),
-        served: z.boolean(),
-        schema: z.looseObject({ openAPIV3Schema: openApi }),
-      }),
-    ),
-  }),
-});
 
 async function clusterBase({ config, client, name }: Connection, logger: Logger): Promise<Base> {
   const caches = new Caches({ client, clock, logger });
@@ -114,7 +62,7 @@ export async function surroundingsOf(
   const given = manifests.flatMap((manifest) => {
     const object = withoutNulls(manifest.object, ['default']) as unknown as KubeObject;
     const isCrd = manifest.kind === crds.kind;
-    const remarks = isCrd ? remarksOf(crdShape.safeParse(object, PARSE_OPTIONS).error) : [];
+    const remarks = isCrd ? remarksOf(servingCrd.safeParse(object, PARSE_OPTIONS).error) : [];
     diagnostics.push(...remarks.map((remark) => manifest.diagnose(remark)));
     return remarks.length > 0 || !manifest.name ? [] : object;
   });
