@@ -8,7 +8,6 @@ import { type Prober, ROUTES } from '../tools/doctor/probes.js';
 import { type Imported, importSet } from '../tools/import/set.js';
 import { printReport } from './reports/doctor.js';
 import { conclude, type Io } from './io.js';
-import { connect } from '../kube/kubeconfig/connect.js';
 import { isError, printDiagnostic } from '../manifests/diagnostic.js';
 import { printManifest } from '../manifests/dialect.js';
 import { readManifests } from '../manifests/read.js';

@@ -1,7 +1,7 @@
 import { API_VERSION, KIND } from '../../api/webhookset.js';
 import { groupBy } from '../../common/group.js';
 import { some } from '../../common/words.js';
-import { count, printable } from '../../common/terminal.js';
+import { count, printLines } from '../../common/terminal.js';
 import { printManifest } from '../../manifests/dialect.js';
 import type { Proposal } from '../../tools/audit/exceptions.js';
 import type { AuditFinding, WebhookTotals } from '../../tools/audit/findings.js';
@@ -51,7 +51,7 @@ export function printReport({ identity, objects, webhooks, findings }: AuditRepo
       ? ['The audit is incomplete: an Error is something that could not be judged.']
       : []),
   ];
-  return lines.map((line) => `${printable(line.replaceAll('\n', ' '))}\n`).join('');
+  return printLines(lines);
 }
 
 /** A document for each set, with only these fields, as a server-side apply takes it. */

@@ -1,11 +1,9 @@
 import { isError, printDiagnostic } from '../../manifests/diagnostic.js';
-import { count, printable } from '../../common/terminal.js';
-import type { Finding } from '../../tools/doctor/findings.js';
+import { count, printLines } from '../../common/terminal.js';
+import type { DoctorFinding } from '../../tools/doctor/findings.js';
 import type { DoctorReport } from '../../tools/doctor/index.js';
 
-const oneLine = (text: string): string => printable(text.replaceAll('\n', ' '));
-
-function table(findings: Finding[]): string[] {
+function table(findings: DoctorFinding[]): string[] {
   if (findings.length === 0) return [];
   const width = findings.reduce((widest, { check }) => Math.max(widest, check.length), 0);
   const row = (severity: string, check: string, object: string): string =>
@@ -30,6 +28,7 @@ export function printReport({ source, examined, findings, diagnostics }: DoctorR
     ...(examined.certificates > 0 ? [`Probed ${count(examined.certificates, 'served certificate')}.`] : []),
     ...(gaps > 0 ? ['The examination is incomplete: see above.'] : []),
   ];
-  const lines = (texts: string[]): string => texts.map((text) => `${oneLine(text)}\n`).join('');
-  return lines(table(findings)) + diagnostics.map(printDiagnostic).join('') + lines([summary.join(' ')]);
+  return (
+    printLines(table(findings)) + diagnostics.map(printDiagnostic).join('') + printLines([summary.join(' ')])
+  );
 }

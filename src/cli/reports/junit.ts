@@ -1,6 +1,6 @@
 import { isError, printDiagnostic } from '../../manifests/diagnostic.js';
 import { printable } from '../../common/terminal.js';
-import { failuresIn, problem, type TestReport, type CaseResult } from '../../tools/test/report.js';
+import { failuresIn, type TestReport, type CaseResult } from '../../tools/test/report.js';
 import { placeOf } from './test.js';
 
 const ENTITIES: Record<string, string> = { '&': '&amp;', '<': '&lt;', '>': '&gt;', '"': '&quot;' };

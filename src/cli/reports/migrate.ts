@@ -1,4 +1,4 @@
-import { count, printable } from '../../common/terminal.js';
+import { count, printLines } from '../../common/terminal.js';
 import type { Plan } from '../../tools/migrate/plan.js';
 import type { MigrationReport } from '../../tools/migrate/report.js';
 import type { Group } from '../../tools/migrate/tally.js';
@@ -36,7 +36,7 @@ export function printReport(report: MigrationReport, { state }: Plan): string {
       ? ['Left to do:', ...nextSteps.map((step, index) => `  ${index + 1}. ${step}`)]
       : []),
   ];
-  return lines.map((line) => `${printable(line.replaceAll('\n', ' '))}\n`).join('');
+  return printLines(lines);
 }
 
 function summary({ crd, retire, storageVersion, dryRun, rules, objects }: MigrationReport): string[] {

@@ -34,7 +34,7 @@ export interface Fault {
 }
 
 /** One fault, with all the webhooks of an object that have it. */
-export interface Finding extends Pick<Fault, 'check' | 'severity' | 'fix'> {
+export interface DoctorFinding extends Pick<Fault, 'check' | 'severity' | 'fix'> {
   kind: string;
   name: string;
   webhooks: string[];
@@ -64,7 +64,7 @@ export const outage = (caller: Caller, check: Check, cause: string, fix: string)
   severity: caller.failsClosed ? 'error' : 'warning',
 });
 
-function merge(faults: [Fault, ...Fault[]]): Finding {
+function merge(faults: [Fault, ...Fault[]]): DoctorFinding {
   const [{ check, severity, object, why, fix }] = faults;
   const { name, labels } = object.metadata;
   const webhooks = [...new Set(faults.flatMap(({ webhook }) => webhook?.name ?? []))];
@@ -80,10 +80,10 @@ function merge(faults: [Fault, ...Fault[]]): Finding {
   };
 }
 
-const rank = ({ severity, check }: Finding): number =>
+const rank = ({ severity, check }: DoctorFinding): number =>
   CHECKS.indexOf(check) + (severity === 'error' ? 0 : CHECKS.length);
 
-export const findingsOf = (faults: Fault[]): Finding[] =>
+export const findingsOf = (faults: Fault[]): DoctorFinding[] =>
   [
     ...groupBy(faults, ({ check, severity, object, why }) =>
       [check, severity, object.kind, object.metadata.name, why].join('\n'),

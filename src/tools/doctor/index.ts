@@ -13,7 +13,7 @@ import type { ManifestFiles } from '../../manifests/read.js';
 import { ClusterReader } from './cluster.js';
 import { examine } from './examine.js';
 import { inventoryOf } from './files.js';
-import { type Fault, type Finding, findingsOf } from './findings.js';
+import { type Fault, type DoctorFinding, findingsOf } from './findings.js';
 import { type Caller, callersIn, type Inventory, isAdmission, unknownSurroundings } from './inventory.js';
 import { probeBackends, type Prober } from './probes.js';
 
@@ -22,7 +22,7 @@ export interface DoctorReport {
   ok: boolean;
   source: string;
   examined: { webhooks: number; crds: number; apiServices: number; certificates: number };
-  findings: Finding[];
+  findings: DoctorFinding[];
   /** What could not be read or probed, and what is wrong with the files. None of it is a finding. */
   diagnostics: Diagnostic[];
 }

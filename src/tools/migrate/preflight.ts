@@ -4,7 +4,7 @@ import { messageOf } from '../../common/errors.js';
 import { holdsWithin } from '../../common/wait.js';
 import type { Client } from '../../kube/client.js';
 import { type ApiResource, resourcesIn } from '../../kube/kind-finder.js';
-import type { Crd, FieldsV1, KubeObject } from '../../kube/resources.js';
+import type { Crd, KubeObject } from '../../kube/resources.js';
 import { hasCode } from '../../kube/transport.js';
 import { fieldsOf } from './field-set.js';
 import { entriesOf } from './managed-fields.js';

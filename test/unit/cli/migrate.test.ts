@@ -2,6 +2,7 @@ import { expect } from 'chai';
 import fc from 'fast-check';
 import { asResource } from '../../../src/schema/structural.js';
 import { fieldsOf, pathsOf } from '../../../src/tools/migrate/field-set.js';
+import { keptFor } from '../../../src/tools/migrate/kept-data.js';
 import { moveEntries } from '../../../src/tools/migrate/managed-fields.js';
 import { isSameSince, planFor } from '../../../src/tools/migrate/plan.js';
 import { awaitDiscovery, timeToSettle } from '../../../src/tools/migrate/preflight.js';
