@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { webhookSets } from '../../src/controllers/objects/ownership.js';
+import { webhookSets } from '../../src/kube/sets.js';
 import { Caller } from '../support/caller.js';
 import { median, megabytes, range, short } from '../support/numbers.js';
 import { applyReady, endpointOf, hosted } from '../support/sets.js';

@@ -1,4 +1,4 @@
-import { webhookSets } from '../../src/controllers/objects/ownership.js';
+import { webhookSets } from '../../src/kube/sets.js';
 import * as kinds from '../../src/kube/resources.js';
 import { Cluster } from '../../test/support/cluster.js';
 import { withFleet } from '../support/fleet.js';

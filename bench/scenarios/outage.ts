@@ -1,4 +1,4 @@
-import { webhookSets } from '../../src/controllers/objects/ownership.js';
+import { webhookSets } from '../../src/kube/sets.js';
 import { conditionOf } from '../../test/support/status.js';
 import { timed } from '../support/numbers.js';
 import { watchUntil } from '../support/sets.js';

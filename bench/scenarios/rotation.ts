@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { webhookSets } from '../../src/controllers/objects/ownership.js';
+import { webhookSets } from '../../src/kube/sets.js';
 import { mutatingConfigurations } from '../../src/kube/resources.js';
 import { constantly, eventually } from '../../test/support/wait.js';
 import { withFleet } from '../support/fleet.js';

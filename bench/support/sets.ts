@@ -1,4 +1,4 @@
-import { webhookSets } from '../../src/controllers/objects/ownership.js';
+import { webhookSets } from '../../src/kube/sets.js';
 import { crds, mutatingConfigurations, validatingConfigurations } from '../../src/kube/resources.js';
 import { decoded } from '../../test/support/backend.js';
 import { NAMESPACE } from '../../test/support/cluster.js';

@@ -1,9 +1,10 @@
-import { CRD_NAME, type WebhookSet } from '../api/webhookset.js';
+import { API_VERSION, CRD_NAME, KIND, PLURAL, type WebhookSet } from '../api/webhookset.js';
 import { messageOf } from '../common/errors.js';
-import { webhookSets } from '../controllers/objects/ownership.js';
 import type { Client } from './client.js';
-import { single } from './resources.js';
+import { resource, single } from './resources.js';
 import { hasCode } from './transport.js';
+
+export const webhookSets = resource<WebhookSet>(API_VERSION, KIND, PLURAL);
 
 /** Every set, or the one of that name. */
 export async function readSets(client: Client, name?: string): Promise<WebhookSet[]> {

@@ -1,6 +1,7 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { isIP } from 'node:net';
 import type { TLSSocket } from 'node:tls';
+import { fromBase64 } from '../common/base64.js';
 import { memoizeWeakly } from '../common/memo.js';
 
 /** Certificates start this long before they are issued, so that a slow clock accepts them. */
@@ -137,3 +138,8 @@ export function renewalTime(certificate: Validity, lifetime: number): number {
   const issued = issueTime(certificate);
   return issued + (Math.min(certificate.notAfter - issued, lifetime) * 2) / 3;
 }
+
+/** A registered caBundle. The webhooks of a set have the same one, so it is parsed once for all. */
+export const decodeCaBundle = memoizeWeakly((caBundle: string | undefined) =>
+  parseBundle(fromBase64(caBundle)),
+);

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { webhookSets } from '../../src/controllers/objects/ownership.js';
+import { webhookSets } from '../../src/kube/sets.js';
 import * as kinds from '../../src/kube/resources.js';
 import { parseBundle } from '../../src/pki/certificate.js';
 import { Backend, decoded, foreignCertificate } from '../support/backend.js';

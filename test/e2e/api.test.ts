@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { describeIssues } from '../../src/api/fields.js';
 import { manifest } from '../../src/api/webhookset.js';
-import { webhookSets } from '../../src/controllers/objects/ownership.js';
+import { webhookSets } from '../../src/kube/sets.js';
 import { useCluster } from '../support/suite.js';
 import { eventually, rejection } from '../support/wait.js';
 import { labelling } from '../support/webhooks.js';

@@ -4,7 +4,7 @@ import { expect } from 'chai';
 import { run, startControlPlane } from '../../hack/control-plane/index.js';
 import { helm as helmPath } from '../../hack/tools.js';
 import { CRD_NAME } from '../../src/api/webhookset.js';
-import { webhookSets } from '../../src/controllers/objects/ownership.js';
+import { webhookSets } from '../../src/kube/sets.js';
 import { systemConfigurationName } from '../../src/controllers/system/manifests.js';
 import {
   configMaps,

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { webhookSets } from '../../src/controllers/objects/ownership.js';
+import { webhookSets } from '../../src/kube/sets.js';
 import { crds, leases, mutatingConfigurations } from '../../src/kube/resources.js';
 import { Backend, foreignCertificate } from '../support/backend.js';
 import { fingerprints, startRotation, trusted } from '../support/certificates.js';

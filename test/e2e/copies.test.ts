@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { webhookSets } from '../../src/controllers/objects/ownership.js';
+import { webhookSets } from '../../src/kube/sets.js';
 import * as kinds from '../../src/kube/resources.js';
 import { Backend } from '../support/backend.js';
 import { ADMISSION_KINDS, NAMESPACE } from '../support/cluster.js';

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { webhookSets } from '../../src/controllers/objects/ownership.js';
+import { webhookSets } from '../../src/kube/sets.js';
 import { configMaps, leases, mutatingConfigurations, secrets, services } from '../../src/kube/resources.js';
 import { ApiProxy } from '../support/proxy.js';
 import { useCluster } from '../support/suite.js';

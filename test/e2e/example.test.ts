@@ -7,7 +7,7 @@ import { expect } from 'chai';
 import { build } from 'esbuild';
 import { parse, parseAllDocuments } from 'yaml';
 import { freePort, ROOT } from '../../hack/control-plane/index.js';
-import { webhookSets } from '../../src/controllers/objects/ownership.js';
+import { webhookSets } from '../../src/kube/sets.js';
 import { crds, resource, secrets, services } from '../../src/kube/resources.js';
 import { WebhookOperator } from '../../src/library/operator.js';
 import { decoded, foreignCertificate } from '../support/backend.js';

@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { toBase64 } from '../../src/common/base64.js';
-import { webhookSets } from '../../src/controllers/objects/ownership.js';
+import { webhookSets } from '../../src/kube/sets.js';
 import { resource, secrets } from '../../src/kube/resources.js';
 import { foreignCertificate } from '../support/backend.js';
 import { caSecret, fingerprints, trusted } from '../support/certificates.js';

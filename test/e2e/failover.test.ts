@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { freePort } from '../../hack/control-plane/index.js';
-import { webhookSets } from '../../src/controllers/objects/ownership.js';
+import { webhookSets } from '../../src/kube/sets.js';
 import { leases, mutatingConfigurations, secrets } from '../../src/kube/resources.js';
 import { balancer } from '../support/backend.js';
 import { startRotation } from '../support/certificates.js';

@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { toBase64 } from '../../src/common/base64.js';
-import { webhookSets } from '../../src/controllers/objects/ownership.js';
+import { webhookSets } from '../../src/kube/sets.js';
 import { apiServices, crds, secrets } from '../../src/kube/resources.js';
 import { issueCa } from '../../src/pki/issue.js';
 import { AggregatedApi } from '../support/aggregated.js';

@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { binaries, freePort, ROOT, run } from '../../hack/control-plane/index.js';
-import { webhookSets } from '../../src/controllers/objects/ownership.js';
+import { webhookSets } from '../../src/kube/sets.js';
 import { configMaps, crds, leases, namespaces, pathOf, resource } from '../../src/kube/resources.js';
 import { Backend } from '../support/backend.js';
 import { Cluster, NAMESPACE } from '../support/cluster.js';

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { webhookSets } from '../../src/controllers/objects/ownership.js';
+import { webhookSets } from '../../src/kube/sets.js';
 import { systemConfigurationName } from '../../src/controllers/system/manifests.js';
 import { configMaps, secrets, validatingConfigurations } from '../../src/kube/resources.js';
 import { hostedServiceName } from '../../src/api/names.js';

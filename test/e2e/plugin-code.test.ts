@@ -3,7 +3,7 @@ import { cpSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { ROOT } from '../../hack/control-plane/index.js';
-import { webhookSets } from '../../src/controllers/objects/ownership.js';
+import { webhookSets } from '../../src/kube/sets.js';
 import { folderWith, setOf, stamping, stampSource } from '../support/code.js';
 import { BIN, webhookset } from '../support/replica.js';
 import { useCluster } from '../support/suite.js';

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import net from 'node:net';
 import { expect } from 'chai';
-import { webhookSets } from '../../src/controllers/objects/ownership.js';
+import { webhookSets } from '../../src/kube/sets.js';
 import { endpointSlices, mutatingConfigurations, services } from '../../src/kube/resources.js';
 import { Backend, foreignCertificate } from '../support/backend.js';
 import { trusted } from '../support/certificates.js';

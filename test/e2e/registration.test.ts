@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { webhookSets } from '../../src/controllers/objects/ownership.js';
+import { webhookSets } from '../../src/kube/sets.js';
 import {
   admissionPolicies,
   configMaps,

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { expect } from 'chai';
 import { freePort } from '../../hack/control-plane/index.js';
 import { release } from '../../hack/release.js';
-import { webhookSets } from '../../src/controllers/objects/ownership.js';
+import { webhookSets } from '../../src/kube/sets.js';
 import { configMaps, leases, secrets } from '../../src/kube/resources.js';
 import { Backend, balancer } from '../support/backend.js';
 import { Cluster, NAMESPACE } from '../support/cluster.js';

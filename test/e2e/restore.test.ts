@@ -1,6 +1,6 @@
 import { cp, rm } from 'node:fs/promises';
 import { expect } from 'chai';
-import { webhookSets } from '../../src/controllers/objects/ownership.js';
+import { webhookSets } from '../../src/kube/sets.js';
 import { configMaps, mutatingConfigurations } from '../../src/kube/resources.js';
 import { Cluster } from '../support/cluster.js';
 import { Replica } from '../support/replica.js';

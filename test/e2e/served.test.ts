@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect } from 'chai';
 import { toBase64 } from '../../src/common/base64.js';
 import { timestamp } from '../../src/common/clock.js';
-import { webhookSets } from '../../src/controllers/objects/ownership.js';
+import { webhookSets } from '../../src/kube/sets.js';
 import { crds, secrets } from '../../src/kube/resources.js';
 import { Backend } from '../support/backend.js';
 import { caSecret, startRotation } from '../support/certificates.js';

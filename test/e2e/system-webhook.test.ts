@@ -4,7 +4,7 @@ import net from 'node:net';
 import { json } from 'node:stream/consumers';
 import { expect } from 'chai';
 import { freePort } from '../../hack/control-plane/index.js';
-import { webhookSets } from '../../src/controllers/objects/ownership.js';
+import { webhookSets } from '../../src/kube/sets.js';
 import { mutatingConfigurations, services, validatingConfigurations } from '../../src/kube/resources.js';
 import { Backend, foreignCertificate } from '../support/backend.js';
 import { ApiProxy } from '../support/proxy.js';

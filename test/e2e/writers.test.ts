@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { recordName } from '../../src/api/names.js';
-import { webhookSets } from '../../src/controllers/objects/ownership.js';
+import { webhookSets } from '../../src/kube/sets.js';
 import * as kinds from '../../src/kube/resources.js';
 import { Backend } from '../support/backend.js';
 import { NAMESPACE } from '../support/cluster.js';

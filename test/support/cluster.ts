@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import { startControlPlane } from '../../hack/control-plane/index.js';
 import { connect, requireKubeConfig } from '../../src/kube/kubeconfig/connect.js';
 import { systemClock } from '../../src/common/clock.js';
-import { webhookSets } from '../../src/controllers/objects/ownership.js';
+import { webhookSets } from '../../src/kube/sets.js';
 import * as kinds from '../../src/kube/resources.js';
 import { assertKstatus, conditionOf, entryOf } from './status.js';
 import { eventually } from './wait.js';

@@ -15,7 +15,8 @@ import { verifyChain } from '../../pki/verify.js';
 import type { Check } from '../../runtime/poll.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Settings } from '../../model/settings.js';
-import { decodeCaBundle, servingPair } from '../state/trust.js';
+import { decodeCaBundle } from '../../pki/certificate.js';
+import { servingPair } from '../state/trust.js';
 import {
   type Caller,
   reachCheckObject,

@@ -4,7 +4,7 @@ import { memoize } from '../../common/memo.js';
 import type { Client } from '../../kube/client.js';
 import { describe, type KubeObject, type Resource } from '../../kube/resources.js';
 import { Outdated } from '../../runtime/queue.js';
-import { webhookSets } from './ownership.js';
+import { webhookSets } from '../../kube/sets.js';
 
 /** By cached object, the read that is about to be sent. A set's webhooks all confirm the same record in one turn. */
 const readOf = memoize<KubeObject, { pending?: Promise<KubeObject | undefined> }>(() => ({}));

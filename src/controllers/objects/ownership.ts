@@ -1,10 +1,10 @@
-import { API_VERSION, KIND, PLURAL, SET_LABEL, type WebhookSet } from '../../api/webhookset.js';
-import { type Collection, type KubeObject, resource, type Resource } from '../../kube/resources.js';
+import { SET_LABEL, type WebhookSet } from '../../api/webhookset.js';
+import type { Collection, KubeObject, Resource } from '../../kube/resources.js';
+import { webhookSets } from '../../kube/sets.js';
 import { CREATED_FOR, isCopy, webhookOf } from '../../manifests/ownership.js';
 import type { Run, Select } from '../../runtime/reconciler.js';
 import type { SetTarget } from '../../model/settings.js';
 
-export const webhookSets = resource<WebhookSet>(API_VERSION, KIND, PLURAL);
 export const allSets: Collection<WebhookSet> = { resource: webhookSets };
 
 /** Everything of one kind that carries a set's label. Other people's objects never reach our memory. */

@@ -6,7 +6,7 @@ import type { CertificateSettings } from '../../api/webhookset.js';
 import { fromBase64, toBase64 } from '../../common/base64.js';
 import { digest } from '../../common/digest.js';
 import { getOwn } from '../../common/json.js';
-import { memoize, memoizeWeakly } from '../../common/memo.js';
+import { memoize } from '../../common/memo.js';
 import { type Secret, secrets, single } from '../../kube/resources.js';
 import {
   type Certificate,
@@ -129,11 +129,6 @@ export async function readTlsSecret(
   const secret = await run.get(single(secrets, name, namespace), name);
   return secret && webhook.tls?.keys ? underStandardKeys(secret)(webhook) : secret;
 }
-
-/** A registered caBundle. The webhooks of a set have the same one, so it is parsed once for all. */
-export const decodeCaBundle = memoizeWeakly((caBundle: string | undefined) =>
-  parseBundle(fromBase64(caBundle)),
-);
 
 const issuedBundle = memoize((authority: Authority) => bundleOf(authority));
 const specifiedBundle = memoize((webhook: Webhook) => parseBundle(webhook.tls?.caBundle));

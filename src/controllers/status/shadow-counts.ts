@@ -6,7 +6,7 @@ import type { Logger } from '../../common/logger.js';
 import type { Cache } from '../../kube/cache.js';
 import type { Client, PatchOperation } from '../../kube/client.js';
 import { hasCode } from '../../kube/transport.js';
-import { webhookSets } from '../objects/ownership.js';
+import { webhookSets } from '../../kube/sets.js';
 import { revisionOf } from '../../model/address.js';
 
 const indexOf = ({ status }: WebhookSet, { webhook, revision }: Tally): number =>

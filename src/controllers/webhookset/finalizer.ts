@@ -4,7 +4,8 @@ import { configMaps, type KubeObject, secrets, services } from '../../kube/resou
 import { isKept } from '../../manifests/ownership.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { Context, SetTarget } from '../context.js';
-import { labelled, listOurs, webhookSets } from '../objects/ownership.js';
+import { webhookSets } from '../../kube/sets.js';
+import { labelled, listOurs } from '../objects/ownership.js';
 import { attempt } from '../objects/problem.js';
 import type { Inventory } from './pruner.js';
 

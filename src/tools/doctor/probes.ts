@@ -5,7 +5,7 @@ import { groupBy } from '../../common/group.js';
 import { Limiter } from '../../common/limiter.js';
 import { type Endpoint, endpointsOf, nameOf } from '../../kube/backend/endpoints.js';
 import { type Probe, probe, type ProbeResult } from '../../kube/backend/probe.js';
-import { decodeCaBundle } from '../../controllers/state/trust.js';
+import { decodeCaBundle } from '../../pki/certificate.js';
 import { shorten } from '../../common/words.js';
 import { checkServed, injectorOf } from './checks/trust.js';
 import type { Fault } from './findings.js';

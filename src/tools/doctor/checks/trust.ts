@@ -1,8 +1,7 @@
 import { timestamp } from '../../../common/clock.js';
 import type { ProbeResult } from '../../../kube/backend/probe.js';
-import { decodeCaBundle } from '../../../controllers/state/trust.js';
 import { injectorAnnotation } from '../../../manifests/injection-targets.js';
-import { isValidAt } from '../../../pki/certificate.js';
+import { decodeCaBundle, isValidAt } from '../../../pki/certificate.js';
 import { consequenceOf, type Fault, outage, warning } from '../findings.js';
 import type { Caller } from '../inventory.js';
 
