@@ -16,14 +16,15 @@ import {
 
 export type Pair = [policy: Manifest, binding: Manifest];
 
-export const policyManifests = (
+/** Without the paramRef, which the API server validates against a policy that does not exist yet. */
+export const dryRunPolicies = (
   api: PolicyApi,
   target: SetTarget,
   webhook: Webhook,
   installation: Installation,
 ): Manifest[] =>
   modeOf(webhook)
-    .policies(target.set, webhook, 'unsure')
+    .policies(target.set, { ...webhook, policy: { ...webhook.policy, paramRef: undefined } }, 'unsure')
     .flatMap((one) => policyAndBinding(api, target, one, installation));
 
 export function policyAndBinding(

@@ -7,7 +7,7 @@ import { webhook as schema } from '../../../src/api/webhook.js';
 import { printSet } from '../../../src/cli/reports/status.js';
 import { PlatformTerms } from '../../../src/controllers/registration/kinds/platform-terms.js';
 import { readParamLookup } from '../../../src/controllers/registration/kinds/shadow-params.js';
-import { hostedPath } from '../../../src/model/modes/index.js';
+import { hostedPath, mountsOf } from '../../../src/model/modes/index.js';
 import { policiesOf } from '../../../src/model/modes/shadow-policy.js';
 import { routeOf } from '../../../src/model/address.js';
 import { selects } from '../../../src/admission/selectors.js';
@@ -63,6 +63,26 @@ describe('mode and enforceIn', () => {
     expect(hostedPath('s', at('shadow'))).to.equal(shadowPath('s', at('shadow')));
     expect(routeOf(at('enforce', { mode: 'Enforce' }))).to.equal(routeOf(at('enforce')));
   });
+
+  const hosted = { name: 'w', type: 'Mutating', defaults: [{ path: '/a', value: 1 }] };
+  const external = { name: 'w', type: 'Validating', service: { namespace: 'n', name: 's' } };
+  const inA = { mode: 'Shadow', enforceIn: { key: 'k', values: ['a'] } };
+  for (const [webhook, route, mounts] of [
+    [hosted, '8437ceb6b0', { enforced: '/mutate/s/w' }],
+    [{ ...hosted, mode: 'Shadow' }, 'd86a77c09d', { shadow: '/shadow/s/w/c8d7b25653' }],
+    [
+      { ...hosted, ...inA },
+      '305f2867f7',
+      { enforced: '/mutate/s/w/de364847ef', shadow: '/shadow/s/w/de364847ef' },
+    ],
+    [external, 'c0e418b779', {}],
+    [{ ...external, mode: 'Shadow' }, 'c1f14e11fb', { shadow: '/shadow/s/w/174802034d' }],
+    [{ ...external, ...inA }, '4d4fdba5d8', { shadow: '/shadow/s/w/b5b2aff988' }],
+  ])
+    it(`keep the route ${route} and its paths, which clusters store`, () => {
+      expect(routeOf(webhook)).to.equal(route);
+      expect(mountsOf('s', webhook).map(({ role, path }) => [role, path])).to.eql(Object.entries(mounts));
+    });
 
   it('show in status with a warning until they are registered', () => {
     const printed = (registered) => {

@@ -6,15 +6,10 @@ import { desireOwned, observeOwned } from './owned.js';
 
 /** A MutatingWebhookConfiguration or ValidatingWebhookConfiguration for one webhook. */
 export const configuration: Kind = {
-  dryRunManifests: ({ settings }, target, candidate) =>
-    Promise.resolve([
-      configurationManifest(
-        target,
-        candidate,
-        settings,
-        shadowAddress(target.set, candidate.webhook, settings),
-      ),
-    ]),
+  dryRunManifests({ settings }, target, candidate) {
+    const shadowConfig = shadowAddress(target.set, candidate.webhook, settings);
+    return Promise.resolve([configurationManifest(target, candidate, settings, shadowConfig)]);
+  },
 
   observe: (run, _, target) =>
     observeOwned(run, target, configuration, [
@@ -24,11 +19,7 @@ export const configuration: Kind = {
 
   async desired(scope, candidate) {
     const { context, target } = scope;
-    return [
-      await desireOwned(
-        scope,
-        configurationManifest(target, candidate, context.settings, candidate.shadowConfig),
-      ),
-    ];
+    const manifest = configurationManifest(target, candidate, context.settings, candidate.shadowConfig);
+    return [await desireOwned(scope, manifest)];
   },
 };

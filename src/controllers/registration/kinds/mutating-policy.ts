@@ -1,18 +1,18 @@
 import type { Discovery } from '../../../kube/discovery.js';
 import { hasCode } from '../../../kube/transport.js';
-import { policyManifests } from '../../../model/registration/policy.js';
+import { dryRunPolicies } from '../../../model/registration/policy.js';
 import type { Run } from '../../../runtime/reconciler.js';
 import { readSet } from '../../objects/ownership.js';
 import { attempt, Problem } from '../../objects/problem.js';
 import type { Kind, ObserveTarget } from './kind.js';
-import { listOwned, observeOwned } from './owned.js';
+import { observeOwned } from './owned.js';
 import {
   MUTATING_APIS,
   MUTATING_POLICY,
   POLICY_GROUP,
   type PolicyApi,
 } from '../../../model/registration/policy-apis.js';
-import { API_RECHECK, desirePolicy, notServed, unknownParamKind, withoutParamRef } from './policy-parts.js';
+import { desirePolicy, findUnserved, notServed, resourcesOf, unknownParamKind } from './policy.js';
 
 const NOT_SERVED = notServed({ kind: MUTATING_POLICY });
 
@@ -26,7 +26,7 @@ export const mutatingPolicy: Kind = {
 
   async dryRunManifests({ discovery, settings }, target, { webhook }) {
     const [api] = await servedApis(discovery);
-    return policyManifests(required(api), target, withoutParamRef(webhook), settings);
+    return dryRunPolicies(required(api), target, webhook, settings);
   },
 
   async observe(run, { discovery }, target, versions) {
@@ -36,25 +36,19 @@ export const mutatingPolicy: Kind = {
       // Only the webhook that is registered this way fails for want of that right.
       const registered = target.webhook !== undefined && versions.length > 0;
       if (registered || !hasCode(error, 403)) throw error;
+      return undefined;
     });
-    if (!api) return undefined;
-    // Bindings come first, so that deleting in this order never leaves one without its policy.
-    return observeOwned(run, target, mutatingPolicy, [
-      [api.bindings, 'Mutating'],
-      [api.policies, 'Mutating'],
-    ]);
+    return api && observeOwned(run, target, mutatingPolicy, resourcesOf(api, 'Mutating'));
   },
 
   precheck: async ({ run, context, target }) => ({
     obstacle: (await watchedApi(run, context.discovery, target)) ? undefined : NOT_SERVED,
   }),
 
-  desired: async (scope, { webhook }) =>
-    desirePolicy(
-      scope,
-      required(await watchedApi(scope.run, scope.context.discovery, scope.target)),
-      webhook,
-    ),
+  async desired(scope, { webhook }) {
+    const api = await watchedApi(scope.run, scope.context.discovery, scope.target);
+    return desirePolicy(scope, required(api), webhook);
+  },
 };
 
 function required(api: PolicyApi | undefined): PolicyApi {
@@ -81,11 +75,7 @@ async function watchedApi(
   target: ObserveTarget,
 ): Promise<PolicyApi | undefined> {
   run.follow(`api ${POLICY_GROUP}`, (wake) => discovery.subscribe(POLICY_GROUP, wake));
-  for (const api of await servedApis(discovery)) {
-    if ((await listOwned(run, target, api.policies)) && (await listOwned(run, target, api.bindings)))
-      return api;
-    // Discovery is behind, or the API servers differ during an upgrade.
-    run.again(API_RECHECK);
-  }
+  // Discovery may be behind, or the API servers may differ during an upgrade.
+  for (const api of await servedApis(discovery)) if (!(await findUnserved(run, target, api))) return api;
   return undefined;
 }

@@ -1,38 +1,81 @@
-import type { Finding } from '../../../api/reasons.js';
-import { admissionPolicies, policyBindings } from '../../../kube/resources.js';
-import { policyManifests } from '../../../model/registration/policy.js';
+import { configurationName } from '../../../api/names.js';
+import { type Finding, finding } from '../../../api/reasons.js';
+import type { Webhook, WebhookType } from '../../../api/webhook.js';
+import type { Resource } from '../../../kube/resources.js';
+import { modeOf } from '../../../model/modes/index.js';
+import { dryRunPolicies, type Pair, policyAndBinding } from '../../../model/registration/policy.js';
 import type { Run } from '../../../runtime/reconciler.js';
-import type { SetTarget } from '../../context.js';
-import type { Kind } from './kind.js';
+import { paramsReadiness } from '../../backend/params.js';
+import type { Context, SetTarget } from '../../context.js';
+import type { DesiredObject, Kind, Scope } from './kind.js';
 import { listOwned, observeOwned } from './owned.js';
-import { VALIDATING_API } from '../../../model/registration/policy-apis.js';
-import { API_RECHECK, desirePolicy, notServed, unknownParamKind, withoutParamRef } from './policy-parts.js';
+import { pinParamInformer } from './param-informer.js';
+import { type PolicyApi, VALIDATING_API } from '../../../model/registration/policy-apis.js';
+import { desirePair } from './policy-pair.js';
+import { readParamLookup } from './shadow-params.js';
 
-/** A ValidatingAdmissionPolicy and its binding. */
-export const validatingPolicy: Kind = {
-  validate: async (run, context, target, webhook) =>
-    (await apiUnavailable(run, target)) ?? unknownParamKind(run, context, webhook),
+const API_RECHECK = 3000;
+const CHECKING = finding('Progressing', 'Checking this version.');
 
-  dryRunManifests: ({ settings }, target, { webhook }) =>
-    Promise.resolve(policyManifests(VALIDATING_API, target, withoutParamRef(webhook), settings)),
+export const notServed = ({ kind }: Pick<Resource, 'kind'>): Finding =>
+  finding(
+    'APIUnavailable',
+    `The cluster does not serve ${kind}. Switch that API on, or choose another backend.`,
+  );
 
-  // Bindings come first, so that deleting in this order never leaves one without its policy.
-  observe: (run, _, target) =>
-    observeOwned(run, target, validatingPolicy, [
-      [policyBindings, 'Validating'],
-      [admissionPolicies, 'Validating'],
-    ]),
+/** Asked before the dry run, whose refusal of an unknown kind speaks only of permissions. */
+export function unknownParamKind(run: Run, context: Context, { policy }: Webhook): Finding | undefined {
+  if (!policy?.paramKind) return undefined;
+  const found = paramsReadiness(run, context, { paramKind: policy.paramKind });
+  return found?.reason === 'ParamsResolved' ? undefined : (found ?? CHECKING);
+}
 
-  precheck: async ({ run, target }) => ({ obstacle: await apiUnavailable(run, target) }),
+export async function desirePolicy(scope: Scope, api: PolicyApi, webhook: Webhook): Promise<DesiredObject[]> {
+  const { run, context, target } = scope;
+  const paramKind = webhook.policy?.paramKind;
+  if (paramKind) await pinParamInformer(run, context, api, paramKind);
+  const lookup = await readParamLookup(run, context, webhook);
+  const pairs = modeOf(webhook)
+    .policies(target.set, webhook, lookup)
+    .map((one) => {
+      const pairNamed = (name: string): Pair =>
+        policyAndBinding(api, target, { ...one, configurationName: name }, context.settings);
+      return desirePair(scope, configurationName(target.set, one), pairNamed);
+    });
+  return (await Promise.all(pairs)).flat();
+}
 
-  desired: (scope, { webhook }) => desirePolicy(scope, VALIDATING_API, webhook),
-};
+/** Bindings come first, so that deleting in this order never leaves one without its policy. */
+export const resourcesOf = (
+  { bindings, policies }: PolicyApi,
+  type: WebhookType,
+): [Resource, WebhookType][] => [
+  [bindings, type],
+  [policies, type],
+];
 
-async function apiUnavailable(run: Run, target: SetTarget): Promise<Finding | undefined> {
-  for (const resource of [admissionPolicies, policyBindings]) {
+/** The first of the API's resources that does not answer. Another run looks again. */
+export async function findUnserved(
+  run: Run,
+  target: SetTarget,
+  api: PolicyApi,
+): Promise<Finding | undefined> {
+  for (const resource of [api.policies, api.bindings]) {
     if (await listOwned(run, target, resource)) continue;
     run.again(API_RECHECK);
     return notServed(resource);
   }
   return undefined;
 }
+
+/** A ValidatingAdmissionPolicy and its binding. */
+export const validatingPolicy: Kind = {
+  validate: async (run, context, target, webhook) =>
+    (await findUnserved(run, target, VALIDATING_API)) ?? unknownParamKind(run, context, webhook),
+  dryRunManifests: ({ settings }, target, { webhook }) =>
+    Promise.resolve(dryRunPolicies(VALIDATING_API, target, webhook, settings)),
+  observe: (run, _, target) =>
+    observeOwned(run, target, validatingPolicy, resourcesOf(VALIDATING_API, 'Validating')),
+  precheck: async ({ run, target }) => ({ obstacle: await findUnserved(run, target, VALIDATING_API) }),
+  desired: (scope, { webhook }) => desirePolicy(scope, VALIDATING_API, webhook),
+};
