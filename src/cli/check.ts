@@ -8,7 +8,7 @@ import { locateModule } from '../plugins/module.js';
 import type { Sampling } from '../conversion/proof/prove.js';
 import { check, draft } from '../tools/check/index.js';
 import { printReport } from './reports/check.js';
-import { printSuggestions, suggest } from '../tools/check/suggest.js';
+import { printSuggestions } from './reports/suggestions.js';
 import { commandThreads } from './threads/start.js';
 import { conclude, type Io } from './io.js';
 import { createLogger } from './logging.js';

@@ -1,7 +1,7 @@
-import pLimit from 'p-limit';
 import type { Webhook } from '../../api/webhook.js';
 import { backoff, type Cancel } from '../../common/clock.js';
 import { digest } from '../../common/digest.js';
+import { Limiter } from '../../common/limiter.js';
 import { type Refusal, refusalOf } from '../../plugins/load.js';
 import type { ModuleSource } from '../../plugins/module.js';
 import type { ModuleThread } from './protocol.js';
@@ -29,7 +29,7 @@ export class ModuleChecker {
   private cancelIdle?: Cancel;
   /** The configs that were being checked when a thread crashed. */
   private readonly suspects = new Map<string, Suspect>();
-  private readonly oneAtATime = pLimit(1);
+  private readonly oneAtATime = new Limiter(1);
 
   constructor(
     private readonly source: ModuleSource,
@@ -43,7 +43,7 @@ export class ModuleChecker {
     if (suspect && clock.monotonic() < suspect.retryAt) return suspect.refusal;
     try {
       return await (suspect
-        ? this.oneAtATime(() => this.checkAlone(webhook, inUse))
+        ? this.oneAtATime.run(() => this.checkAlone(webhook, inUse))
         : this.checkTogether(webhook, inUse));
     } catch (error) {
       const crashes = (suspect?.crashes ?? 0) + 1;

@@ -1,6 +1,6 @@
-import pLimit from 'p-limit';
 import type { Webhook } from '../../api/webhook.js';
 import { sleep } from '../../common/clock.js';
+import { Limiter } from '../../common/limiter.js';
 import { type Borrowed, Shared } from '../../common/shared.js';
 import type { HostedVersion } from '../../controllers/hosting/serving.js';
 import type { Refusal } from '../../plugins/load.js';
@@ -24,7 +24,7 @@ const LONGEST_TURN = 2000;
 /** The modules of `plugin.code`, one for each distinct text, for as long as a version uses it. */
 export class CodeModules {
   private readonly modules = new Shared<CodeModule>();
-  private readonly starts = pLimit(STARTS_AT_ONCE);
+  private readonly starts = new Limiter(STARTS_AT_ONCE);
   private readonly turns = new Map<string, Promise<void>>();
   private stopped = false;
 
@@ -79,10 +79,12 @@ export class CodeModules {
     if (shared) return shared.then(start);
     const over = new AbortController();
     const turn = new Promise<void>((begin) => {
-      void this.starts(async () => {
-        begin();
-        await sleep(this.options.clock, LONGEST_TURN, over.signal);
-      }).then(() => this.turns.delete(code));
+      void this.starts
+        .run(async () => {
+          begin();
+          await sleep(this.options.clock, LONGEST_TURN, over.signal);
+        })
+        .then(() => this.turns.delete(code));
     });
     this.turns.set(code, turn);
     return turn.then(start).finally(() => over.abort());

@@ -3,14 +3,14 @@ import type { Logger } from '../../common/logger.js';
 import type { Sampling } from '../../conversion/proof/prove.js';
 import type { ClusterChoice } from '../../kube/kubeconfig/connect.js';
 import { type Diagnostic, isError } from '../../manifests/diagnostic.js';
-import { isTest } from '../../manifests/kinds.js';
+import { isSet, isTest } from '../../manifests/kinds.js';
 import type { Manifest } from '../../manifests/parse.js';
 import type { ManifestFiles } from '../../manifests/read.js';
 import type { CommandModules } from '../../operator/modules/command.js';
 import type { ModuleSource } from '../../plugins/module.js';
 import { leftOut } from './effect.js';
 import { type Preview, preview } from './preview.js';
-import { checkSets, type ConversionReport, isSet } from './sets.js';
+import { checkSets, type ConversionReport } from './sets.js';
 import { suggest, type Suggestion } from './suggest.js';
 import { type Surroundings, surroundingsOf } from './surroundings.js';
 

@@ -1,7 +1,7 @@
 import { withoutExpired } from '../../api/exceptions/expiry.js';
 import type { Installation } from '../../api/guard.js';
 import { type Webhook, webhook as webhookSchema } from '../../api/webhook.js';
-import { GROUP, KIND, manifest as manifestSchema } from '../../api/webhookset.js';
+import { manifest as manifestSchema } from '../../api/webhookset.js';
 import { systemClock } from '../../common/clock.js';
 import { isObject } from '../../common/json.js';
 import type { StartedHandler } from '../../model/acceptance/handler.js';
@@ -43,10 +43,6 @@ export interface Checked {
 }
 
 const setSchema = manifestSchema.extend({ metadata: manifestSchema.shape.metadata.extend(LABELLED) });
-
-/** Also what was meant to be one, so that a misspelt kind is not passed over. */
-export const isSet = ({ apiVersion, kind }: Manifest): boolean =>
-  apiVersion.startsWith(`${GROUP}/`) || kind.toLowerCase() === KIND.toLowerCase();
 
 export async function checkSets(
   sets: Manifest[],

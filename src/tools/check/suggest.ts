@@ -1,10 +1,8 @@
-import type { Node } from 'yaml';
 import type { Conversion } from '../../api/conversion.js';
 import { fieldPath } from '../../api/fields.js';
 import type { Webhook } from '../../api/webhook.js';
 import { API_VERSION, KIND, manifest as manifestSchema } from '../../api/webhookset.js';
 import { UsageError } from '../../common/errors.js';
-import { printJson } from '../../common/json.js';
 import { printPointer } from '../../common/pointer.js';
 import { type Crd, crds } from '../../kube/resources.js';
 import { checkConversion, conversionWarnings } from '../../conversion/index.js';
@@ -13,7 +11,6 @@ import { Mapping } from '../../conversion/proof/fields/mapping.js';
 import { spokesOf, withoutRules } from '../../conversion/proof/versions.js';
 import { observeRules } from '../../conversion/proof/warnings.js';
 import { type Diagnostic, PARSE_OPTIONS, type Path, remarksOf } from '../../manifests/diagnostic.js';
-import { manifestDocument, printDocument } from '../../manifests/dialect.js';
 import { FREE_FORM, type Manifest, withoutNulls } from '../../manifests/parse.js';
 import type { Surroundings } from './surroundings.js';
 
@@ -145,26 +142,4 @@ function extend(
     above.push([pathOf(pair.index), [...lines.slice(0, MOST_LINES), ...rest]]);
   }
   return [];
-}
-
-/** A field's name must not end the comment that it stands in. */
-const comment = (lines: string[]): string | undefined =>
-  lines.map((line) => ` ${line.replace(/[\p{Cc}\p{Zl}\p{Zp}]/gu, ' ')}`).join('\n') || undefined;
-
-function printSuggestion({ set, above, beside }: Suggestion): string {
-  const document = manifestDocument(set);
-  document.commentBefore =
-    comment(['A draft from the schemas alone. Confirm each rule that has a comment.']) ?? null;
-  for (const [path, lines] of above) (document.getIn(path) as Node).commentBefore = comment(lines);
-  for (const [path, reason] of beside) {
-    const rule = document.getIn(path) as Node;
-    Object.assign(rule, { flow: true, comment: reason ? comment([reason]) : undefined });
-  }
-  return printDocument(document);
-}
-
-export function printSuggestions(suggestions: Suggestion[], output: 'text' | 'json'): string {
-  if (output === 'text') return suggestions.map(printSuggestion).join('---\n');
-  const items = suggestions.map(({ set }) => set);
-  return `${printJson(items.length === 1 ? items[0] : { apiVersion: 'v1', kind: 'List', items })}\n`;
 }
