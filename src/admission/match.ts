@@ -1,6 +1,13 @@
 import { partsOfGuard } from '../api/guard.js';
 import { GUARD_CONDITION, type MatchRule, type Selector } from '../api/matching.js';
 import { quote } from '../common/words.js';
+import type {
+  AdmissionPolicy,
+  AdmissionWebhook,
+  MatchCondition,
+  MatchResources,
+  PolicyBinding,
+} from '../kube/resources.js';
 import { type Attributes, isNamespace, variablesOf } from './attributes.js';
 import type { Conditions } from './conditions.js';
 import { covers, coversResource, whyWithheld } from './rules.js';
@@ -9,20 +16,11 @@ import { allOf, anyOf, not, type Ternary } from './ternary.js';
 
 // Whether the API server shows a request to a webhook or a policy, whoever registered it.
 
-/** As in a policy's `matchConstraints`. */
-export interface Constraints {
-  resourceRules?: MatchRule[];
-  excludeResourceRules?: MatchRule[];
-  matchPolicy?: string;
-  namespaceSelector?: Selector;
-  objectSelector?: Selector;
-}
-
 /** What a request must meet to reach an entry of a webhook configuration, or a policy through one binding. */
 export interface Criteria {
   isPolicy: boolean;
-  constraints: Constraints[];
-  conditions: { name: string; expression: string }[];
+  constraints: MatchResources[];
+  conditions: MatchCondition[];
 }
 
 export interface Cause {
@@ -67,15 +65,15 @@ export const criteriaOfEntry = ({
   namespaceSelector,
   objectSelector,
   matchConditions = [],
-}: Constraints & { rules?: MatchRule[]; matchConditions?: Criteria['conditions'] }): Criteria => ({
+}: Partial<AdmissionWebhook>): Criteria => ({
   isPolicy: false,
   constraints: [{ resourceRules: rules, matchPolicy, namespaceSelector, objectSelector }],
   conditions: matchConditions,
 });
 
 export const criteriaOfPolicy = (
-  policy: { spec?: { matchConstraints?: Constraints; matchConditions?: Criteria['conditions'] } },
-  binding: { spec?: { matchResources?: Constraints } },
+  policy: Pick<AdmissionPolicy, 'spec'>,
+  binding: Pick<PolicyBinding, 'spec'>,
 ): Criteria => ({
   isPolicy: true,
   constraints: [policy.spec?.matchConstraints ?? {}, binding.spec?.matchResources ?? {}],
@@ -117,7 +115,7 @@ export function meetsNamespace(selector: Selector | undefined, request: Attribut
   );
 }
 
-function termsOf(constraints: Constraints, request: Attributes): Term[] {
+function termsOf(constraints: MatchResources, request: Attributes): Term[] {
   const {
     resourceRules,
     excludeResourceRules = [],

@@ -1,6 +1,6 @@
 import { all, field, inNamespaces, isUser, literal } from '../cel.js';
 
-// Which requests an exception is for: in CEL, in code and in words.
+// Which requests an exception is for: in CEL and in words.
 
 /** The fields that say which requests an exception is for. */
 export const CRITERIA = ['namespaces', 'names', 'users', 'groups'] as const;
@@ -25,22 +25,6 @@ const TESTS: Record<Criterion, (values: string[]) => string> = {
 /** True for the requests that the exception is for. */
 export const compileException = (exception: Criteria): string =>
   all(...given(exception).map(([criterion, values]) => TESTS[criterion](values)));
-
-export interface Request {
-  /** For a Namespace, its own name. */
-  namespace?: string;
-  name?: string;
-  user?: string;
-  groups?: string[];
-}
-
-/** What `compileException` gives for this request. It does not look at the expiry. */
-export function isFor(exception: Criteria, { namespace, name, user, groups = [] }: Request): boolean {
-  const actual = { namespaces: [namespace], names: [name], users: [user], groups };
-  return given(exception).every(([criterion, values]) =>
-    values.some((value) => actual[criterion].includes(value)),
-  );
-}
 
 const SHOWN = 3;
 

@@ -1,10 +1,15 @@
-import { type Constraints, type Criteria, criteriaOfEntry, criteriaOfPolicy } from '../../admission/match.js';
-import type { MatchRule } from '../../api/matching.js';
-import type { Policy } from '../../api/policy.js';
+import { type Criteria, criteriaOfEntry, criteriaOfPolicy } from '../../admission/match.js';
 import type { Webhook } from '../../api/webhook.js';
 import type { WebhookSet } from '../../api/webhookset.js';
 import { MUTATING_APIS, type PolicyApi, VALIDATING_API } from '../../model/registration/policy-apis.js';
-import { type KubeObject, mutatingConfigurations, validatingConfigurations } from '../../kube/resources.js';
+import {
+  type AdmissionPolicy,
+  type KubeObject,
+  mutatingConfigurations,
+  type PolicyBinding,
+  validatingConfigurations,
+  type WebhookConfiguration,
+} from '../../kube/resources.js';
 import type { Served } from '../../kube/served.js';
 import { creatorOf, webhookOf } from '../../manifests/ownership.js';
 import { apiVersionOf } from '../../schema/catalog.js';
@@ -38,24 +43,6 @@ export const isCalled = ({ step }: Hook): boolean => step.endsWith('Webhook');
 export const describeHook = (hook: Hook): string =>
   hook.owner?.id ?? `${isCalled(hook) ? 'webhook' : 'policy'} ${hook.name}`;
 
-interface Common {
-  failurePolicy?: string;
-  matchConditions?: Criteria['conditions'];
-}
-
-interface Configuration extends KubeObject {
-  webhooks?: (Common & Constraints & { name: string; rules?: MatchRule[] })[];
-}
-
-interface PolicyObject extends KubeObject {
-  spec?: Common &
-    Pick<Policy, 'mutations' | 'variables' | 'validations'> & { matchConstraints?: Constraints };
-}
-
-interface Binding extends KubeObject {
-  spec?: { policyName?: string; matchResources?: Constraints; validationActions?: string[] };
-}
-
 function ownerOf(object: KubeObject, sets: WebhookSet[]): Hook['owner'] {
   const set = sets.find(({ metadata }) => metadata.name === creatorOf(object));
   const webhook = set?.spec.webhooks.find(({ name }) => name === webhookOf(object));
@@ -64,7 +51,7 @@ function ownerOf(object: KubeObject, sets: WebhookSet[]): Hook['owner'] {
 
 export const hooksOfConfigurations = (
   step: Step,
-  configurations: Configuration[],
+  configurations: WebhookConfiguration[],
   sets: WebhookSet[],
 ): Hook[] =>
   configurations.flatMap((configuration) =>
@@ -81,15 +68,15 @@ export const hooksOfConfigurations = (
 const MAY_READ_NAME =
   /\b(object(?!\.\??(?!metadata\b)\w|\.\??metadata\.\??(?!name\b)\w)|request(?!\.\??(?!name\b)\w))\b/;
 
-function ignoresName({ mutations = [], variables = [] }: NonNullable<PolicyObject['spec']>): boolean {
+function ignoresName({ mutations = [], variables = [] }: NonNullable<AdmissionPolicy['spec']>): boolean {
   const patches = mutations.flatMap((one) => one.jsonPatch ?? one.applyConfiguration ?? []);
   return ![...patches, ...variables].some(({ expression }) => MAY_READ_NAME.test(expression));
 }
 
 export const hooksOfPolicies = (
   step: Step,
-  policies: PolicyObject[],
-  bindings: Binding[],
+  policies: AdmissionPolicy[],
+  bindings: PolicyBinding[],
   sets: WebhookSet[],
 ): Hook[] =>
   bindings.flatMap((binding) => {

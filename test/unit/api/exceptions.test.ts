@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { timeToNextExpiry, withoutExpired } from '../../../src/api/exceptions/expiry.js';
-import { compileException, isFor } from '../../../src/api/exceptions/match.js';
+import { compileException } from '../../../src/api/exceptions/match.js';
 import { describeIssues } from '../../../src/api/fields.js';
 import { guardFor, partsOfGuard } from '../../../src/api/guard.js';
 import { webhook } from '../../../src/api/webhook.js';
@@ -77,6 +77,10 @@ describe('exceptions', () => {
       .filter((one) => Object.values(one).some(Boolean));
     const requests = fc.record({ namespace: maybe(word), name: maybe(word), user: word, groups: list });
     const conditions = new Conditions();
+    const isFor = (exception, { namespace, name, user, groups = [] }) =>
+      Object.entries({ namespaces: [namespace], names: [name], users: [user], groups }).every(
+        ([criterion, actual]) => exception[criterion]?.some((value) => actual.includes(value)) ?? true,
+      );
     const property = fc.property(exceptions, requests, (exception, request) => {
       const { namespace = null, name = null, user, groups = null } = request;
       const sent = { operation: 'CREATE', namespace, name, userInfo: { username: user, groups } };
