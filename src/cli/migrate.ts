@@ -11,7 +11,7 @@ import { migrate } from '../tools/migrate/index.js';
 import { createLogger } from './logging.js';
 import { printDiagnostic } from '../manifests/diagnostic.js';
 import { printReport } from './reports/migrate.js';
-import type { Sources } from '../tools/migrate/rules.js';
+import type { RuleSources } from '../tools/migrate/rules.js';
 import {
   checkedBy,
   kubeconfigOption,
@@ -72,7 +72,7 @@ async function printMigration(name: string, options: MigrateOptions, io: Io): Pr
   conclude(io, options.output, report, () => printReport(report, plan));
 }
 
-function sourcesOf({ plugin, allowPluginCode }: MigrateOptions, io: Io): Sources {
+function sourcesOf({ plugin, allowPluginCode }: MigrateOptions, io: Io): RuleSources {
   return {
     modules: new CommandModules(commandThreads(createLogger('error', io.stderr)), allowPluginCode),
     pluginModules: plugin?.map((module) => locateModule(module, io.cwd)),

@@ -1,14 +1,14 @@
 import { count, printLines } from '../../common/terminal.js';
-import type { Plan } from '../../tools/migrate/plan.js';
+import type { MigrationPlan } from '../../tools/migrate/plan.js';
 import type { MigrationReport } from '../../tools/migrate/report.js';
-import type { Group } from '../../tools/migrate/tally.js';
+import type { ObjectGroup } from '../../tools/migrate/tally.js';
 
-function among({ count: amount, objects }: Group): string {
+function among({ count: amount, objects }: ObjectGroup): string {
   const shown = objects.slice(0, 5);
   return `${count(amount, 'object')}: ${shown.join(', ')}${amount > shown.length ? ', ...' : ''}`;
 }
 
-export function printReport(report: MigrationReport, { state }: Plan): string {
+export function printReport(report: MigrationReport, { state }: MigrationPlan): string {
   const { retire, dryRun, rules, error, safeToRemove, storedVersions, nextSteps } = report;
   const why = rules ? 'has no counterpart' : 'has no counterpart at the same path, and no rules are known';
   const verdict =

@@ -20,7 +20,7 @@ import { changesBetween } from '../../common/diff.js';
 import { attempt, type Doubt, type Effect, effectOf, NO_BACKEND, notRun } from './effect.js';
 import type { Checked } from './sets.js';
 import { asShadow } from './shadow.js';
-import type { Surroundings } from './surroundings.js';
+import type { TargetApi } from './surroundings.js';
 
 const OTHER_VERSION = 'the API server would first convert the object to a version that its rules name';
 
@@ -29,7 +29,7 @@ const isCalled = ({ webhook }: Checked): boolean => backendClass(webhook) !== 'n
 interface Request {
   name: string;
   endpoint: Endpoint;
-  surroundings: Surroundings;
+  surroundings: TargetApi;
   installation: Installation;
   doubt: Doubt;
 }
@@ -177,7 +177,7 @@ async function creationOf(
   object: JsonObject,
   name: string,
   endpoint: Endpoint,
-  surroundings: Surroundings,
+  surroundings: TargetApi,
 ): Promise<Attributes> {
   const { labels, namespace = 'default' } = unnamedObject.safeParse(object).data?.metadata ?? {};
   const found = endpoint.namespaced ? await surroundings.find(namespaces, namespace) : undefined;

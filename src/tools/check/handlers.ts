@@ -22,9 +22,9 @@ import {
   unknownPlugin,
 } from '../../plugins/load.js';
 import { mutationsPluginWith } from '../../plugins/mutations.js';
-import type { Surroundings } from './surroundings.js';
+import type { TargetApi } from './surroundings.js';
 
-export interface HandlerChecker extends Surroundings {
+export interface HandlerChecker extends TargetApi {
   modules: Pick<CommandModules, 'findInCode'>;
   /** Those of `--plugin`. */
   plugins: ModulePlugin[];
@@ -107,7 +107,7 @@ async function startHere(webhook: Webhook, checker: HandlerChecker): Promise<Sta
 }
 
 /** From the files or else the cluster, with the label that the API server adds. */
-async function findNamespace({ find }: Surroundings, name: string): Promise<KubeObject | undefined> {
+async function findNamespace({ find }: TargetApi, name: string): Promise<KubeObject | undefined> {
   const found = await find(namespaces, name);
   return (
     found && {

@@ -12,7 +12,7 @@ import { leftOut } from './effect.js';
 import { type Preview, preview } from './preview.js';
 import { checkSets, type ConversionReport } from './sets.js';
 import { suggest, type Suggestion } from './suggest.js';
-import { type Surroundings, surroundingsOf } from './surroundings.js';
+import { type TargetApi, surroundingsOf } from './surroundings.js';
 
 /** What `check -o json` prints. */
 export interface CheckReport {
@@ -50,7 +50,7 @@ export async function check(
   // The threads start while the schemas are read.
   const loading = modules.pluginsOf(pluginModules);
   loading.catch(() => undefined);
-  let surroundings: Surroundings | undefined;
+  let surroundings: TargetApi | undefined;
   try {
     surroundings = await surroundingsOf(files.manifests, cluster, logger);
     const plugins = await loading;

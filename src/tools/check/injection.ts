@@ -4,7 +4,7 @@ import { bundleConflict, TARGET_SHAPES } from '../../manifests/applied.js';
 import type { Remark } from '../../manifests/diagnostic.js';
 import { refusalOf, TARGETS } from '../../manifests/injection-targets.js';
 import { injectionClaim, overlaps, partsOf } from '../../manifests/parts.js';
-import type { Surroundings } from './surroundings.js';
+import type { TargetApi } from './surroundings.js';
 
 interface Named {
   set: string;
@@ -15,7 +15,7 @@ interface Named {
 export async function injectionRemarks(
   { set, webhook }: Named,
   earlier: Named[],
-  { find }: Pick<Surroundings, 'find'>,
+  { find }: Pick<TargetApi, 'find'>,
 ): Promise<Remark[]> {
   const others = earlier.filter((other) => other.set !== set || other.webhook.name !== webhook.name);
   const remarks: Remark[] = [];

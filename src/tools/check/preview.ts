@@ -10,7 +10,7 @@ import { Admission } from './admission.js';
 import { changesBetween } from '../../common/diff.js';
 import { attempt, type Doubt, type Effect, effectOf, NO_BACKEND } from './effect.js';
 import type { Checked } from './sets.js';
-import type { Surroundings } from './surroundings.js';
+import type { TargetApi } from './surroundings.js';
 
 export interface Preview {
   object: string;
@@ -21,7 +21,7 @@ export interface Preview {
 export async function preview(
   manifest: Manifest,
   webhooks: Checked[],
-  surroundings: Surroundings,
+  surroundings: TargetApi,
   installation: Installation,
 ): Promise<{ shown?: Preview; findings: Diagnostic[] }> {
   const { catalog } = surroundings;

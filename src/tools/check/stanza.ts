@@ -6,7 +6,7 @@ import { valueAt } from '../../common/json.js';
 import { crds } from '../../kube/resources.js';
 import { asApplied, CONFLICT } from '../../manifests/applied.js';
 import type { Remark } from '../../manifests/diagnostic.js';
-import type { Surroundings } from './surroundings.js';
+import type { TargetApi } from './surroundings.js';
 
 const CLIENT_CONFIG = ['webhook', 'clientConfig'];
 /** The fields of `spec.conversion`, each of which has its own managers. */
@@ -28,7 +28,7 @@ function shippable(set: string, webhook: Webhook, { namespace }: Installation): 
 /** Warns of a CRD whose manifest competes with the operator for `spec.conversion`. */
 export async function stanzaRemarks(
   { set, webhook }: { set: string; webhook: Webhook },
-  { find, installation }: Pick<Surroundings, 'find'> & { installation: Installation },
+  { find, installation }: Pick<TargetApi, 'find'> & { installation: Installation },
 ): Promise<Remark[]> {
   const crd = webhook.crd && (await find(crds, webhook.crd));
   if (!crd) return [];

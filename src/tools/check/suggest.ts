@@ -12,7 +12,7 @@ import { spokesOf, withoutRules } from '../../conversion/proof/versions.js';
 import { observeRules } from '../../conversion/proof/warnings.js';
 import { type Diagnostic, PARSE_OPTIONS, type Path, remarksOf } from '../../manifests/diagnostic.js';
 import { FREE_FORM, type Manifest, withoutNulls } from '../../manifests/parse.js';
-import type { Surroundings } from './surroundings.js';
+import type { TargetApi } from './surroundings.js';
 
 /** A set with drafted rules. Comments are by the path of what they stand above or beside. */
 export interface Suggestion {
@@ -31,7 +31,7 @@ export async function suggest(
   sets: Manifest[],
   others: Manifest[],
   hub: string | undefined,
-  { find }: Surroundings,
+  { find }: TargetApi,
 ): Promise<{ suggestions: Suggestion[]; problems: Diagnostic[] }> {
   const suggestions: Suggestion[] = [];
   const problems: Diagnostic[] = [];

@@ -19,7 +19,7 @@ import { type Diagnostic, PARSE_OPTIONS, remarksOf } from '../../manifests/diagn
 import { type Manifest, withoutNulls } from '../../manifests/parse.js';
 
 /** The API that the sets would be applied to: the given files, on top of a cluster or the snapshot. */
-export interface Surroundings {
+export interface TargetApi {
   /** Where built-in kinds come from, for people. */
   source: string;
   catalog: Catalog;
@@ -32,7 +32,7 @@ export interface Surroundings {
   close(): void;
 }
 
-type Base = Pick<Surroundings, 'source' | 'catalog' | 'cluster' | 'credentials' | 'close'>;
+type Base = Pick<TargetApi, 'source' | 'catalog' | 'cluster' | 'credentials' | 'close'>;
 
 async function clusterBase({ config, client, name }: Connection, logger: Logger): Promise<Base> {
   const caches = new Caches({ client, clock, logger });
@@ -57,7 +57,7 @@ export async function surroundingsOf(
   manifests: Manifest[],
   choice: ClusterChoice,
   logger: Logger,
-): Promise<Surroundings> {
+): Promise<TargetApi> {
   const diagnostics: Diagnostic[] = [];
   const given = manifests.flatMap((manifest) => {
     const object = withoutNulls(manifest.object, ['default']) as unknown as KubeObject;

@@ -3,10 +3,10 @@ import { messageOf } from '../../common/errors.js';
 import type { Client } from '../../kube/client.js';
 import { type Crd, crds } from '../../kube/resources.js';
 import { Migration } from './migration.js';
-import { type Plan, planFor } from './plan.js';
+import { type MigrationPlan, planFor } from './plan.js';
 import { awaitDiscovery, requireConversion, timeToSettle } from './preflight.js';
 import { type MigrationReport, reportOf } from './report.js';
-import { findRules, type Sources } from './rules.js';
+import { findRules, type RuleSources } from './rules.js';
 
 /** The API server's own limit. A request may wait for several webhooks in turn. */
 const REQUEST_TIMEOUT = 60_000;
@@ -18,7 +18,7 @@ export interface MigrationSettings {
   allowPruning?: boolean;
   /** How many milliseconds every API server may need to see the CRD's last edit. */
   settle: number;
-  sources: Sources;
+  sources: RuleSources;
   clock: Clock;
   onWait: (ms: number) => void;
   onProgress: (done: number, total: number) => void;
@@ -29,7 +29,7 @@ export async function migrate(
   client: Client,
   name: string,
   settings: MigrationSettings,
-): Promise<{ report: MigrationReport; plan: Plan }> {
+): Promise<{ report: MigrationReport; plan: MigrationPlan }> {
   const { retire, dryRun = false, strict = false, clock, sources } = settings;
   const crd = await readCrd(client, name);
   const withoutRules = planFor(crd, retire, settings);

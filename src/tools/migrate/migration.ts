@@ -13,7 +13,7 @@ const CONCURRENCY = 8;
 const MOST_FAILURES_IN_A_ROW = 8;
 const MOST_SWEEPS = 3;
 
-export interface Counts {
+export interface MigrationCounts {
   total: number;
   rewritten: number;
   /** Already stored in the storage version. A dry run cannot tell, and counts these as rewritten. */
@@ -26,7 +26,14 @@ export interface Counts {
 
 /** One run over a CRD's objects. It keeps no state in the cluster, so it can be repeated from the start. */
 export class Migration {
-  readonly counts: Counts = { total: 0, rewritten: 0, unchanged: 0, deleted: 0, failed: 0, managedFields: 0 };
+  readonly counts: MigrationCounts = {
+    total: 0,
+    rewritten: 0,
+    unchanged: 0,
+    deleted: 0,
+    failed: 0,
+    managedFields: 0,
+  };
   readonly failures = new Tally('other errors');
   readonly keptData = new Tally('other fields');
   readonly unowned = new Tally('other fields');

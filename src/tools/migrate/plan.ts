@@ -5,7 +5,7 @@ import { prunedFields } from '../../schema/pruning.js';
 import { some } from '../../common/words.js';
 import type { Versions } from './managed-fields.js';
 
-export interface Plan extends Versions {
+export interface MigrationPlan extends Versions {
   crd: Crd;
   /** `Removed`: the CRD has lost the version already, and only `managedFields` can still name it. */
   state: 'Served' | 'Unserved' | 'Removed';
@@ -15,7 +15,7 @@ export const resourceAt = ({ spec: { group, names } }: Crd, version: string): Re
   resource(`${group}/${version}`, names.kind, names.plural);
 
 /** Throws where the version cannot be retired as the CRD stands. */
-export function planFor(crd: Crd, retiring: string, { allowPruning = false } = {}): Plan {
+export function planFor(crd: Crd, retiring: string, { allowPruning = false } = {}): MigrationPlan {
   const { name, deletionTimestamp } = crd.metadata;
   const { group, versions } = crd.spec;
   const storage = versions.find((version) => version.storage);
@@ -33,12 +33,12 @@ export function planFor(crd: Crd, retiring: string, { allowPruning = false } = {
   const schemas = new Map(versions.map((version) => [version.name, schemaOf(version)]));
   const served = versions.find(({ name }) => name === retiring)?.served;
   const state = served === undefined ? 'Removed' : served ? 'Served' : 'Unserved';
-  const plan: Plan = { crd, group, retiring, storage: storage.name, schemas, state };
+  const plan: MigrationPlan = { crd, group, retiring, storage: storage.name, schemas, state };
   if (!allowPruning) refusePruning(plan);
   return plan;
 }
 
-function refusePruning({ crd: { spec, status }, storage, schemas }: Plan): void {
+function refusePruning({ crd: { spec, status }, storage, schemas }: MigrationPlan): void {
   if (spec.conversion?.strategy === 'Webhook' || spec.preserveUnknownFields) return;
   for (const version of status?.storedVersions ?? []) {
     const fields = prunedFields(schemas.get(version), schemas.get(storage));

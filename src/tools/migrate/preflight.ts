@@ -8,7 +8,7 @@ import type { Crd, KubeObject } from '../../kube/resources.js';
 import { hasCode } from '../../kube/transport.js';
 import { fieldsOf } from './field-set.js';
 import { entriesOf } from './managed-fields.js';
-import { type Plan, resourceAt } from './plan.js';
+import { type MigrationPlan, resourceAt } from './plan.js';
 import { patchEntries } from './rewrite.js';
 
 const DISCOVERY_TIMEOUT = 30_000;
@@ -26,14 +26,14 @@ export function timeToSettle(crd: Crd, settle: number, serverTime: number): numb
 }
 
 /** Waits until the API server that answers us shows, in discovery, that it stores and serves what the CRD says. */
-export async function awaitDiscovery(client: Client, clock: Clock, plan: Plan): Promise<void> {
+export async function awaitDiscovery(client: Client, clock: Clock, plan: MigrationPlan): Promise<void> {
   let lag: string | undefined;
   const caughtUp = async (): Promise<boolean> => !(lag = await lagOf(client, plan));
   if (!(await holdsWithin(DISCOVERY_TIMEOUT, caughtUp, { clock, interval: DISCOVERY_INTERVAL })))
     throw new Error(`the API server ${lag} after ${DISCOVERY_TIMEOUT / 1000}s; see the CRD's conditions`);
 }
 
-async function lagOf(client: Client, plan: Plan): Promise<string | undefined> {
+async function lagOf(client: Client, plan: MigrationPlan): Promise<string | undefined> {
   const { crd, group, retiring, storage, schemas, state } = plan;
   const { kind, plural } = crd.spec.names;
   const discover = async (version: string): Promise<ApiResource | undefined> =>
@@ -50,7 +50,7 @@ async function lagOf(client: Client, plan: Plan): Promise<string | undefined> {
 }
 
 /** Throws unless the conversion webhook converts the first object to the other versions. */
-export async function requireConversion(client: Client, plan: Plan): Promise<void> {
+export async function requireConversion(client: Client, plan: MigrationPlan): Promise<void> {
   const { crd, group, retiring, storage, state } = plan;
   const { strategy, webhook } = crd.spec.conversion ?? {};
   if (strategy !== 'Webhook') return;
@@ -87,7 +87,7 @@ export async function requireConversion(client: Client, plan: Plan): Promise<voi
     throw refusal(`the API server could not convert ${first.metadata.name} to ${retiring}`);
 }
 
-async function firstOf(client: Client, { crd, storage }: Plan): Promise<KubeObject | undefined> {
+async function firstOf(client: Client, { crd, storage }: MigrationPlan): Promise<KubeObject | undefined> {
   for await (const { items } of client.pages({ resource: resourceAt(crd, storage), metadataOnly: true }, 1))
     if (items[0]) return items[0];
   return undefined;

@@ -1,6 +1,6 @@
-import type { Counts, Migration } from './migration.js';
-import type { Plan } from './plan.js';
-import type { Group } from './tally.js';
+import type { MigrationCounts, Migration } from './migration.js';
+import type { MigrationPlan } from './plan.js';
+import type { ObjectGroup } from './tally.js';
 
 /** What `migrate -o json` prints. */
 export interface MigrationReport {
@@ -11,12 +11,12 @@ export interface MigrationReport {
   dryRun: boolean;
   /** Whose rules told who owns what. */
   rules?: string;
-  objects: Counts;
+  objects: MigrationCounts;
   storedVersions: string[];
   safeToRemove: boolean;
-  failures: Group[];
-  keptData: Group[];
-  unowned: Group[];
+  failures: ObjectGroup[];
+  keptData: ObjectGroup[];
+  unowned: ObjectGroup[];
   /** Why the run stopped early. */
   error?: string;
   nextSteps: string[];
@@ -30,7 +30,7 @@ export interface Circumstances {
 }
 
 export function reportOf(
-  plan: Plan,
+  plan: MigrationPlan,
   { crd, counts, ...tallies }: Pick<Migration, 'crd' | 'counts' | 'failures' | 'keptData' | 'unowned'>,
   { dryRun, strict, rules, error }: Circumstances,
 ): MigrationReport {
@@ -58,7 +58,7 @@ export function reportOf(
 }
 
 function nextSteps(
-  { crd, retiring, storage, state, schemas, conversion }: Plan,
+  { crd, retiring, storage, state, schemas, conversion }: MigrationPlan,
   dryRun: boolean,
   kept: boolean,
 ): string[] {

@@ -10,12 +10,12 @@ import {
 } from '../../kube/resources.js';
 import { hasCode } from '../../kube/transport.js';
 import { entriesOf, moveEntries, mustMove, versionOf } from './managed-fields.js';
-import { type Plan, resourceAt } from './plan.js';
+import { type MigrationPlan, resourceAt } from './plan.js';
 
 export interface Rewriter {
   client: Client;
   clock: Clock;
-  plan: Plan;
+  plan: MigrationPlan;
   dryRun: boolean;
 }
 

@@ -11,10 +11,10 @@ import { checkRules } from '../../conversion/check.js';
 import type { CommandModules } from '../../operator/modules/command.js';
 import type { PluginFacts } from '../../plugins/facts.js';
 import type { ModuleSource } from '../../plugins/module.js';
-import type { Plan } from './plan.js';
+import type { MigrationPlan } from './plan.js';
 
 /** Where the rules of a conversion that is code may be found. */
-export interface Sources {
+export interface RuleSources {
   /** Those of `--plugin`, if it was given. */
   pluginModules?: ModuleSource[];
   modules: CommandModules;
@@ -51,7 +51,11 @@ async function hostedWebhook(
 }
 
 /** Undefined for a conversion whose rules are not known. Throws where there are some that cannot be read. */
-export async function findRules(client: Client, plan: Plan, sources: Sources): Promise<Rules | undefined> {
+export async function findRules(
+  client: Client,
+  plan: MigrationPlan,
+  sources: RuleSources,
+): Promise<Rules | undefined> {
   const { modules, pluginModules } = sources;
   const plugins = pluginModules && (await modules.pluginsOf(pluginModules));
   const { set, webhook } = (await hostedWebhook(client, plan.crd)) ?? {};
@@ -79,7 +83,7 @@ export async function findRules(client: Client, plan: Plan, sources: Sources): P
 }
 
 /** The plugin of that name, or else the only one whose rules fit the CRD. */
-export function chooseAmong(plugins: PluginFacts[], { crd, state }: Plan, name?: string): Rules {
+export function chooseAmong(plugins: PluginFacts[], { crd, state }: MigrationPlan, name?: string): Rules {
   const candidates = plugins.flatMap(({ name: own, conversion }) =>
     conversion && (!name || own === name) ? { name: own, conversion } : [],
   );
