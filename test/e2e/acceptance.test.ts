@@ -39,10 +39,10 @@ describe('check, the operator and webhookset/testing', () => {
     ['accept rules that map every value', RULE, ['on', 'off']],
     ['refuse rules that forget a value', RULE, ['on', 'off', 'auto'], '"auto"'],
     [
-      'refuse them beside a function that forgets it too',
-      `${RULE}, toHub() {}`,
+      'refuse them beside a function that throws on it',
+      `${RULE}, toHub({ spec }) { if (spec?.mode === 'auto') throw new Error('no auto'); }`,
       ['on', 'off', 'auto'],
-      'auto',
+      'no auto',
     ],
     [
       'accept them beside a function that sees to it',
@@ -56,7 +56,9 @@ describe('check, the operator and webhookset/testing', () => {
       const { set, group, crdWith, definition, webhook } = conversionWith(version);
       const crd = crdWith(...modes);
 
-      const { default: defined } = await import(`data:text/javascript,export default ${definition}`);
+      const { default: defined } = await import(
+        `data:text/javascript,export default ${encodeURIComponent(definition)}`
+      );
       const widget = { apiVersion: `${group}/v1`, kind: 'Widget', metadata: { name: 'a' }, spec: {} };
       const testing = await convert(defineConversion(defined), widget, 'v2', { crds: [crd] }).then(
         () => undefined,
