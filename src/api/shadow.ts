@@ -30,7 +30,6 @@ export const enforceIn = z.strictObject({
     .max(256)
     .describe('The values of that label for which the webhook is enforced.'),
 });
-export type EnforceIn = z.infer<typeof enforceIn>;
 
 export const isShadow = (webhook: { mode?: z.infer<typeof mode> }): boolean => webhook.mode === 'Shadow';
 

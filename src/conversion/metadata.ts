@@ -29,7 +29,7 @@ export const syntaxOf = (map: MetadataMap): FieldSyntax =>
 export const isValidKey = (map: MetadataMap, key: string): boolean =>
   key !== KEPT_ANNOTATION && syntaxOf(map).key?.allows(key) === true;
 
-export function validValue(map: MetadataMap): (value: unknown) => value is string {
+function validValue(map: MetadataMap): (value: unknown) => value is string {
   const { value: syntax } = syntaxOf(map);
   return (value): value is string => typeof value === 'string' && (!syntax || syntax.allows(value));
 }

@@ -59,7 +59,7 @@ const serviceReference = z.strictObject({
 });
 const clientConfig = z
   .strictObject({
-    url: z.url({ protocol: /^https$/, error: 'must be an https:// URL' }).optional(),
+    url: z.string().optional(),
     service: serviceReference.optional(),
     caBundle: z.string().optional(),
   })
@@ -67,6 +67,11 @@ const clientConfig = z
     ({ url, service }) => !url !== !service,
     'set exactly one of url and service',
   ) satisfies z.ZodType<ClientConfig>;
+
+/** For a reader that has no WebhookSet's schema behind it to judge the url. */
+const httpsClientConfig = clientConfig.safeExtend({
+  url: z.url({ protocol: /^https$/, error: 'must be an https:// URL' }).optional(),
+});
 
 export const apiService = z.object({
   apiVersion: z.literal(apiServices.apiVersion),
@@ -108,6 +113,7 @@ export const configuration = configurationToCopy.extend({
   webhooks: z
     .array(
       webhook.extend({
+        clientConfig: httpsClientConfig,
         rules: z.array(rule).optional(),
         ...selectors,
         matchConditions: z
@@ -230,7 +236,7 @@ export const storingCrd = crd.extend({
     conversion: z
       .looseObject({
         strategy: z.enum(['None', 'Webhook']).optional(),
-        webhook: z.looseObject({ clientConfig: clientConfig.optional() }).optional(),
+        webhook: z.looseObject({ clientConfig: httpsClientConfig.optional() }).optional(),
       })
       .optional(),
   }),

@@ -11,7 +11,7 @@ import {
 } from './exemption.js';
 
 /** Where network plugins, node provisioners and distributions run outside kube-system. */
-export const PLATFORM_NAMESPACES = [
+const PLATFORM_NAMESPACES = [
   'aci-containers-system',
   'calico-apiserver',
   'calico-system',

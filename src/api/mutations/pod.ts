@@ -19,7 +19,7 @@ const HOLDERS = [
 ];
 
 export const POD_KINDS = HOLDERS.map(({ kind }) => kind);
-export const POD_PATHS = [ITSELF, TEMPLATE, JOB_TEMPLATE];
+const POD_PATHS = [ITSELF, TEMPLATE, JOB_TEMPLATE];
 
 /** One of `POD_PATHS`, or undefined for a kind that holds no pod. */
 export const podPathOf = ({ group, kind }: { group: string; kind: string }): string[] | undefined =>

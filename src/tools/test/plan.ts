@@ -78,7 +78,7 @@ function serviceReferences({ object }: Fixture): JsonObject[] {
 }
 
 /** As they are written: the API server has yet to check them. */
-export function webhooksOf({ spec }: TestObject): JsonObject[] {
+function webhooksOf({ spec }: TestObject): JsonObject[] {
   return isObject(spec) && Array.isArray(spec.webhooks) ? spec.webhooks.filter(isObject) : [];
 }
 

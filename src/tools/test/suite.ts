@@ -14,7 +14,7 @@ import { isSet, isTest, TEST_KIND } from '../../manifests/kinds.js';
 import type { Manifest, Manifests } from '../../manifests/parse.js';
 
 const MAX_CASES = 10_000;
-export const DEFAULT_USER = 'webhookset-test';
+const DEFAULT_USER = 'webhookset-test';
 
 const kubeObject = z.looseObject({
   apiVersion: text(317).regex(
@@ -86,7 +86,7 @@ export interface Suite {
   problems: Diagnostic[];
 }
 
-export const isKustomization = ({ apiVersion }: Manifest): boolean =>
+const isKustomization = ({ apiVersion }: Manifest): boolean =>
   apiVersion.startsWith('kustomize.config.k8s.io/');
 
 /** `source` names the files, for people. */
