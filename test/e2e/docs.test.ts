@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { crds, resource } from '../../src/kube/resources.js';
 import { Backend } from '../support/backend.js';
-import { objectsIn, PAGES, SAMPLES } from '../support/docs.js';
+import { objectsIn, PAGES, SAMPLES, stepsIn } from '../support/docs.js';
 import { conditionOf } from '../support/status.js';
 import { useOperator } from '../support/suite.js';
 import { eventually, rejection } from '../support/wait.js';
@@ -20,7 +20,9 @@ describe('the manual and the samples', () => {
   for (const file of [...PAGES, ...SAMPLES]) {
     const objects = objectsIn(file).filter(({ kind }) => ['WebhookSet', crds.kind].includes(kind));
     const sets = objects.filter(({ kind }) => kind === 'WebhookSet');
-    if (sets.length === 0) continue;
+    // Such a set needs its code first. pages.test.ts builds that, and waits for Ready.
+    const needsCode = stepsIn(file).some(({ script }) => script?.includes('--into'));
+    if (sets.length === 0 || needsCode) continue;
 
     it(`${file} is accepted, and live where it needs no server`, async () => {
       const webhooks = sets.flatMap(({ metadata, spec }) =>
