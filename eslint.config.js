@@ -1,36 +1,32 @@
+import { readdirSync } from 'node:fs';
 import js from '@eslint/js';
 import { defineConfig } from 'eslint/config';
 import ts from 'typescript-eslint';
 
-/** What each folder of src/ may import. Imports run one way only. */
-const layers = {
-  common: [],
-  api: ['common'],
-  schema: ['common'],
-  pki: ['common'],
-  'control-plane': ['common', 'pki'],
-  kube: ['common', 'schema'],
-  typecheck: ['common', 'api', 'schema'],
-  runtime: ['common', 'kube'],
-  server: ['common', 'schema', 'kube'],
-  plugins: ['common', 'api', 'schema', 'kube', 'server'],
-  library: ['common', 'schema', 'kube', 'server', 'plugins'],
-  testing: ['common', 'schema', 'kube', 'typecheck', 'server', 'plugins'],
-  proof: ['common', 'api', 'schema', 'kube', 'typecheck', 'plugins'],
-  controllers: [
-    'common',
-    'api',
-    'schema',
-    'pki',
-    'kube',
-    'typecheck',
-    'runtime',
-    'server',
-    'plugins',
-    'proof',
-  ],
-};
-const folders = [...Object.keys(layers), 'operator', 'cli'];
+/** The folders of src/, each of which may import only from those before it. */
+const layers = [
+  'common',
+  'schema',
+  'pki',
+  'api',
+  'kube',
+  'control-plane',
+  'admission',
+  'typecheck',
+  'manifests',
+  'runtime',
+  'server',
+  'mutation',
+  'conversion',
+  'plugins',
+  'model',
+  'library',
+  'testing',
+  'controllers',
+  'operator',
+  'tools',
+  'cli',
+];
 
 /** The folders of src/controllers, each of which may import only from those before it. */
 const controllerFolders = [
@@ -46,22 +42,44 @@ const controllerFolders = [
   'webhookset',
 ];
 
-const outsideLayer = (layer) => ({
-  regex: `^(\\.\\./)+(${folders.filter((name) => name !== layer && !layers[layer].includes(name)).join('|')})/`,
-  message: `src/${layer} may import only from: ${layers[layer].join(', ') || 'itself'}.`,
-});
+const importsOf = (folders, message) => ({ regex: `^(\\.\\./)+(${folders.join('|')})/`, message });
+const after = (order, name) => order.slice(order.indexOf(name) + 1);
 const forbid = (folder, ...patterns) => ({
   files: [`src/${folder}/**`],
-  rules: { 'no-restricted-imports': ['error', { patterns }] },
+  rules: {
+    'no-restricted-imports': [
+      'error',
+      { patterns, paths: [{ name: 'commander', message: 'Only src/cli declares flags.' }] },
+    ],
+  },
 });
 
+const laterLayers = (layer) =>
+  importsOf(after(layers, layer), `src/${layer} may import only from the layers before it.`);
+const tools = readdirSync(new URL('src/tools', import.meta.url));
+
 const layerRules = [
-  ...Object.keys(layers).map((layer) => forbid(layer, outsideLayer(layer))),
-  ...controllerFolders.map((folder, index) =>
-    forbid(`controllers/${folder}`, outsideLayer('controllers'), {
-      regex: `^\\.\\./(${controllerFolders.slice(index).join('|')})/`,
-      message: `Within src/controllers, imports run towards the start of: ${controllerFolders.join(', ')}.`,
-    }),
+  ...layers.slice(0, -1).map((layer) => forbid(layer, laterLayers(layer))),
+  ...controllerFolders.map((folder) =>
+    forbid(
+      `controllers/${folder}`,
+      laterLayers('controllers'),
+      // One level up only: src has a typecheck folder too.
+      {
+        regex: `^\\.\\./(${[folder, ...after(controllerFolders, folder)].join('|')})/`,
+        message: `Within src/controllers, imports run towards the start of: ${controllerFolders.join(', ')}.`,
+      },
+    ),
+  ),
+  ...tools.map((tool) =>
+    forbid(
+      `tools/${tool}`,
+      laterLayers('tools'),
+      importsOf(
+        ['controllers', ...tools.filter((other) => other !== tool)],
+        'What an engine shares with another, or with the controllers, belongs in a layer below them.',
+      ),
+    ),
   ),
 ];
 
