@@ -6,7 +6,7 @@ import { denialsInWarnings } from '../../src/admission/denials.js';
 import { criteriaOfEntry, criteriaOfPolicy, match } from '../../src/admission/match.js';
 import { matchWebhook } from '../../src/admission/webhook.js';
 import { VALIDATING_API } from '../../src/model/registration/policy-apis.js';
-import { policyManifests } from '../../src/model/registration/policy.js';
+import { policyAndBinding } from '../../src/model/registration/policy.js';
 import { configurationManifest } from '../../src/model/registration/configuration.js';
 import { foreignCertificate, Server } from '../support/backend.js';
 import { Cluster, NAMESPACE } from '../support/cluster.js';
@@ -216,7 +216,7 @@ describe('which requests reach a webhook', () => {
       },
     );
     async function registerPolicy(webhook, matchResources = undefined) {
-      const [policy, binding] = policyManifests(
+      const [policy, binding] = policyAndBinding(
         VALIDATING_API,
         { set: 'tiers', uid: 'uid' },
         webhook,
