@@ -2,11 +2,12 @@ import { expect } from 'chai';
 import { defineConversion } from '../../src/index.js';
 import { crds } from '../../src/kube/resources.js';
 import { convert } from '../../src/testing/index.js';
-import { setOf } from '../support/code.js';
+import { NAMESPACE } from '../support/cluster.js';
+import { setOf, stamping } from '../support/code.js';
 import { webhookset } from '../support/replica.js';
 import { conditionOf } from '../support/status.js';
 import { useOperator } from '../support/suite.js';
-import { yamlOf } from '../unit/cli/command.js';
+import { command, yamlOf } from '../unit/cli/command.js';
 import { crdOf, object, string } from '../unit/conversion/widgets.js';
 
 describe('check, the operator and webhookset/testing', () => {
@@ -95,5 +96,27 @@ describe('check, the operator and webhookset/testing', () => {
     await cluster.reason(set, 'w', 'Accepted', 'InvalidConversion');
     await cluster.live(set, [webhook]);
     await cluster.live(set, [{ ...webhook, conversionReviewVersions: ['v1', 'v1beta1'] }]);
+  });
+
+  it("give a plugin under check the cluster's client, caches and schemas", async () => {
+    const code = `import z from 'zod';
+      const resource = { apiVersion: 'v1', kind: 'Namespace', plural: 'namespaces', namespaced: false };
+      export default {
+        name: 'stamp', config: z.any(), wants: { client: true, caches: { all: { resource } } },
+        init: ({ client, caches }) => ({ async mutate(_, call) {
+          const found = [caches.all.get('default'), await client.get(resource, 'kube-system')];
+          call.warn([...found.map((one) => one.metadata.name), (await call.schema()).type].join());
+        } }),
+      };`;
+    const map = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'a' } };
+    const kubeconfig = await t.cluster.plane.kubeconfigFor(NAMESPACE, 'webhookset');
+    const { stdout } = await command(
+      `check --allow-plugin-code --kubeconfig ${kubeconfig} -f set --object map`,
+      {
+        set: yamlOf(setOf('shop', stamping(code))),
+        map: yamlOf(map),
+      },
+    );
+    expect(stdout).to.include('warning: default,kube-system,object');
   });
 });

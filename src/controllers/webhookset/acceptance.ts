@@ -18,7 +18,7 @@ import { nameConflict } from '../objects/creator.js';
 import { isOurs } from '../objects/ownership.js';
 import { explain } from '../objects/problem.js';
 import { kindOf } from '../registration/kinds/index.js';
-import type { Manifest } from '../registration/kinds/kind.js';
+import type { Manifest } from '../../model/registration/stored.js';
 import { addressOf, revisionOf } from '../../model/address.js';
 import { isSupported } from '../../model/record-format.js';
 import { type Entry, UNSUPPORTED } from '../state/record.js';

@@ -1,5 +1,4 @@
 import type { Installation } from '../../api/guard.js';
-import { selector } from '../../api/matching.js';
 import { readsNamespace } from '../../api/mutations/step.js';
 import { configurationName } from '../../api/names.js';
 import { backendClass } from '../../api/webhook.js';
@@ -125,11 +124,7 @@ export class Admission {
     creation: Attributes,
     effect: Effect,
   ): Promise<void> {
-    const { webhook } = checked;
-    const {
-      endpoint,
-      surroundings: { catalog },
-    } = this.request;
+    const { endpoint } = this.request;
     const { kind } = endpoint;
     const request: AdmissionRequest = {
       uid: 'check',

@@ -1,7 +1,6 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { describeIssues } from '../../../src/api/fields.js';
-import { webhook } from '../../../src/api/webhook.js';
 import { cloneJson } from '../../../src/common/json.js';
 import { printPointer } from '../../../src/common/pointer.js';
 import { judgeSpec } from '../../../src/model/acceptance/spec.js';

@@ -106,5 +106,3 @@ export interface DesiredObject {
   /** Writes only what even a suspended set keeps current, such as the caBundle and a path's secret. Absent if that is in sync. */
   renew?(): Promise<KubeObject>;
 }
-
-export type { Manifest };
