@@ -19,6 +19,7 @@ import {
   validatingConfigurations,
   type WebhookConfiguration,
 } from '../../kube/resources.js';
+import { hasCode } from '../../kube/transport.js';
 import { SYSTEM_LABEL } from '../../manifests/ownership.js';
 import { isServed } from '../../model/modes/index.js';
 import { parseBundle, renewalTime } from '../../pki/certificate.js';
@@ -74,7 +75,13 @@ type Owners = OwnerReference[] | undefined;
 
 async function releaseOwners(run: Run): Promise<Owners> {
   const { apiVersion, kind } = admissionPolicies;
-  const policy = await run.get(single(admissionPolicies, RELEASE_POLICY), RELEASE_POLICY);
+  const policy = await run
+    .get(single(admissionPolicies, RELEASE_POLICY), RELEASE_POLICY)
+    .catch((error: unknown) => {
+      // The cluster does not serve policies, which must not keep hosted webhooks from working.
+      if (!hasCode(error, 404)) throw error;
+      return undefined;
+    });
   const { uid, deletionTimestamp } = policy?.metadata ?? {};
   return uid && !deletionTimestamp ? [{ apiVersion, kind, name: RELEASE_POLICY, uid }] : undefined;
 }
