@@ -1,4 +1,5 @@
 import type { Installation } from '../../api/guard.js';
+import { containerBudget, MIB } from '../../common/budget.js';
 import { systemClock as clock } from '../../common/clock.js';
 import type { Logger } from '../../common/logger.js';
 import type { Settings } from '../../controllers/context.js';
@@ -7,7 +8,7 @@ import type { ModuleThread, StartModule } from '../../operator/modules/protocol.
 import type { ControlSide, ServingSide } from '../../operator/replica.js';
 import { Crash, Thread } from '../../operator/threads/thread.js';
 import type { ModuleSource } from '../../plugins/module.js';
-import { controlHeap, MIB, pluginHeap, pluginMemory } from '../heap.js';
+import { controlHeap, pluginHeap } from '../heap.js';
 import type { Credentials } from '../../kube/kubeconfig/access.js';
 
 export interface ControlSettings extends Installation {
@@ -53,7 +54,7 @@ export function startControlThread(settings: ControlSettings, logger: Logger): C
     name: 'the control thread',
     entry: entryOf('control'),
     settings,
-    heap: controlHeap(),
+    heap: controlHeap(containerBudget()),
     livenessTimeout: CONTROL_TIMEOUT,
     onCrash: (crash) => onCrash(crash),
     clock,
@@ -84,7 +85,7 @@ export const pluginThreads =
       name,
       entry: entryOf('plugin'),
       settings: { ...settings, source },
-      heap: pluginHeap(),
+      heap: pluginHeap(containerBudget()),
       livenessTimeout: PLUGIN_TIMEOUT,
       onCrash,
       clock,
@@ -94,7 +95,7 @@ export const pluginThreads =
       cannotLoad: (message: string) => thread.crash(new Crash('load', message)),
       print: (text: string) => void process.stderr.write(text),
     });
-    const mib = pluginMemory();
+    const mib = containerBudget().oneModule / MIB;
     const unwatch = watchMemory({
       limit: mib * MIB,
       resident: () => process.memoryUsage.rss(),
