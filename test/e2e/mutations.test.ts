@@ -117,7 +117,7 @@ describe('mutations', () => {
         { path: '/spec/containers/*/image', registry: { from: 'a.io', to: 'a.io/b' } },
         'mutations[0]: never settles',
       ],
-      [{ path: '/spec/nodeSelector', item: 'x' }, 'mutations[0].item: item needs a list'],
+      [{ path: '/spec/nodeSelector', item: 'x' }, 'mutations[0].item (v1 Pod): item needs a list'],
     ]) {
       await cluster.applySet('all', [mutating(rules, [step])]);
       await cluster.until('all', (set) =>
