@@ -72,6 +72,12 @@ export const policy = withRules(
       .describe('For Mutating: the changes to make, in order.'),
     variables: namedList(variable, 100).optional().describe('Named values, in order.'),
     auditAnnotations: z.array(auditAnnotation).max(20).optional().describe('Additions to the audit log.'),
+    workloads: z
+      .boolean()
+      .optional()
+      .describe(
+        'For a Validating policy on Pods: also judge the Pod that the template of a Deployment, StatefulSet, DaemonSet, ReplicaSet, Job or CronJob would make.',
+      ),
     excludeRules: z
       .array(rule)
       .max(100)

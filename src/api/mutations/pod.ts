@@ -1,29 +1,17 @@
 // `/$pod`: the Pod itself, or the pod template of a workload.
 import type { MatchRule } from '../matching.js';
 import { reaches } from '../reach.js';
+import { TEMPLATE, WORKLOAD_KINDS } from '../workloads.js';
 
 export const POD = '$pod';
 
-const ITSELF: string[] = [];
-const TEMPLATE = ['spec', 'template'];
-const JOB_TEMPLATE = ['spec', 'jobTemplate', ...TEMPLATE];
-
-const HOLDERS = [
-  { group: '', kind: 'Pod', path: ITSELF },
-  { group: 'apps', kind: 'Deployment', path: TEMPLATE },
-  { group: 'apps', kind: 'StatefulSet', path: TEMPLATE },
-  { group: 'apps', kind: 'DaemonSet', path: TEMPLATE },
-  { group: 'apps', kind: 'ReplicaSet', path: TEMPLATE },
-  { group: 'batch', kind: 'Job', path: TEMPLATE },
-  { group: 'batch', kind: 'CronJob', path: JOB_TEMPLATE },
-];
+const HOLDERS = [{ group: '', kind: 'Pod', plural: 'pods', template: [] }, ...WORKLOAD_KINDS];
 
 export const POD_KINDS = HOLDERS.map(({ kind }) => kind);
-const POD_PATHS = [ITSELF, TEMPLATE, JOB_TEMPLATE];
 
-/** One of `POD_PATHS`, or undefined for a kind that holds no pod. */
+/** Undefined for a kind that holds no pod. Kinds with the same path share one array. */
 export const podPathOf = ({ group, kind }: { group: string; kind: string }): string[] | undefined =>
-  HOLDERS.find((holder) => holder.kind === kind && holder.group === group)?.path;
+  HOLDERS.find((holder) => holder.kind === kind && holder.group === group)?.template;
 
 const LIST_KEYS = new Map([
   ...['containers', 'initContainers', 'volumes', 'env'].map((list): [string, string[]] => [list, ['name']]),
@@ -40,6 +28,6 @@ export function podListKeys(rules: MatchRule[], path: string[]): string[] | unde
 
 /** What `/$pod` can stand for under these rules. */
 export function podPathsFor(rules: MatchRule[]): string[][] {
-  const reached = HOLDERS.filter(({ group, kind }) => reaches(rules, [group, `${kind.toLowerCase()}s`]));
-  return reached.length > 0 ? [...new Set(reached.map(({ path }) => path))] : [TEMPLATE];
+  const reached = HOLDERS.filter(({ group, plural }) => reaches(rules, [group, plural]));
+  return reached.length > 0 ? [...new Set(reached.map(({ template }) => template))] : [TEMPLATE];
 }

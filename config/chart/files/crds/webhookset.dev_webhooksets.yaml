@@ -543,6 +543,9 @@ spec:
                               required:
                                 - key
                                 - valueExpression
+                          workloads:
+                            description: "For a Validating policy on Pods: also judge the Pod that the template of a Deployment, StatefulSet, DaemonSet, ReplicaSet, Job or CronJob would make."
+                            type: boolean
                           excludeRules:
                             description: Requests to leave out, though the rules match them.
                             maxItems: 100
