@@ -3,7 +3,7 @@ import { backoff, type Cancel, type Clock, sleep } from '../common/clock.js';
 import { messageOf } from '../common/errors.js';
 import type { Logger } from '../common/logger.js';
 import type { Client, WatchEvent } from './client.js';
-import type { Collection, KubeObject } from './resources.js';
+import { type Collection, type KubeObject, LAST_APPLIED } from './resources.js';
 import { ApiError, hasCode, NoAnswer, retryAfterOf } from './transport.js';
 
 export interface CacheOptions {
@@ -21,8 +21,6 @@ export interface CacheOptions {
 export type Listener<T> = (current: T | undefined, previous: T | undefined, relisted: boolean) => void;
 
 type Parts = KubeObject & { spec?: unknown; data?: unknown };
-
-const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
 const FAILURES_UNTIL_WARNING = 4;
 const WARN_EVERY = 60_000;

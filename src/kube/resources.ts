@@ -42,6 +42,9 @@ export interface ManagedFieldsEntry {
   fieldsV1?: FieldsV1;
 }
 
+/** The annotation in which a client-side `kubectl apply` keeps the manifest. */
+export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+
 export interface KubeObject {
   apiVersion?: string;
   kind?: string;

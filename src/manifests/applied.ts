@@ -3,10 +3,8 @@ import * as z from 'zod';
 import { type InjectionTarget, targetName } from '../api/injection.js';
 import type { Webhook } from '../api/webhook.js';
 import { valueAt } from '../common/json.js';
-import type { KubeObject } from '../kube/resources.js';
+import { type KubeObject, LAST_APPLIED } from '../kube/resources.js';
 import { entriesCalling } from './injection-targets.js';
-
-const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
 export const CONFLICT =
   'Helm 4 and other server-side applies will conflict with the operator, and any other apply can make calls fail';
