@@ -54,11 +54,13 @@ export function printReport({ source, sets, findings, objects, conversions }: Ch
     ...(warnings > 0 ? [count(warnings, 'warning')] : []),
     ...(unchecked > 0 ? [`${unchecked} unchecked`] : []),
   ];
+  // An error may be a file or a set that could not be read at all.
+  const none = findings.some(isError) ? 'no webhook that could be read' : 'no webhook';
   const lines = [
     ...conversions.flatMap(conversionLines),
     ...objects.flatMap(({ object, effects }) => [
       object,
-      ...(effects.length > 0 ? effects.flatMap(effectLines) : ['  no webhook matches its creation']),
+      ...(effects.length > 0 ? effects.flatMap(effectLines) : [`  ${none} matches its creation`]),
     ]),
     `Checked ${count(sets, 'set')} against ${source}: ${totals.join(', ')}.`,
   ];
