@@ -67,7 +67,7 @@ describe('the commands test and dev', function () {
     const test = start('test', ...FLAGS, '--junit', 'out/junit.xml');
     expect(await test.closed, test.output).to.eql([1, null]);
 
-    expect(test.output).to.include('\n16 passed, 8 failed\n').and.not.include('FAIL  passing.yaml');
+    expect(test.output).to.include('\n16 passed, 9 failed\n').and.not.include('FAIL  passing.yaml');
     expect(test.output.match(/^warning: .*/gm)).to.eql(['warning: no case reached the webhook shop/idle']);
     expect(test.output).to.include(
       'FAIL  failing.yaml:4: another <label> & "value"\n' +
@@ -80,12 +80,13 @@ describe('the commands test and dev', function () {
       'shop/server failed, and failurePolicy Ignore let the request pass',
       'the API server refused the request, and no webhook denied it',
       'a match condition of shop/lenient-call, shop/lenient failed, and failurePolicy Ignore let the request pass',
+      'shop/plugged failed, and the lockout guard let the request pass',
     ]);
     expect(test.output).to.match(
       /what the guard skips\n.*\n +\+ allowed\n(.*\n)* +shop\/names was skipped: the lockout guard exempts namespace kube-system\n/,
     );
     expect(await readFile(join(project, 'out/junit.xml'), 'utf8'))
-      .to.include('<testsuites tests="24" failures="8" errors="0">')
+      .to.include('<testsuites tests="25" failures="9" errors="0">')
       .and.include('name="another &lt;label&gt; &amp; &quot;value&quot;"');
     await untilClean();
   });

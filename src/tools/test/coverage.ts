@@ -6,7 +6,7 @@ import { type Calls, callsBetween, ownersOf, readCounters } from './calls.js';
 import type { CaseRunner } from './cases.js';
 import type { Registration } from '../../control-plane/registrations.js';
 import { problem, type TestReport } from './report.js';
-import { lenientTo, whySkipped } from './skips.js';
+import { ignoredFailure, isLenient, matchesOf, whySkipped } from './skips.js';
 import type { Case } from './suite.js';
 import { failed } from './verdict.js';
 
@@ -16,9 +16,6 @@ interface Stage {
   sets: WebhookSet[];
   registrations: Registration[];
 }
-
-const ignoredFailure = (ignored: Iterable<string>): string =>
-  `${[...ignored].join(', ')} failed, and failurePolicy Ignore let the request pass`;
 
 /** Runs the cases, and adds what their answers do not show: whom they reached, and which calls failed unseen. */
 export async function runCases(
@@ -50,17 +47,19 @@ export async function runCases(
     const allowed = cases.filter((one) => outcomes.get(one)?.verdict.outcome === 'allowed');
     const again = await runner.run(allowed, async (verdict, one) => {
       const { ignored, counts } = await newCalls();
-      if (ignored.size > 0) return failed(ignoredFailure(ignored));
       // Storing and removing the old object are requests too.
       const failures = counts.filter(
         ({ event, operation }) => event === 'conditionFailed' && operation === one.operation,
       );
-      if (failures.length === 0 || verdict.outcome !== 'allowed') return verdict;
-      const lenient = await lenientTo(one, verdict.object, { sets, store });
+      const admitted = verdict.outcome === 'allowed' ? verdict.object : undefined;
+      if (ignored.size === 0 && (failures.length === 0 || !admitted)) return verdict;
+      const matches = await matchesOf(one, admitted, { sets, store });
+      if (ignored.size > 0) return failed(ignoredFailure(ignored, matches));
+      const lenient = matches.filter(isLenient).map(({ id }) => id);
       const unmatched = ownersOf(failures, registrations).filter((id) => lenient.includes(id));
       for (const id of unmatched) calls.reached.add(id);
       return unmatched.length > 0
-        ? failed(`a match condition of ${ignoredFailure(new Set(unmatched))}`)
+        ? failed(`a match condition of ${ignoredFailure(new Set(unmatched), matches)}`)
         : verdict;
     });
     for (const [one, outcome] of again) if (outcome.diff.length > 0) outcomes.set(one, outcome);
@@ -74,7 +73,9 @@ export async function runCases(
   const callable = webhooks.filter(({ admits, crd }) => admits || crd);
   return {
     results,
-    problems: unexplained ? [problem(`in one of the cases, ${ignoredFailure(calls.ignored)}`)] : [],
+    problems: unexplained
+      ? [problem(`in one of the cases, the API server ignored a failure of ${[...calls.ignored].join(', ')}`)]
+      : [],
     unreached: callable.map(({ id }) => id).filter((id) => !calls.reached.has(id)),
   };
 }

@@ -18,8 +18,12 @@ interface Stage {
 
 type CaseMatch = WebhookMatch & { id: string; failurePolicy?: string };
 
-/** `admitted` is the object that the API server allowed. */
-async function matchesOf(one: Case, admitted: JsonObject, { sets, store }: Stage): Promise<CaseMatch[]> {
+/** How each admission webhook takes a case's request. `admitted` is the object, if the API server allowed it. */
+export async function matchesOf(
+  one: Case,
+  admitted: JsonObject | undefined,
+  { sets, store }: Stage,
+): Promise<CaseMatch[]> {
   const { operation, object, user, groups } = one;
   const { plural, namespace } = await store.locate(object);
   const kind = { ...parseApiVersion(object.apiVersion), kind: object.kind };
@@ -54,9 +58,28 @@ export const whySkipped = async (one: Case, admitted: JsonObject, stage: Stage):
     answer === 'no' && cause && cause.by !== 'rules' ? `  ${id} was skipped: ${cause.text}` : [],
   );
 
-/** The webhooks that a case's request may be meant for, and whose failure would let it pass. */
-export const lenientTo = async (one: Case, admitted: JsonObject, stage: Stage): Promise<string[]> =>
-  (await matchesOf(one, admitted, stage))
-    .filter(({ answer }) => answer !== 'no')
-    .filter(({ failurePolicy, entry = 'enforced' }) => failurePolicy === 'Ignore' || entry !== 'enforced')
-    .map(({ id }) => id);
+/** What ignores a webhook's failure on one request. */
+type Leniency = 'failurePolicy Ignore' | 'shadow mode' | 'the lockout guard';
+
+/** Under `Fail`, only a shadow's entry and the guard's fail-open entry ignore a failure. */
+const leniencyOf = ({ failurePolicy, entry }: Pick<CaseMatch, 'failurePolicy' | 'entry'>): Leniency => {
+  if (failurePolicy === 'Ignore') return 'failurePolicy Ignore';
+  return entry === 'shadow' ? 'shadow mode' : 'the lockout guard';
+};
+
+/** Whether the request may be meant for the webhook, and would pass if the webhook failed. */
+export const isLenient = ({ answer, failurePolicy, entry = 'enforced' }: CaseMatch): boolean =>
+  answer !== 'no' && (failurePolicy === 'Ignore' || entry !== 'enforced');
+
+/** Says which webhooks failed, and what let the request pass all the same. */
+export function ignoredFailure(ids: Iterable<string>, matches: CaseMatch[]): string {
+  const byLeniency = new Map<Leniency, string[]>();
+  for (const id of ids) {
+    // A configuration or policy from the files belongs to no set, and has only its failurePolicy.
+    const leniency = leniencyOf(matches.find((one) => one.id === id) ?? { failurePolicy: 'Ignore' });
+    byLeniency.set(leniency, [...(byLeniency.get(leniency) ?? []), id]);
+  }
+  return [...byLeniency]
+    .map(([leniency, failed]) => `${failed.join(', ')} failed, and ${leniency} let the request pass`)
+    .join('; ');
+}

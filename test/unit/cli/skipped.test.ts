@@ -1,6 +1,7 @@
 import { expect } from 'chai';
 import { parseManifests } from '../../../src/manifests/parse.js';
 import { fixtureOf } from '../../../src/tools/test/plan.js';
+import { ignoredFailure } from '../../../src/tools/test/skips.js';
 import { rule } from '../../support/webhooks.js';
 import { command, yamlOf } from './command.js';
 
@@ -45,6 +46,31 @@ describe('what check --object says of a webhook that does not act', () => {
       .to.include('  shop/all\n    not run: it has an error')
       .and.not.include('no webhook matches');
   });
+
+  for (const [what, text, expected] of [
+    ['is not YAML', 'spec: {webhooks: [', 'no webhook that could be read matches'],
+    ['has no list of webhooks', yamlOf({ ...setOf(), spec: {} }), 'no webhook that could be read matches'],
+    ['is about Pods', yamlOf(setOf({ ...everything, rules: [rule(['pods'])] })), 'no webhook matches'],
+  ])
+    it(`says "${expected}" if the set ${what}`, async () => {
+      const { stdout } = await command('check -f s --object o', { s: text, o: yamlOf(lease('shop')) });
+      expect(stdout).to.include(`Lease a\n  ${expected} its creation\n`);
+    });
+});
+
+describe('what test says of a failure that the API server ignored', () => {
+  const matches = [
+    { id: 's/lenient', failurePolicy: 'Ignore', entry: 'enforced' },
+    { id: 's/guarded', failurePolicy: 'Fail', entry: 'fail-open' },
+    { id: 's/unsure' },
+    { id: 's/shadow', entry: 'shadow' },
+  ];
+  it('names what let each pass', () =>
+    expect(ignoredFailure([...matches.map(({ id }) => id), 'foreign'], matches).split('; ')).to.eql([
+      's/lenient, foreign failed, and failurePolicy Ignore let the request pass',
+      's/guarded, s/unsure failed, and the lockout guard let the request pass',
+      's/shadow failed, and shadow mode let the request pass',
+    ]));
 });
 
 describe('a set under test', () => {
