@@ -195,7 +195,7 @@ spec:
                               description: "Action: set this value."
                               x-kubernetes-preserve-unknown-fields: true
                             valueFrom:
-                              description: "Action: set the value at this JSON Pointer into the admission request or /namespaceObject."
+                              description: "Action: set the value at this JSON Pointer into the admission request or /namespaceObject. A * is the same item as in the step's path."
                               type: string
                               maxLength: 1024
                               pattern: ^(\/([^/~]|~[01])+)+$
@@ -241,7 +241,10 @@ spec:
                                 - First
                               maxLength: 5
                             overwrite:
-                              description: "Also replace a value or item that is present. Default: false."
+                              description: "Also replace a value or item that is present, and act even if that makes the object invalid. Default: false."
+                              type: boolean
+                            templates:
+                              description: "For value and item: fill in each string like template. Default: false."
                               type: boolean
                             format:
                               description: "Label: turn the text into a valid label value."
@@ -266,13 +269,14 @@ spec:
                                     enum:
                                       - In
                                       - NotIn
+                                      - NoneIn
                                       - Exists
                                       - DoesNotExist
                                       - Matches
-                                    description: NotIn holds for an absent field. Matches takes patterns in which * is any text.
+                                    description: NotIn holds for an absent field. NoneIn holds if no item equals a value. Matches takes patterns in which * is any text.
                                     maxLength: 12
                                   values:
-                                    description: For In, NotIn and Matches.
+                                    description: For In, NotIn, NoneIn and Matches.
                                     maxItems: 100
                                     type: array
                                     items:

@@ -39,6 +39,15 @@ export function setOwn(object: object, key: string, value: Json): void {
   else Object.defineProperty(object, key, { value, writable: true, enumerable: true, configurable: true });
 }
 
+/** A copy with another value at a path, or with none. It shares all that is not on the way. */
+export function withValueAt(root: Json | undefined, [key, ...rest]: readonly string[], value?: Json): Json {
+  if (key === undefined) return value ?? null;
+  const copy = Array.isArray(root) ? [...root] : { ...(isObject(root) && root) };
+  if (rest.length === 0 && value === undefined) delete (copy as JsonObject)[key];
+  else setOwn(copy, key, withValueAt(getOwn(copy, key), rest, value));
+  return copy;
+}
+
 /** A value as the API server returns it, with no undefined members, so that the two compare equal. */
 export const asStored = <T>(value: T): T => parseJson(printJson(value)) as T;
 

@@ -2,12 +2,13 @@
 import { overlap } from '../api/defaulting.js';
 import { rewriteImage } from '../api/mutations/image.js';
 import { toLabelValue } from '../api/mutations/label.js';
-import { type Action, NAMESPACE_OBJECT, type Step } from '../api/mutations/step.js';
+import { type Action, type Fill, NAMESPACE_OBJECT, type Parts, type Step } from '../api/mutations/step.js';
 import { holdsAt, isAbsent, member, textOf, type Value } from '../api/mutations/where.js';
-import type { Json, JsonObject } from '../common/json.js';
+import { type Json, type JsonObject, withValueAt } from '../common/json.js';
 import { EVERY } from '../common/pointer.js';
 import type { AdmissionRequest } from '../server/plugin.js';
 import { equal, isSameItem, type ListType } from './identity.js';
+import { addsVariable, firstPlaceFor } from './variables.js';
 import { type Edit, walk } from './walk.js';
 
 /** What steps read beside the object. */
@@ -16,7 +17,11 @@ export interface Context {
   namespace?: JsonObject;
   /** For each `item` step. */
   lists?: Map<Step, List>;
+  gate?: Gate;
 }
+
+/** Asked before each write, with the value or item. Returns what is written instead, or undefined to skip it. */
+export type Gate = (step: Step, trail: string[], value: Json) => Json | undefined;
 
 export interface List extends ListType {
   /** The steps that act inside an item, if any of them can change what identifies it. */
@@ -47,84 +52,127 @@ export function settle(steps: Step[], object: JsonObject, context: Context): Jso
 }
 
 function runStep(step: Step, object: JsonObject, context: Context): JsonObject {
-  for (const { ofNamespace, path, passes } of step.tests)
-    if (ofNamespace && !holdsAt(context.namespace, path, 0, passes)) return object;
-  const edit = editOf(step, object, context);
-  return edit ? walk(object, step, edit) : object;
+  for (const test of step.tests) if (test.ofNamespace && !holdsAt(context.namespace, test, 0)) return object;
+  return walk(object, step, editOf(step, object, context));
 }
 
-function editOf(step: Step, object: JsonObject, context: Context): Edit | undefined {
+const gated = (step: Step, trail: string[], value: Json, { gate }: Context): Value =>
+  gate ? gate(step, trail, value) : value;
+
+function editOf(step: Step, object: JsonObject, context: Context): Edit {
   const { action, overwrite } = step;
   switch (action.type) {
     case 'remove':
-      return () => undefined;
+      return (current, trail) =>
+        current === undefined || gated(step, trail, null, context) === undefined ? current : undefined;
     case 'registry':
-      return (current) => (typeof current === 'string' ? rewriteImage(current, action) : current);
+      return (current, trail) => {
+        const image = typeof current === 'string' ? rewriteImage(current, action) : undefined;
+        return image === undefined || image === current
+          ? current
+          : (gated(step, trail, image, context) ?? current);
+      };
     case 'item':
       return itemEdit(step, action, object, context);
-    default: {
-      const value = action.type === 'value' ? action.value : compute(step, action, object, context);
-      if (isAbsent(value)) return undefined;
-      return (current) => (isAbsent(current) || (overwrite && !equal(current, value)) ? value : current);
-    }
+    default:
+      return (current, trail) => {
+        if (!overwrite && !isAbsent(current)) return current;
+        const value = valueOf(step, trail, object, context);
+        return isAbsent(value) || equal(current, value)
+          ? current
+          : (gated(step, trail, value, context) ?? current);
+      };
   }
 }
 
-function read(source: string[], object: JsonObject, { request, namespace }: Context): Value {
-  const [root = ''] = source;
-  let value: Value =
-    root === 'object' ? object : root === NAMESPACE_OBJECT ? namespace : member(request, root);
-  for (let depth = 1; depth < source.length; depth++) value = member(value, source[depth] ?? '');
+/** What a step sets or adds at the end of `trail`. It is absent if a source is. */
+export function valueOf(step: Step, trail: string[], object: JsonObject, context: Context): Value {
+  const { action } = step;
+  if ('value' in action && action.fills.length === 0) return action.value;
+  const read = (source: string[]): Value => {
+    const root = source[0] ?? '';
+    let value: Value =
+      root === 'object'
+        ? object
+        : root === NAMESPACE_OBJECT
+          ? context.namespace
+          : member(context.request, root);
+    for (let depth = 1; depth < source.length; depth++) {
+      const key = source[depth] ?? '';
+      value = member(value, key === EVERY ? (trail[depth - 1] ?? key) : key);
+    }
+    return value;
+  };
+  if ('value' in action) return filledIn(step, action.value, action.fills, read);
+  if (!('asLabel' in action)) return undefined;
+  const value = action.type === 'valueFrom' ? read(action.source) : textFrom(step, action.parts, read);
+  if (!action.asLabel) return value;
+  const text = textOf(value);
+  return text && toLabelValue(text);
+}
+
+type Reader = (source: string[]) => Value;
+
+function textFrom({ index }: Step, parts: Parts, read: Reader, room = LONGEST_TEXT): string | undefined {
+  let text = '';
+  for (const part of parts) {
+    const value = typeof part === 'string' ? part : textOf(read(part));
+    if (value === undefined) return undefined;
+    text += value;
+    if (text.length > room)
+      throw new Error(`mutations[${index}].template gives more than ${LONGEST_TEXT} characters`);
+  }
+  return text;
+}
+
+function filledIn(step: Step, literal: Json, fills: Fill[], read: Reader): Value {
+  let [value, room] = [literal, LONGEST_TEXT];
+  for (const { at, parts } of fills) {
+    const text = textFrom(step, parts, read, room);
+    if (text === undefined) return undefined;
+    room -= text.length;
+    value = withValueAt(value, at, text);
+  }
   return value;
 }
 
-function compute(
-  { index }: Step,
-  action: Extract<Action, { asLabel: boolean }>,
-  object: JsonObject,
-  context: Context,
-): Value {
-  if (action.type === 'valueFrom') {
-    const value = read(action.source, object, context);
-    if (!action.asLabel) return value;
-    const text = textOf(value);
-    return text && toLabelValue(text);
-  }
-  let text = '';
-  for (const part of action.parts) {
-    const value = typeof part === 'string' ? part : textOf(read(part, object, context));
-    if (value === undefined) return undefined;
-    text += value;
-    if (text.length > LONGEST_TEXT)
-      throw new Error(`mutations[${index}].template gives more than ${LONGEST_TEXT} characters`);
-  }
-  return action.asLabel ? toLabelValue(text) : text;
-}
+const UNKNOWN_LIST: List = { builtIn: false, renamers: [] };
 
 function itemEdit(
   step: Step,
-  { value: item, first }: Extract<Action, { type: 'item' }>,
+  { first }: Extract<Action, { type: 'item' }>,
   object: JsonObject,
   context: Context,
 ): Edit {
-  const type = context.lists?.get(step) ?? { builtIn: false, renamers: [] };
+  const type = context.lists?.get(step) ?? UNKNOWN_LIST;
   return (current, trail) => {
     const list = current ?? [];
-    if (!Array.isArray(list)) return current;
+    const item = valueOf(step, trail, object, context);
+    if (!Array.isArray(list) || isAbsent(item)) return current;
     const indexOf = (wanted: Value): number =>
       wanted === undefined ? -1 : list.findIndex((other) => isSameItem(wanted, other, type));
-    const extended = (): Json[] => (first ? [item, ...list] : [...list, item]);
+    const place = !first ? list.length : addsVariable(step) ? firstPlaceFor(item, list) : 0;
     let index = indexOf(item);
     if (index < 0 && list.length > 0 && type.renamers.length > 0) {
-      const trial = walk(object, { path: [...trail], lastSelector: -1, tests: [] }, extended);
-      const forms = laterForms(trial, [...trail, String(first ? 0 : list.length)], type.renamers, context);
+      const route = { path: [...trail], lastSelector: -1, tests: [] };
+      const trial = walk(object, route, () => list.toSpliced(place, 0, item));
+      const forms = laterForms(trial, [...trail, String(place)], type.renamers, {
+        ...context,
+        gate: undefined,
+      });
       index = forms.map(indexOf).find((found) => found >= 0) ?? -1;
     }
-    if (index < 0) return extended();
+    if (index < 0) {
+      const added = gated(step, trail, item, context);
+      return added === undefined ? current : list.toSpliced(place, 0, added);
+    }
     if (!step.overwrite) return current;
     // Kubernetes takes a variable twice in `env`, and the last one wins.
     const kept = type.keys ? list.filter((other, at) => at <= index || !isSameItem(item, other, type)) : list;
-    return kept.length === list.length && equal(list[index], item) ? current : kept.with(index, item);
+    if (kept.length === list.length && equal(list[index], item)) return current;
+    if (gated(step, trail, item, context) === undefined) return current;
+    const last = addsVariable(step) ? firstPlaceFor(item, kept) - 1 : index;
+    return kept.toSpliced(index, 1).toSpliced(Math.max(index, last), 0, item);
   };
 }
 

@@ -1,4 +1,5 @@
 // When two items of a list are the same one.
+import { posix } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { isAbsent, member, type Value } from '../api/mutations/where.js';
 import { getOwn, isContainer, isObject, type Json } from '../common/json.js';
@@ -17,6 +18,10 @@ export interface ListType {
 export const equal = (a: Value, b: Value): boolean =>
   a === b || (isContainer(a) && isContainer(b) && isDeepStrictEqual(a, b));
 
+/** The API server takes `/a/` beside `/a`, and one mount then hides the other. */
+export const mountPointOf = (path: string): string =>
+  /\/[/.]|\/$/.test(path) ? posix.join(path, '.').replace(/(?<=.)\/$/, '') : path;
+
 /** Compares as the API server would store them: a port with no protocol is the same one as with `TCP`. */
 export function isSameItem(a: Json, b: Json, { keys, items, builtIn }: ListType): boolean {
   const isUnset = (value: Value): boolean =>
@@ -27,7 +32,8 @@ export function isSameItem(a: Json, b: Json, { keys, items, builtIn }: ListType)
   function sameMember(x: Json, y: Json, key: string, parent?: Schema): boolean {
     const [left, right] = [member(x, key), member(y, key)];
     if (left === right) return true;
-    if (typeof left === 'string' && typeof right === 'string') return false;
+    if (typeof left === 'string' && typeof right === 'string')
+      return builtIn && key === 'mountPath' && mountPointOf(left) === mountPointOf(right);
     const schema = declaredAt(parent, [key]);
     return same(left ?? schema?.default, right ?? schema?.default, schema);
   }

@@ -1,13 +1,15 @@
 import { overlap } from '../api/defaulting.js';
 import { type Step, targetOf } from '../api/mutations/step.js';
 import { EVERY } from '../common/pointer.js';
+import { referenceDepths } from './variables.js';
 
 /** Whatever can add an item runs before whatever selects it. */
 const rank = ({ path, lastSelector }: Step): number =>
   2 * lastSelector + (path[lastSelector] === EVERY ? 1 : 0);
 
 const isDefault = ({ action, tests }: Step): boolean =>
-  tests.length === 0 && (action.type === 'value' || action.type === 'valueFrom');
+  tests.length === 0 &&
+  (action.type === 'valueFrom' || (action.type === 'value' && action.fills.length === 0));
 
 const reads = ({ sources, tests }: Step, writer: Step): boolean =>
   sources.some((path) => overlap(path, targetOf(writer))) ||
@@ -32,11 +34,17 @@ function waitsFor(step: Step, other: Step): boolean {
 /** By rank, but each step after those that it waits for. */
 export function inOrder(written: Step[]): Step[] {
   const ranked = written.toSorted((a, b) => rank(a) - rank(b));
+  const depths = referenceDepths(written);
+  // A variable is added after those that it refers to, wherever they are written.
+  const follows = (step: Step, other: Step): boolean => {
+    const deeper = (depths.get(step) ?? NaN) - (depths.get(other) ?? NaN);
+    return deeper && overlap(step.path, other.path) ? deeper > 0 : waitsFor(step, other);
+  };
   const seen = new Set<Step>();
   const withEarlier = (step: Step): Step[] => {
     if (seen.has(step)) return [];
     seen.add(step);
-    return [...ranked.filter((other) => waitsFor(step, other)).flatMap(withEarlier), step];
+    return [...ranked.filter((other) => follows(step, other)).flatMap(withEarlier), step];
   };
   return ranked.flatMap(withEarlier);
 }

@@ -63,14 +63,15 @@ function isOnLiteral(test: Test, writer: Step): boolean {
     'value' in writer.action &&
     !test.ofNamespace &&
     test.path.length >= target.length &&
-    overlap(test.path, target)
+    overlap(test.path, target) &&
+    !writer.action.fills.some(({ at }) => overlap(test.path, [...target, ...at]))
   );
 }
 
 const failsOnLiteral = (test: Test, writer: Step): boolean =>
   'value' in writer.action &&
   isOnLiteral(test, writer) &&
-  !holdsAt(writer.action.value, test.path, targetOf(writer).length, test.passes);
+  !holdsAt(writer.action.value, test, targetOf(writer).length);
 
 const sameTest = (a: Test, b: Test): boolean =>
   sameSubject(a, b) && a.operator === b.operator && isDeepStrictEqual(a.values, b.values);
@@ -90,8 +91,8 @@ const areExclusive = (a: Step, b: Step, steps: Step[]): boolean =>
 
 /** Whether the test holds only where `writer` has nothing to copy. */
 function lacksSourceOf({ action }: Step, { operator, ofNamespace, path }: Test): boolean {
-  const sources =
-    action.type === 'valueFrom' ? [action.source] : action.type === 'template' ? action.parts : [];
+  const texts = 'fills' in action ? action.fills : action.type === 'template' ? [action] : [];
+  const sources = action.type === 'valueFrom' ? [action.source] : texts.flatMap(({ parts }) => parts);
   const tested = [ofNamespace ? NAMESPACE_OBJECT : 'object', ...path];
   return operator === 'DoesNotExist' && sources.some((source) => isDeepStrictEqual(source, tested));
 }
@@ -129,7 +130,7 @@ function overwrites(later: Step, earlier: Step): boolean {
     return keys.some((key) => member(b.value, key)) && agree(a.value, b.value, keys);
   }
   // With a source that may be absent, the earlier step is the fallback.
-  return a.type !== 'item' && b.type === 'value';
+  return a.type !== 'item' && b.type === 'value' && b.fills.length === 0;
 }
 
 const agree = (a: unknown, b: unknown, keys: string[]): boolean =>
@@ -143,11 +144,14 @@ function replacesByOtherKeys(replacer: Step, other: Step, steps: Step[]): boolea
   const keys = a.keys ?? a.knownKeys;
   if (!isObject(a.value) || isDeepStrictEqual(keys, b.keys ?? b.knownKeys)) return false;
   const mayAgree = (key: string): boolean =>
-    agree(a.value, b.value, [key]) || steps.some((third) => changesField(third, other, key));
+    agree(a.value, b.value, [key]) ||
+    [...a.fills, ...b.fills].some(({ at }) => at[0] === key) ||
+    steps.some((third) => changesField(third, other, key));
   // A field that the other item lacks may be filled in by the API server.
   return keys
     ? keys.every((key) => member(b.value, key) === undefined || mayAgree(key))
-    : Object.keys(a.value).some((key) => agree(a.value, b.value, [key]));
+    : a.fills.length + b.fills.length > 0 ||
+        Object.keys(a.value).some((key) => agree(a.value, b.value, [key]));
 }
 
 /** Whether `step` can change this field of the item that `adder` adds. */
@@ -264,7 +268,7 @@ function feedback(steps: Step[]): Unsettled | undefined {
   };
   const restless = steps.filter(
     (step) =>
-      (step.overwrite && step.sources.length > 0) ||
+      ((step.overwrite || hasFilledKeys(step)) && step.sources.length > 0) ||
       steps.some((other) => resets(step, other) || resets(other, step)),
   );
   const reads = graphOf(
@@ -279,8 +283,15 @@ function feedback(steps: Step[]): Unsettled | undefined {
     last,
     others.length > 0
       ? `may never settle: this step and ${others.map(nameOf).join(', ')} change what each other reads or writes`
-      : 'never settles: it overwrites what it reads',
+      : `never settles: it ${last.overwrite ? 'overwrites' : 'changes'} what it reads`,
   );
+}
+
+/** Such a step adds a further item whenever its source changes. */
+function hasFilledKeys({ action }: Step): boolean {
+  if (action.type !== 'item') return false;
+  const keys = action.keys ?? action.knownKeys;
+  return action.fills.some(({ at: [key = ''] }) => keys?.includes(key) ?? true);
 }
 
 function copiesFrom(reader: Step, writer: Step): boolean {

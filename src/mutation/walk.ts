@@ -17,8 +17,8 @@ export const walk = (object: JsonObject, route: Route, edit: Edit): JsonObject =
 
 function visit(node: Value, route: Route, edit: Edit, trail: string[]): Value {
   const depth = trail.length;
-  for (const { shared, ofNamespace, path, passes } of route.tests)
-    if (shared === depth && !ofNamespace && !holdsAt(node, path, depth, passes)) return node;
+  for (const test of route.tests)
+    if (test.shared === depth && !test.ofNamespace && !holdsAt(node, test, depth)) return node;
   const segment = route.path[depth];
   if (segment === undefined) return edit(node, trail);
 

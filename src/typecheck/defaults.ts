@@ -1,4 +1,5 @@
 import type { DefaultRule } from '../api/backends.js';
+import { unsharedStar } from '../api/mutations/pointers.js';
 import type { Json } from '../common/json.js';
 import { warningsFor } from './default-warnings.js';
 import { mistake, type Observation, observe, type Source } from './observation.js';
@@ -14,6 +15,12 @@ export function checkDefaults(rules: DefaultRule[], subject: Subject): Observati
     const { path, value, valueFrom } = rule;
     const source = (field: string, text: string): Source => ({ path: ['defaults', i, field], text });
     const target = follow(source('path', path), schema, { purpose: 'create' });
+    const unshared = valueFrom && unsharedStar(valueFrom, path);
+    if (unshared)
+      return [
+        ...target.observations,
+        observe(source('valueFrom', valueFrom), 'value', undefined, mistake(unshared)),
+      ];
     const from =
       valueFrom === undefined
         ? undefined

@@ -4,14 +4,15 @@ import { overlap } from '../api/defaulting.js';
 import { invalidLiteral } from '../api/literals.js';
 import { podListKeys, podPathsFor } from '../api/mutations/pod.js';
 import {
-  expandSource,
+  actionField,
   NAMESPACE_OBJECT,
-  sourcePointersOf,
   type Step,
   stepOf,
   type Test,
   opposedTests,
 } from '../api/mutations/step.js';
+import { expandSource } from '../api/mutations/pointers.js';
+import { sourcePointersOf } from '../api/mutations/template.js';
 import { member } from '../api/mutations/where.js';
 import { allows } from '../api/reach.js';
 import { checkedFields } from '../api/syntax.js';
@@ -51,27 +52,26 @@ export function idleStepWarnings(webhook: Webhook, { endpoints, complete }: Cove
   );
 }
 
-function literalPlaceholder({ action }: Step): Doubt {
+function literalPlaceholder({ action, index }: Step, { webhook }: Scope): Doubt {
+  if (webhook.mutations?.[index]?.templates) return undefined;
   const [placeholder] = ('value' in action && /\$\{\/[^{}"]*\}/.exec(printJson(action.value))) || [];
   if (placeholder === undefined) return undefined;
-  const remedy =
-    action.type === 'item' ? 'set that field of the item in a further step with template' : 'use template';
-  return [[action.type], `${quote(placeholder)} is written as it stands; to fill it in, ${remedy}`];
+  return [[action.type], `${quote(placeholder)} is written as it stands; to fill it in, set templates: true`];
 }
 
-function absentSource({ index, action }: Step, { webhook, endpoints, complete }: Scope): Doubt {
+function absentSource(step: Step, { webhook, endpoints, complete }: Scope): Doubt {
   const { rules = [], mutations = [] } = webhook;
-  const roots = mutations
-    .slice(index, index + 1)
-    .flatMap(sourcePointersOf)
-    .map((pointer) => expandSource(pointer)[0]);
+  const mutation = mutations[step.index];
+  if (!mutation) return undefined;
+  const field = [actionField(mutation, step)];
+  const roots = sourcePointersOf(mutation).map((pointer) => expandSource(pointer)[0]);
   const updates = rules.some(({ operations }) => allows(operations, 'UPDATE'));
   if (roots.includes('oldObject') && !updates)
-    return [[action.type], 'only an UPDATE has an oldObject, so this never acts; add UPDATE to the rules'];
+    return [field, 'only an UPDATE has an oldObject, so this never acts; add UPDATE to the rules'];
   const clusterScoped = complete && endpoints.length > 0 && endpoints.every(({ namespaced }) => !namespaced);
   if (roots.includes(NAMESPACE_OBJECT) && clusterScoped)
     return [
-      [action.type],
+      field,
       'the rules match only cluster-scoped objects, which have no namespaceObject, so this never acts',
     ];
   return undefined;
@@ -94,6 +94,7 @@ function preempted(step: Step, { webhook, steps }: Scope): Doubt {
   if (overwrite || action.type === 'remove' || action.type === 'registry') return undefined;
   const keys = action.type === 'item' ? (action.keys ?? podListKeys(webhook.rules ?? [], path)) : undefined;
   const fills = ({ action: other }: Step): boolean => {
+    if ('fills' in other && other.fills.length > 0) return false;
     if (action.type !== 'item') return other.type === 'value';
     if (other.type !== 'item' || !keys || !isObject(action.value)) return false;
     return keys.every((key) => isDeepStrictEqual(member(action.value, key), member(other.value, key)));
@@ -113,7 +114,8 @@ function preempted(step: Step, { webhook, steps }: Scope): Doubt {
         'set keys that tell them apart, or overwrite: true',
       ]
     : ['set this field', 'put this step first, or set overwrite: true'];
-  return [[action.type], `mutations[${first.index}] has already ${what}, so this never acts; ${remedy}`];
+  const field = actionField(webhook.mutations?.[step.index] ?? { path: '' }, step);
+  return [[field], `mutations[${first.index}] has already ${what}, so this never acts; ${remedy}`];
 }
 
 const NODE_TAINTS: unknown[] = ['node.kubernetes.io/not-ready', 'node.kubernetes.io/unreachable'];

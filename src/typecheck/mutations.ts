@@ -6,8 +6,7 @@ import { podPathOf } from '../api/mutations/pod.js';
 import type { Mutation, WhereTest } from '../api/mutations/schema.js';
 import {
   type Action,
-  expandPath,
-  expandSource,
+  actionField,
   NAMESPACE_OBJECT,
   type Step,
   stepOf,
@@ -15,7 +14,8 @@ import {
   usesPod,
   asDefault,
 } from '../api/mutations/step.js';
-import { placeholdersOf } from '../api/mutations/template.js';
+import { expandPath, expandSource } from '../api/mutations/pointers.js';
+import { placeholdersOf, templatesOf } from '../api/mutations/template.js';
 import { member, predicateOf, textOf, type Value } from '../api/mutations/where.js';
 import { checkedFields } from '../api/syntax.js';
 import { isContainer } from '../common/json.js';
@@ -88,7 +88,14 @@ function checkStep(scope: Scope): Observation[] {
   const copied = sourcesOf(scope);
   const own = [target, ...copied].flatMap(({ observations }) => observations);
   if (target.schema)
-    own.push(observe(source([type]), 'value', undefined, mismatch(scope, target.schema, copied)));
+    own.push(
+      observe(
+        source([actionField(mutation, step)]),
+        'value',
+        undefined,
+        mismatch(scope, target.schema, copied),
+      ),
+    );
   if (target.schema?.items && step.action.type === 'item')
     own.push(...checkItem(scope, step.action, target.schema));
   if (!hasProblem(own) && purpose === 'create') own.push(...sharedWarnings(scope, copied));
@@ -104,15 +111,18 @@ function checkStep(scope: Scope): Observation[] {
   return [...own, ...tests.flatMap(({ observations }) => observations)];
 }
 
-function sourcesOf({ subject, mutation: { valueFrom, template = '' }, source }: Scope): Copied[] {
+function sourcesOf({ subject, mutation, step, source }: Scope): Copied[] {
+  const { valueFrom } = mutation;
   const request = withNamespace(reviewRequest(subject.schema));
   const use = { purpose: 'copy', subject } as const;
   if (valueFrom !== undefined)
     return [{ pointer: valueFrom, ...follow(source(['valueFrom'], valueFrom), request, use) }];
-  return placeholdersOf(template).map((part) => ({
-    pointer: part.pointer,
-    ...follow(source(['template'], template), request, { ...use, part }),
-  }));
+  return templatesOf(mutation).flatMap((template) =>
+    placeholdersOf(template).map((part) => ({
+      pointer: part.pointer,
+      ...follow(source([actionField(mutation, step)], template), request, { ...use, part }),
+    })),
+  );
 }
 
 /** Why the action does not fit the field. */
@@ -122,6 +132,14 @@ function mismatch(
   copied: Copied[],
 ): Remark | undefined {
   const described = `${shorten(mutation.path)} is of type ${declaredTypes(target).join(' or ')}`;
+  const whole = copied.find(({ schema }) => schema && !isScalar(schema));
+  const notText = whole && `${shorten(whole.pointer)} is a list or a map, not text`;
+  const literalMisfit = (
+    { value, fills }: Extract<Action, { fills: unknown }>,
+    schema: Schema,
+  ): Remark | undefined =>
+    misfit(value, schema, []) ??
+    mistake(notText ?? fills.map(({ at }) => conflict(STRING, declaredAt(schema, at) ?? {})).find(Boolean));
   switch (action.type) {
     case 'remove':
       return undefined;
@@ -130,18 +148,15 @@ function mismatch(
         ? undefined
         : mistake(`registry needs an image reference, but ${described}`);
     case 'value':
-      return misfit(action.value, target, []);
+      return literalMisfit(action, target);
     case 'item':
       if (!takes(target, 'array')) return mistake(`item needs a list, but ${described}`);
-      return misfit(action.value, target.items ?? {}, []);
+      return literalMisfit(action, target.items ?? {});
     default: {
       const [first] = copied;
       if (action.type === 'valueFrom' && !action.asLabel)
         return mistake(first?.schema && conflict(first.schema, target));
-      const whole = copied.find(({ schema }) => schema && !isScalar(schema));
-      return mistake(
-        whole ? `${shorten(whole.pointer)} is a list or a map, not text` : conflict(STRING, target),
-      );
+      return mistake(notText ?? conflict(STRING, target));
     }
   }
 }
@@ -207,7 +222,10 @@ function checkItem(
 }
 
 /** The warnings that a default in the step's place would get. */
-function sharedWarnings({ subject, podPath, step, steps, source }: Scope, copied: Copied[]): Observation[] {
+function sharedWarnings(
+  { subject, podPath, mutation, step, steps, source }: Scope,
+  copied: Copied[],
+): Observation[] {
   const { action } = step;
   const { valueFrom, ...rule } = asDefault(step);
   const cases: [DefaultRule, Schema?][] = [[rule]];
@@ -224,7 +242,7 @@ function sharedWarnings({ subject, podPath, step, steps, source }: Scope, copied
   const intoLabel = step.path.at(-2) === 'labels' && 'asLabel' in action;
   return cases.flatMap(([one, schema]) =>
     warningsFor(one, all, subject, schema).map(({ field, problem, ...remark }) =>
-      observe(source([field === 'path' ? field : action.type]), 'warning', undefined, {
+      observe(source([field === 'path' ? field : actionField(mutation, step)]), 'warning', undefined, {
         ...remark,
         problem:
           problem && intoLabel && field !== 'path'
@@ -260,7 +278,8 @@ function checkTest({ subject, podPath, source }: Scope, test: WhereTest, index: 
   return { observations, rulesOut: otherKind ? 'kind' : undefined };
 }
 
-function impossibleValue({ path, operator, values = [] }: WhereTest, schema: Schema): string | undefined {
+function impossibleValue({ path, operator, values = [] }: WhereTest, field: Schema): string | undefined {
+  const schema = operator === 'NoneIn' ? (field.items ?? field) : field;
   if (values.length === 0) return undefined;
   if (!isScalar(schema))
     return `${operator} compares text, but ${shorten(path)} is of type ${schema.type}; end the path with * or a field`;

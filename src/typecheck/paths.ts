@@ -8,7 +8,7 @@ import type { Subject } from './subjects.js';
 import { didYouMean, quote, shorten } from '../common/words.js';
 
 interface Use {
-  /** `create` makes absent parents. `copy` reads one value of the request. `find` takes what is there. */
+  /** `create` makes absent parents. `copy` reads from the request. `find` takes what is there. */
   purpose: 'create' | 'copy' | 'find';
   /** Present where `/$pod` has a meaning. */
   subject?: Subject;
@@ -35,9 +35,6 @@ export function follow(source: Source, root: Schema, { purpose, subject, part }:
     let remark: Remark | undefined;
     if (subject && segment === POD && (i === 0 || parent === subject.schema)) {
       ({ child, remark } = podOf(subject));
-    } else if (purpose === 'copy' && segment === EVERY) {
-      child = undefined;
-      remark = { problem: () => 'valueFrom reads one value: use an index or a key, not *' };
     } else if (!child && isOpen(parent)) {
       remark = {
         unchecked: `${shorten(printPointer(segments.slice(0, i + 1)))} has no schema`,

@@ -1,7 +1,7 @@
 // Defaults and steps that take a Pod away from the selector of its own workload.
 import { overlap } from '../api/defaulting.js';
 import type { Mutation } from '../api/mutations/schema.js';
-import { expandPath } from '../api/mutations/step.js';
+import { expandPath } from '../api/mutations/pointers.js';
 import { allows, inApiGroup, reaches } from '../api/reach.js';
 import type { Webhook } from '../api/webhook.js';
 import { printJson } from '../common/json.js';

@@ -1,12 +1,14 @@
 import * as z from 'zod';
 import { getOwn, isContainer, isObject } from '../../common/json.js';
-import { EVERY, parsePointer } from '../../common/pointer.js';
+import { parsePointer } from '../../common/pointer.js';
 import { anyValue, pointer, text } from '../fields.js';
 import { isImagePrefix } from './image.js';
 import { POD } from './pod.js';
-import { parseTemplate, placeholdersOf } from './template.js';
+import { unsharedStar } from './pointers.js';
+import { parseTemplate, sourcePointersOf, templatesOf } from './template.js';
 
 const WITHOUT_VALUES = ['Exists', 'DoesNotExist'];
+const MOST_PLACEHOLDERS = 1024;
 
 const whereTest = z
   .strictObject({
@@ -14,9 +16,11 @@ const whereTest = z
       "The field to test, in the object or under /namespaceObject. A * that it shares with the step's path is the same item; any other is some item.",
     ),
     operator: z
-      .enum(['In', 'NotIn', 'Exists', 'DoesNotExist', 'Matches'])
-      .describe('NotIn holds for an absent field. Matches takes patterns in which * is any text.'),
-    values: z.array(text(1024)).max(100).optional().describe('For In, NotIn and Matches.'),
+      .enum(['In', 'NotIn', 'NoneIn', 'Exists', 'DoesNotExist', 'Matches'])
+      .describe(
+        'NotIn holds for an absent field. NoneIn holds if no item equals a value. Matches takes patterns in which * is any text.',
+      ),
+    values: z.array(text(1024)).max(100).optional().describe('For In, NotIn, NoneIn and Matches.'),
   })
   .superRefine(({ operator, values = [] }, context) => {
     const takesNone = WITHOUT_VALUES.includes(operator);
@@ -38,7 +42,9 @@ const fields = z.strictObject({
   value: anyValue.optional().describe('Action: set this value.'),
   valueFrom: pointer
     .optional()
-    .describe('Action: set the value at this JSON Pointer into the admission request or /namespaceObject.'),
+    .describe(
+      "Action: set the value at this JSON Pointer into the admission request or /namespaceObject. A * is the same item as in the step's path.",
+    ),
   template: text(4096)
     .optional()
     .describe('Action: set this text, in which ${POINTER} is read like valueFrom and $$ is $.'),
@@ -60,7 +66,16 @@ const fields = z.strictObject({
     .optional()
     .describe("For item: the fields that identify it. Default: the schema's keys, else the whole item."),
   position: z.enum(['Last', 'First']).optional().describe('For item: where a new one goes. Default: Last.'),
-  overwrite: z.boolean().optional().describe('Also replace a value or item that is present. Default: false.'),
+  overwrite: z
+    .boolean()
+    .optional()
+    .describe(
+      'Also replace a value or item that is present, and act even if that makes the object invalid. Default: false.',
+    ),
+  templates: z
+    .boolean()
+    .optional()
+    .describe('For value and item: fill in each string like template. Default: false.'),
   format: z.enum(['Label']).optional().describe('Label: turn the text into a valid label value.'),
   where: z.array(whereTest).max(16).optional().describe('Act only where all of these tests hold.'),
 });
@@ -74,11 +89,12 @@ const OPTIONS = new Map<keyof Mutation, readonly string[]>([
   ['keys', ['item']],
   ['position', ['item']],
   ['format', SETTERS],
-  ['overwrite', [...SETTERS, 'item']],
+  ['overwrite', [...SETTERS, 'item', 'remove']],
+  ['templates', ['value', 'item']],
 ]);
 
 function* problemsOf(step: Mutation): Generator<[field: keyof Mutation | undefined, message: string]> {
-  const { path, value, valueFrom, template = '', item, keys, format, remove } = step;
+  const { path, value, item, keys, format, remove } = step;
   // The API server drops a null before it validates, so null counts as absent here too.
   const actions = ACTIONS.filter((name) => (step[name] ?? undefined) !== undefined);
   const [action] = actions;
@@ -97,11 +113,13 @@ function* problemsOf(step: Mutation): Generator<[field: keyof Mutation | undefin
   if (action === 'item' && keys && !(isObject(item) && keys.some((key) => getOwn(item, key) !== undefined)))
     yield ['keys', 'the item has none of these fields'];
 
-  const { problem } = parseTemplate(template);
-  if (problem) yield ['template', problem];
-  const sources = valueFrom === undefined ? placeholdersOf(template).map((one) => one.pointer) : [valueFrom];
-  if (sources.some((source) => parsePointer(source).includes(EVERY)))
-    yield [action, 'a source is one value: use an index or a key, not *'];
+  const sources = sourcePointersOf(step);
+  const problem = [
+    ...templatesOf(step).map((template) => parseTemplate(template).problem),
+    ...sources.map((source) => unsharedStar(source, path)),
+  ].find(Boolean);
+  if (problem) yield [action, problem];
+  if (sources.length > MOST_PLACEHOLDERS) yield [action, `has more than ${MOST_PLACEHOLDERS} placeholders`];
 }
 
 const mutation = fields

@@ -1,6 +1,6 @@
 // A step or a default, parsed once for the engine, the type check and the check that steps settle.
 import { isDeepStrictEqual } from 'node:util';
-import type { Json } from '../../common/json.js';
+import { type Json, withValueAt } from '../../common/json.js';
 import { EVERY, parsePointer, printPointer, selectsItems } from '../../common/pointer.js';
 import type { DefaultRule } from '../backends.js';
 import { overlap } from '../defaulting.js';
@@ -8,17 +8,27 @@ import { canonicalPrefix, type Rewrite } from './image.js';
 import { toLabelValue } from './label.js';
 import { POD } from './pod.js';
 import type { Mutation, WhereTest } from './schema.js';
-import { parseTemplate, placeholdersOf } from './template.js';
+import { expandPath, expandSource } from './pointers.js';
+import { parseTemplate, sourcePointersOf, stringsIn } from './template.js';
 import { predicateOf, textOf, type Value } from './where.js';
 
 export const NAMESPACE_OBJECT = 'namespaceObject';
 
+/** Text, and the sources of what goes between. */
+export type Parts = (string | string[])[];
+
+/** A string of a value that is filled in. Null holds its place. */
+export interface Fill {
+  at: string[];
+  parts: Parts;
+}
+
 /** A source is a path into the request. `knownKeys` are a list's own, where they are known without its schema. */
 export type Action =
-  | { type: 'value'; value: Json }
+  | { type: 'value'; value: Json; fills: Fill[] }
   | { type: 'valueFrom'; source: string[]; asLabel: boolean }
-  | { type: 'template'; parts: (string | string[])[]; asLabel: boolean }
-  | { type: 'item'; value: Json; keys?: string[]; knownKeys?: string[]; first: boolean }
+  | { type: 'template'; parts: Parts; asLabel: boolean }
+  | { type: 'item'; value: Json; fills: Fill[]; keys?: string[]; knownKeys?: string[]; first: boolean }
   | ({ type: 'registry' } & Rewrite)
   | { type: 'remove' };
 
@@ -38,29 +48,13 @@ export interface Step {
   /** The last segment that selects items, or -1. Nothing up to it is ever created. */
   lastSelector: number;
   overwrite: boolean;
+  /** It acts even where that makes the object invalid. */
+  enforces: boolean;
   action: Action;
   tests: Test[];
   /** The paths in the object itself that it copies from. */
   sources: string[][];
 }
-
-/** `podPath` is what `/$pod` stands for. Without one it is an ordinary key, as it is in `defaults`. */
-export function expandPath(pointer: string, podPath?: string[]): string[] {
-  const path = parsePointer(pointer);
-  return podPath && path[0] === POD ? [...podPath, ...path.slice(1)] : path;
-}
-
-/** In a source, `/$pod` is short for `/object/$pod`. */
-export function expandSource(pointer: string, podPath?: string[]): string[] {
-  const source = parsePointer(pointer);
-  const [root = '', next] = source;
-  if (podPath && root === POD) return ['object', ...podPath, ...source.slice(1)];
-  const ofObject = next === POD && ['object', 'oldObject'].includes(root);
-  return podPath && ofObject ? [root, ...podPath, ...source.slice(2)] : source;
-}
-
-export const sourcePointersOf = ({ valueFrom, template = '' }: Mutation): string[] =>
-  valueFrom === undefined ? placeholdersOf(template).map(({ pointer }) => pointer) : [valueFrom];
 
 const readPointersOf = (mutation: Mutation): string[] => [
   ...sourcePointersOf(mutation),
@@ -73,21 +67,43 @@ export const readsNamespace = (mutation: Mutation): boolean =>
 export const usesPod = (mutation: Mutation): boolean =>
   [mutation.path, ...readPointersOf(mutation)].some((pointer) => parsePointer(pointer).includes(POD));
 
+const partsOf = (template: string, podPath?: string[]): Parts =>
+  parseTemplate(template).parts.map((part) =>
+    typeof part === 'string' ? part : expandSource(part.pointer, podPath),
+  );
+
+function literalOf(
+  written: Json,
+  { templates }: Mutation,
+  podPath?: string[],
+): { value: Json; fills: Fill[] } {
+  let value = written;
+  const fills: Fill[] = [];
+  for (const { at, text } of templates ? stringsIn(written) : []) {
+    const parts = partsOf(text, podPath);
+    const plain = parts.every((part) => typeof part === 'string');
+    if (!plain) fills.push({ at, parts });
+    if (text.includes('$')) value = withValueAt(value, at, plain ? parts.join('') : null);
+  }
+  return { value, fills };
+}
+
 function actionOf(mutation: Mutation, podPath?: string[]): Action {
   const { valueFrom, template, registry, remove, keys, position, format } = mutation;
   const { value = null, item = null } = mutation as { value?: Json; item?: Json };
   const asLabel = format === 'Label';
   if (remove) return { type: 'remove' };
   if (registry) return { type: 'registry', from: canonicalPrefix(registry.from), to: registry.to };
-  if (item !== null) return { type: 'item', value: item, keys, first: position === 'First' };
+  if (item !== null)
+    return { type: 'item', ...literalOf(item, mutation, podPath), keys, first: position === 'First' };
   if (valueFrom !== undefined)
     return { type: 'valueFrom', source: expandSource(valueFrom, podPath), asLabel };
-  if (template === undefined)
-    return { type: 'value', value: asLabel ? toLabelValue(textOf(value) ?? '') : value };
-  const parts = parseTemplate(template).parts.map((part) =>
-    typeof part === 'string' ? part : expandSource(part.pointer, podPath),
-  );
-  return { type: 'template', parts, asLabel };
+  const text = mutation.templates && typeof value === 'string' ? value : template;
+  if (text !== undefined) return { type: 'template', parts: partsOf(text, podPath), asLabel };
+  return {
+    type: 'value',
+    ...literalOf(asLabel ? toLabelValue(textOf(value) ?? '') : value, mutation, podPath),
+  };
 }
 
 function testOf(written: WhereTest, stepPath: string[], podPath?: string[]): Test {
@@ -106,7 +122,8 @@ export function stepOf(mutation: Mutation, index: number, podPath?: string[]): S
     index,
     path,
     lastSelector: path.findLastIndex(selectsItems),
-    overwrite: mutation.overwrite ?? false,
+    overwrite: Boolean(mutation.overwrite && !mutation.remove),
+    enforces: mutation.overwrite ?? false,
     action: actionOf(mutation, podPath),
     tests: (mutation.where ?? []).map((test) => testOf(test, path, podPath)),
     sources: sourcePointersOf(mutation)
@@ -114,6 +131,10 @@ export function stepOf(mutation: Mutation, index: number, podPath?: string[]): S
       .flatMap(([root, ...rest]) => (root === 'object' ? [rest] : [])),
   };
 }
+
+/** The field that holds the step's action, as written. */
+export const actionField = ({ value }: Mutation, { action }: Step): string =>
+  (value ?? undefined) === undefined ? action.type : 'value';
 
 /** What the step writes: its path or, for `item`, an item of that list. */
 export const targetOf = ({ path, action }: Step): string[] =>

@@ -1,3 +1,4 @@
+import { isContainer } from '../../common/json.js';
 import { pointer } from '../fields.js';
 
 export interface Placeholder {
@@ -14,7 +15,7 @@ export interface Template {
 
 export function parseTemplate(text: string): Template {
   const parts: Template['parts'] = [];
-  for (const { 0: token, 1: inner, index } of text.matchAll(/[^$]+|\$\$|\$\{([^{}]*)\}|\$\{?/g)) {
+  for (const { 0: token, 1: inner, index } of text.matchAll(/[^$]+|\$[$(]|\$\{([^{}]*)\}|\$\{?/g)) {
     const broken = (what: string): Template => ({ parts, problem: `at character ${index + 1}, ${what}` });
     if (token === '$') return broken('"$" must start ${/pointer}; write $$ for a dollar sign');
     if (token === '${') return broken('"${" has no "}"');
@@ -24,6 +25,32 @@ export function parseTemplate(text: string): Template {
   }
   return { parts };
 }
+
+/** Each string of a value, with the keys that lead to it. */
+export function stringsIn(value: unknown, at: string[] = []): { at: string[]; text: string }[] {
+  if (typeof value === 'string') return [{ at, text: value }];
+  return isContainer(value)
+    ? Object.entries(value).flatMap(([key, one]) => stringsIn(one, [...at, key]))
+    : [];
+}
+
+interface Templated {
+  template?: string;
+  templates?: boolean;
+  value?: unknown;
+  item?: unknown;
+}
+
+/** The texts of a step that are filled in. */
+export const templatesOf = ({ template, templates, value, item }: Templated): string[] =>
+  stringsIn(templates ? (value ?? item) : template).map(({ text }) => text);
+
+export const sourcePointersOf = (step: Templated & { valueFrom?: string }): string[] =>
+  step.valueFrom === undefined
+    ? templatesOf(step)
+        .flatMap(placeholdersOf)
+        .map(({ pointer }) => pointer)
+    : [step.valueFrom];
 
 export const placeholdersOf = (text: string): Placeholder[] =>
   parseTemplate(text).parts.filter((part) => typeof part !== 'string');

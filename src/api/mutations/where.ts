@@ -37,6 +37,7 @@ export function predicateOf({ operator, values = [] }: WhereTest): (value: Value
   const predicates: Record<typeof operator, (value: Value) => boolean> = {
     In: (value) => listed.has(textOf(value)),
     NotIn: (value) => !listed.has(textOf(value)),
+    NoneIn: (value) => !(Array.isArray(value) ? value : [value]).some((one) => listed.has(textOf(one))),
     Exists: (value) => !isAbsent(value),
     DoesNotExist: isAbsent,
     Matches(value) {
@@ -47,16 +48,20 @@ export function predicateOf({ operator, values = [] }: WhereTest): (value: Value
   return predicates[operator];
 }
 
-/** Whether some value at `path`, from its segment `depth` on, passes. Under a `*` with no items, the field is absent. */
-export function holdsAt(
-  node: Value,
-  path: string[],
-  depth: number,
-  passes: (value: Value) => boolean,
-): boolean {
-  const segment = path[depth];
-  if (segment === undefined) return passes(node);
-  if (segment !== EVERY) return holdsAt(member(node, segment), path, depth + 1, passes);
+interface Tested extends Pick<WhereTest, 'operator'> {
+  path: string[];
+  passes: (value: Value) => boolean;
+}
+
+/**
+ * Whether some value at the test's path passes, from its segment `depth` on. For `NoneIn`, all must.
+ * Under a `*` with no items, the field is absent.
+ */
+export function holdsAt(node: Value, test: Tested, depth: number): boolean {
+  const segment = test.path[depth];
+  if (segment === undefined) return test.passes(node);
+  if (segment !== EVERY) return holdsAt(member(node, segment), test, depth + 1);
   const items = isContainer(node) ? (Object.values(node) as Json[]) : [];
-  return items.length > 0 ? items.some((item) => holdsAt(item, path, depth + 1, passes)) : passes(undefined);
+  if (items.length === 0) return test.passes(undefined);
+  return items[test.operator === 'NoneIn' ? 'every' : 'some']((item) => holdsAt(item, test, depth + 1));
 }

@@ -38,7 +38,37 @@ describe('steps', () => {
     ['an open placeholder', [{ path: '/a', template: 'x${/name' }], 'template: at character 2'],
     ['a placeholder that is no pointer', [{ path: '/a', template: '${name}' }], 'a JSON Pointer'],
     ['a lone dollar sign', [{ path: '/a', template: '$name' }], 'write $$'],
-    ['a source with *', [{ path: '/a', template: '${/object/l/*}' }], 'a source is one value'],
+    ...[
+      { path: '/a', template: '${/object/l/*}' },
+      { path: '/m/*/a', valueFrom: '/object/l/*/a' },
+      { path: '/l/*/a', valueFrom: '/object/l/*/m/*' },
+      { path: '/l/*/a', valueFrom: '/oldObject/l/*/a' },
+      { path: '/l', item: { a: ['${/object/l/*/a}'] }, templates: true },
+    ].map((step) => [
+      `a * of its own in ${JSON.stringify(step)}`,
+      [step],
+      'has a * that the path does not share',
+    ]),
+    [
+      'a broken template in a value',
+      [{ path: '/a', value: { b: '${/name' }, templates: true }],
+      'value: at character 1',
+    ],
+    [
+      'templates with valueFrom',
+      [{ path: '/a', valueFrom: '/name', templates: true }],
+      'templates goes with value, item',
+    ],
+    [
+      'too many placeholders',
+      [{ path: '/a', value: ['${/name}'.repeat(1025)], templates: true }],
+      'more than 1024',
+    ],
+    [
+      'an item that is named after its list',
+      [{ path: '/l', item: '${/object/l/0}x', templates: true, position: 'First' }],
+      'it changes what it reads',
+    ],
     ['$pod inside a path', [remove('/spec/$pod/a')], '$pod must come first'],
     ['a test without values', [remove('/a', where('/b', 'In'))], 'where[0].values: operator In needs values'],
     ['a test with values too many', [remove('/a', where('/b', 'Exists', 'x'))], 'takes no values'],
@@ -238,7 +268,12 @@ describe('steps', () => {
     const pointers = (words) => words.split(' ').map((word) => printPointer([...word]));
     const concrete = pointers('a b m ma mb l l0 l0a aa');
     const path = fc.constantFrom(...concrete, ...pointers('l* l* l*a l*a l*b l*b m* * *a'));
-    const source = fc.constantFrom('/namespace', ...concrete.map((one) => `/object${one}`));
+    const source = fc.constantFrom(
+      '/namespace',
+      ...[...concrete, '/l/*/a', '/l/*/b', '/m/*'].map((one) => `/object${one}`),
+    );
+    const filled = source.map((one) => `\${${one}}x`);
+    const templated = fc.record({ a: filled, b: text }, { requiredKeys: ['a'], noNullPrototype: true });
     const overwrite = fc.boolean();
     const optional = (arbitrary) => fc.option(arbitrary, { nil: undefined, freq: 2 });
     const format = optional(fc.constant('Label'));
@@ -247,7 +282,7 @@ describe('steps', () => {
       fc.record({ path, operator: fc.constantFrom('Exists', 'DoesNotExist') }),
       fc.record({
         path,
-        operator: fc.constantFrom('In', 'NotIn', 'Matches'),
+        operator: fc.constantFrom('In', 'NotIn', 'NoneIn', 'Matches'),
         values: fc.array(fc.oneof(text, fc.constant('*x')), { minLength: 1, maxLength: 2 }),
       }),
     );
@@ -256,10 +291,12 @@ describe('steps', () => {
       fc.oneof(
         step({ value, overwrite }),
         step({ valueFrom: source, overwrite, format }),
-        step({ template: source.map((one) => `\${${one}}x`), overwrite, format }),
+        step({ template: filled, overwrite, format }),
+        step({ value: templated, templates: fc.constant(true), overwrite }),
         step({
           path: fc.constantFrom('/l', '/l', '/a', '/*', '/l/*/a'),
-          item: fc.oneof(item, text),
+          item: fc.oneof(item, text, templated, filled),
+          templates: fc.constant(true),
           overwrite,
           keys: optional(fc.constantFrom(['a'], ['b'])),
           position: fc.constantFrom('First', 'Last'),

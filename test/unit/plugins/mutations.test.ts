@@ -61,6 +61,65 @@ describe('the mutations backend', () => {
   const us = { name: 'REGION', value: 'us' };
   for (const [title, steps, before, after = before] of [
     ['creates a list for an item', [env], containers({}), containers({ env: [REGION] })],
+    [
+      "copies each container's own value",
+      [
+        {
+          path: '/$pod/spec/containers/*/resources/limits/memory',
+          valueFrom: '/$pod/spec/containers/*/resources/requests/memory',
+        },
+      ],
+      containers(
+        { resources: { requests: { memory: '1Gi' } } },
+        {},
+        { resources: { requests: { memory: '2Gi' } } },
+      ),
+      containers(
+        { resources: { requests: { memory: '1Gi' }, limits: { memory: '1Gi' } } },
+        {},
+        { resources: { requests: { memory: '2Gi' }, limits: { memory: '2Gi' } } },
+      ),
+    ],
+    [
+      'fills in the strings of an item, and adds none whose source is absent',
+      [
+        {
+          ...env,
+          templates: true,
+          item: { name: 'ID', value: '${/namespace}/${/object/spec/containers/*/name}/$(A)$$' },
+        },
+      ],
+      containers({ name: '${/namespace}' }, {}),
+      containers({ name: '${/namespace}', env: [{ name: 'ID', value: 'shop/${/namespace}/$(A)$' }] }, {}),
+    ],
+    [
+      'fills in the strings of a value, and not its keys',
+      [
+        { path: '/a', templates: true, value: { '${/namespace}': [1, '${/namespace}', '$$'] } },
+        { path: '/b', templates: true, value: '${/namespace}!', format: 'Label' },
+      ],
+      {},
+      { a: { '${/namespace}': [1, 'shop', '$'] }, b: toLabelValue('shop!') },
+    ],
+    ...['args', 'args/*'].map((path) => [
+      `acts where no item of ${path} is listed`,
+      [{ ...env, ...where(`/spec/containers/*/${path}`, 'NoneIn', '-a', '-b') }],
+      containers({ args: ['-c', '-b'] }, { args: ['-c'] }, {}),
+      containers({ args: ['-c', '-b'] }, { args: ['-c'], env: [REGION] }, { env: [REGION] }),
+    ]),
+    ...['First', 'Last'].map((position) => {
+      const [a, b, c] = [
+        ['A', '$(B)'],
+        ['B', '$$(A)$(C)'],
+        ['C', 'c'],
+      ].map(([name, value]) => ({ name, value }));
+      return [
+        `adds a variable ${position} after those that it refers to`,
+        [b, a, c].map((item) => ({ ...env, item, position })),
+        containers({}, { env: [c] }),
+        containers({ env: [c, b, a] }, { env: [c, b, a] }),
+      ];
+    }),
     ['keeps an item with the same keys', [env], containers({ env: [us] })],
     [
       'replaces an item in place',
