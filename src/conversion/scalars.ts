@@ -2,7 +2,7 @@ import type { Json } from '../common/json.js';
 import type { Schema } from '../schema/schema.js';
 import { itemsOf } from '../schema/structural.js';
 import { durationToSeconds, secondsToDuration } from './duration.js';
-import { numberToQuantity, quantityToNumber } from './quantity.js';
+import { numberToQuantity, quantityToNumber } from '../schema/quantity.js';
 import type { Rule, Shape } from './rules.js';
 import { holder, overflows, typesOf, UNKNOWN } from './shapes.js';
 

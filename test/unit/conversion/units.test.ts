@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { durationToSeconds, secondsToDuration } from '../../../src/conversion/duration.js';
-import { numberToQuantity, quantityToNumber } from '../../../src/conversion/quantity.js';
+import { numberToQuantity, quantityToNumber } from '../../../src/schema/quantity.js';
 
 const settings = { seed: 20_240_229, numRuns: 500 };
 
