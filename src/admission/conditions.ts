@@ -1,4 +1,6 @@
+import { isDeepStrictEqual } from 'node:util';
 import * as cel from '@marcbachmann/cel-js';
+import { SCHEDULED_TIME } from '../api/exceptions/workloads.js';
 import { getOwn, isObject, type Json, type JsonObject } from '../common/json.js';
 import { operandsOf, Parser, regroup } from './cel.js';
 import { allOf, anyOf, not, type Ternary } from './ternary.js';
@@ -11,6 +13,8 @@ type Value = Json | undefined;
 /** The variables that are known. A field that is `null` is known to be absent. */
 interface Scope {
   variables: JsonObject;
+  /** The variables that hold an object or a part of one. Unlike a request, an object is known in full. */
+  whole: string[];
   budget: { steps: number };
 }
 
@@ -28,9 +32,28 @@ type Selection = Extract<cel.ASTNode, { op: '.' | '.?' | '[]' | '[?]' }>;
 const isSelection = (node: cel.ASTNode): node is Selection => ['.', '.?', '[]', '[?]'].includes(node.op);
 const isOptional = (node: cel.ASTNode): node is Selection => node.op === '.?' || node.op === '[?]';
 
-/** Unlike a request, an object is known in full. */
-const isOfObject = (node: cel.ASTNode): boolean =>
-  isSelection(node) ? isOfObject(node.args[0]) : node.op === 'id' && /^(object|oldObject)$/.test(node.args);
+function isOfObject(node: cel.ASTNode, scope: Scope): boolean {
+  if (isSelection(node)) return isOfObject(node.args[0], scope);
+  if (node.op === '?:') return isOfObject(node.args[1], scope) && isOfObject(node.args[2], scope);
+  if (node.op === 'rcall') return node.args[0] === 'filter' && isOfObject(node.args[1], scope);
+  return node.op === 'id' && scope.whole.includes(node.args);
+}
+
+/** Numbers are only for cutting a text. One from an object is left out, as it may be a double. */
+function integer(node: cel.ASTNode, scope: Scope): number {
+  if (node.op === 'value') return typeof node.args === 'bigint' ? Number(node.args) : NaN;
+  if (node.op === '-') return integer(node.args[0], scope) - integer(node.args[1], scope);
+  if (node.op !== 'call') return NaN;
+  const [name, [argument, ...more]] = node.args;
+  const text = name === 'size' && argument && more.length === 0 && evaluate(argument, scope);
+  return typeof text === 'string' ? [...text].length : NaN;
+}
+
+function areEqual(operands: [cel.ASTNode, cel.ASTNode], scope: Scope): Ternary {
+  const [left, right] = operands.map((one) => evaluate(one, scope));
+  const whole = isObject(left) && isObject(right) && operands.every((one) => isOfObject(one, scope));
+  return whole ? isDeepStrictEqual(left, right) : equal(left, right);
+}
 
 /** `null` if the field is known to be absent. */
 function select({ args: [owner, field] }: Selection, scope: Scope): Value {
@@ -39,7 +62,7 @@ function select({ args: [owner, field] }: Selection, scope: Scope): Value {
   const name = typeof field === 'string' ? field : evaluate(field, scope);
   if (typeof name !== 'string') return undefined;
   const value = fieldOf(parent, name);
-  return value === undefined && isObject(parent) && isOfObject(owner) ? null : value;
+  return value === undefined && isObject(parent) && isOfObject(owner, scope) ? null : value;
 }
 
 function evaluate(node: cel.ASTNode, scope: Scope): Value {
@@ -78,18 +101,21 @@ function evaluate(node: cel.ASTNode, scope: Scope): Value {
       return typeof test === 'boolean' ? valueOf(node.args[test ? 1 : 2]) : undefined;
     }
     case '==':
-      return equal(valueOf(node.args[0]), valueOf(node.args[1]));
+      return areEqual(node.args, scope);
     case '!=':
-      return not(equal(valueOf(node.args[0]), valueOf(node.args[1])));
+      return not(areEqual(node.args, scope));
     case 'in': {
       const [item, list] = node.args.map(valueOf);
-      if (isObject(list) && typeof item === 'string' && isOfObject(node.args[1]))
+      if (isObject(list) && typeof item === 'string' && isOfObject(node.args[1], scope))
         return Object.hasOwn(list, item);
       return Array.isArray(list) ? anyOf(list.map((other) => equal(item, other))) : undefined;
     }
     case '+': {
       const [left, right] = node.args.map(valueOf);
-      return typeof left === 'string' && typeof right === 'string' ? left + right : undefined;
+      if (Array.isArray(left) && Array.isArray(right)) return [...left, ...right];
+      if (typeof left !== 'string' || typeof right !== 'string') return undefined;
+      // A chain of maps could double a text at each link.
+      return left.length + right.length > STEPS ? undefined : left + right;
     }
     case 'call': {
       const [name, [argument]] = node.args;
@@ -112,18 +138,35 @@ function evaluateMethod(name: string, target: cel.ASTNode, args: cel.ASTNode[], 
     return field === null ? evaluate(first, scope) : field;
   }
   const receiver = evaluate(target, scope);
+  if (second && name === 'substring' && typeof receiver === 'string') {
+    const [characters, start, end] = [[...receiver], integer(first, scope), integer(second, scope)];
+    const within = start >= 0 && start <= end && end <= characters.length;
+    return within ? characters.slice(start, end).join('') : undefined;
+  }
   if (second) {
     if (!Array.isArray(receiver) || first.op !== 'id') return undefined;
+    const whole = scope.whole.filter((one) => one !== first.args);
+    if (isOfObject(target, scope)) whole.push(first.args);
     const terms = receiver.map((item) =>
-      evaluate(second, { ...scope, variables: { ...scope.variables, [first.args]: item } }),
+      evaluate(second, { ...scope, whole, variables: { ...scope.variables, [first.args]: item } }),
     );
-    if (name === 'exists') return anyOf(terms);
-    return name === 'all' ? allOf(terms) : undefined;
+    return resultOfMacro(name, receiver, terms);
   }
   const text = evaluate(first, scope);
   if (typeof receiver !== 'string' || typeof text !== 'string') return undefined;
   if (name === 'startsWith' || name === 'endsWith') return receiver[name](text);
+  // RE2 and JavaScript read some patterns differently, so only the operator's own is decided.
+  if (name === 'matches' && text === SCHEDULED_TIME.source) return SCHEDULED_TIME.test(receiver);
   return name === 'contains' ? receiver.includes(text) : undefined;
+}
+
+/** `terms` has the value of the macro's expression for each item. */
+function resultOfMacro(name: string, items: Json[], terms: Value[]): Value {
+  if (name === 'exists') return anyOf(terms);
+  if (name === 'all') return allOf(terms);
+  if (name === 'map') return terms.every(isScalar) ? terms : undefined;
+  const decided = name === 'filter' && terms.every((term) => typeof term === 'boolean');
+  return decided ? items.filter((_, index) => terms[index]) : undefined;
 }
 
 interface Parsed {
@@ -159,7 +202,7 @@ export class Conditions {
 
 function evaluateCondition(root: cel.ASTNode, variables: JsonObject): Ternary {
   try {
-    return allOf([evaluate(root, { variables, budget: { steps: STEPS } })]);
+    return allOf([evaluate(root, { variables, whole: ['object', 'oldObject'], budget: { steps: STEPS } })]);
   } catch (error) {
     // The parser accepts chains that are deeper than the stack.
     if (error instanceof RangeError) return undefined;

@@ -1,4 +1,4 @@
-import { compileException } from './exceptions/match.js';
+import { compileExceptions } from './exceptions/match.js';
 import { backendExemptions, backendWorkloads, volumeExemption } from './exemptions/backend.js';
 import { clusterExemptions, CSI_NODES, NODE_LEASES, VITAL } from './exemptions/cluster.js';
 import { compileRequests } from './exemptions/compile.js';
@@ -90,7 +90,7 @@ export const skipsNamespace = (webhook: Webhook, installation: Installation, nam
 export function guardFor(webhook: Webhook, installation: Installation): Guard {
   const { skipped, failsOpen } = tiersOf(webhook, installation);
   const { rows, ...exclusions } = exclusionsOf(webhook, installation);
-  const excepted = (webhook.exceptions ?? []).map(compileException);
+  const excepted = compileExceptions(webhook.exceptions ?? []);
   const unlessExcepted = (own: string | undefined): string | undefined =>
     excepted.length > 0 ? `${own ?? 'true'}${BEFORE_EXCEPTIONS}!${anyOf(excepted)}` : own;
   const describe = (exemptions: Exemption[]): string[] =>

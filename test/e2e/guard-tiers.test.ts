@@ -11,6 +11,13 @@ import { configurationManifest } from '../../src/model/registration/configuratio
 import { foreignCertificate, Server } from '../support/backend.js';
 import { Cluster, NAMESPACE } from '../support/cluster.js';
 import {
+  exceptionLists,
+  isExcepted,
+  ownedCallOf,
+  ownedRequests,
+  populateOwned,
+} from '../support/owned-requests.js';
+import {
   attributesFor,
   BACKEND_NAMESPACE,
   callOf,
@@ -90,7 +97,7 @@ function entryFor(webhook, request) {
 describe('which requests reach a webhook', () => {
   let cluster, server, api, ca;
   before(async () => {
-    cluster = await Cluster.start();
+    cluster = await Cluster.start({ controllerManager: false });
     ({ api } = writerFor(cluster));
     const certificate = await foreignCertificate(['localhost']);
     ca = certificate.data['ca.crt'];
@@ -138,11 +145,11 @@ describe('which requests reach a webhook', () => {
   }
 
   /** Resolves to the paths that were called, and the policies that warned. */
-  async function send(request) {
+  async function send(request, call = callOf(request)) {
     const paths = [];
     const record = ({ url }) => paths.push(url.split('?')[0]);
     server.server.on('request', record);
-    const answer = await api.send(callOf(request));
+    const answer = await api.send(call);
     server.server.off('request', record);
     return { ...answer, paths, warned: denialsInWarnings(answer.warnings).map(({ name }) => name) };
   }
@@ -189,6 +196,42 @@ describe('which requests reach a webhook', () => {
       }
     }
     for (const [entry, count] of Object.entries(counts)) expect(count, entry).to.be.above(20);
+  });
+
+  it('is what the manual and the matcher say of exceptions for workloads, resources and operations', async () => {
+    await populateOwned(cluster);
+    const rules = [rule(['*/*'], ['*'], '*')];
+    const specs = fc.sample(exceptionLists, { seed: SEED, numRuns: 12 }).map((exceptions, index) => ({
+      name: `e${index}`,
+      type: index % 3 ? 'Validating' : 'Mutating',
+      url: 'https://replaced.example/',
+      rules,
+      exceptions,
+    }));
+    const registered = [];
+    for (const spec of specs) registered.push((await register(spec)).webhooks[1]);
+    await untilActing();
+
+    const conditions = new Conditions();
+    const counts = { excepted: 0, called: 0 };
+    for (const request of fc.sample(ownedRequests, { seed: SEED, numRuns: 300 })) {
+      const { call, attributes } = ownedCallOf(request);
+      const { paths, text } = await send(request, call);
+      for (const [index, spec] of specs.entries()) {
+        const excepted = isExcepted(spec.exceptions, request);
+        const told = JSON.stringify({ call, exceptions: spec.exceptions, text });
+        expect(entriesOf(spec.name, paths), told).to.have.members(
+          excepted ? ['rules'] : ['rules', 'enforced'],
+        );
+        const answers = [
+          matchWebhook(spec, installation, attributes, conditions),
+          match(criteriaOfEntry(registered[index]), attributes, conditions),
+        ].map(({ answer }) => answer);
+        expect(answers, told).to.eql(excepted ? ['no', 'no'] : ['yes', 'yes']);
+        counts[excepted ? 'excepted' : 'called']++;
+      }
+    }
+    for (const [outcome, count] of Object.entries(counts)) expect(count, outcome).to.be.above(400);
   });
 
   it('is what the matcher says, of a spec and of what is registered for it', async () => {

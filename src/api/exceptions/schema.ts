@@ -1,6 +1,8 @@
 import * as z from 'zod';
-import { dnsLabel, text, withRules } from '../fields.js';
-import { compileException, CRITERIA } from './match.js';
+import { dnsLabel, dnsName, text, withRules } from '../fields.js';
+import { rule } from '../matching.js';
+import { WORKLOAD_KINDS } from '../workloads.js';
+import { compileExceptions, CRITERIA } from './match.js';
 
 export const MAX_EXCEPTIONS = 100;
 // Status lists each again, and shares 1.5 MiB with the spec.
@@ -30,12 +32,31 @@ const expires = text(35)
   .meta({ format: 'date-time' });
 
 // An empty list could be read as "all" or as "none", so it is refused.
-const values = (item: z.ZodString): z.ZodOptional<z.ZodArray<z.ZodString>> =>
-  z.array(item).min(1, 'must name at least one, or be left out').max(MAX_EXCEPTION_VALUES).optional();
+const values = <T extends z.ZodType>(item: T, max = MAX_EXCEPTION_VALUES): z.ZodOptional<z.ZodArray<T>> =>
+  z.array(item).min(1, 'must name at least one, or be left out').max(max).optional();
+
+const workload = z.strictObject({
+  kind: z.enum(WORKLOAD_KINDS.map(({ kind }) => kind)).describe('The kind of workload.'),
+  name: dnsName.describe('Its name.'),
+});
+
+const resource = z.strictObject({
+  apiGroup: text(253)
+    .regex(/^[-a-z0-9.]*$/, 'must be an API group, without a version or "*"')
+    .describe('The API group; "" is the core group.'),
+  resource: text(253)
+    .regex(/^[-a-z0-9]+(\/[-a-zA-Z0-9]+)?$/, 'must be a plural in lower case, such as pods or pods/exec')
+    .describe('A plural name, which includes its subresources, or one subresource, such as pods/exec.'),
+});
 
 const exception = withRules(
   z.strictObject({
     namespaces: values(dnsLabel).describe('Requests in these namespaces, and for these Namespaces.'),
+    workloads: values(workload).describe(
+      'Requests for these workloads, what they own, and the Pods that the control plane creates for them.',
+    ),
+    resources: values(resource).describe('Requests for these resources.'),
+    operations: values(rule.shape.operations.element, 5).describe('These operations; "*" is all.'),
     names: values(text(253).regex(/^[^/%]+$/, 'must be an object name, without its namespace')).describe(
       'Requests for objects with exactly these names.',
     ),
@@ -48,7 +69,8 @@ const exception = withRules(
     {
       cel: CRITERIA.map((name) => `has(self.${name})`).join(' || '),
       holds: (self) => CRITERIA.some((name) => self[name] !== undefined),
-      message: 'an exception needs at least one of namespaces, names, users and groups',
+      message:
+        'an exception needs at least one of namespaces, workloads, resources, names, operations, users and groups',
     },
   ],
 );
@@ -65,7 +87,7 @@ export const exceptions = z
     `may name at most ${MAX_GROUPS} groups in all`,
   )
   .refine(
-    (list) => sum(list, (one) => compileException(one).length) <= MAX_COMPILED,
+    (list) => compileExceptions(list).join('').length <= MAX_COMPILED,
     `are too long for a match condition, at over ${MAX_COMPILED} characters of CEL; name fewer objects and users`,
   );
 

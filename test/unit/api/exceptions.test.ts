@@ -35,6 +35,16 @@ describe('exceptions', () => {
         'exceptions[0].names[0]: must be an object',
       ],
       ['with NAMESPACE/NAME', excepting([legacy({ names: ['a/b'] })]), 'without its namespace'],
+      [
+        'with an unknown kind of workload',
+        excepting([legacy({ workloads: [{ kind: 'Rollout', name: 'web' }] })]),
+        'exceptions[0].workloads[0].kind: Invalid option: expected one of "Deployment"',
+      ],
+      [
+        'with a wildcard for a resource',
+        excepting([legacy({ resources: [{ apiGroup: '', resource: '*' }] })]),
+        'exceptions[0].resources[0].resource: must be a plural',
+      ],
       ['with a blank reason', excepting([legacy({ reason: ' ' })]), 'exceptions[0].reason: must say why'],
       ['with a day for a time', excepting([legacy({ expires: '2030-01-31' })]), DATE],
       ['with no zone', excepting([legacy({ expires: '2030-01-31T00:00:00' })]), DATE],
@@ -90,6 +100,64 @@ describe('exceptions', () => {
       expect(partsOfGuard(guardFor(excepting([exception]), installation).expression)).to.have.length(2);
     });
     fc.assert(property, { seed: 15, numRuns: 300 });
+  });
+
+  describe('for a workload', () => {
+    const CONTROLLER = { username: 'system:kube-controller-manager', groups: [] };
+    const ALICE = { username: 'alice', groups: [] };
+    const ownedBy = (key, hash = undefined, owner = {}) => {
+      const [kind, name] = key.split('/');
+      const ownerReferences = [
+        { apiVersion: /Job/.test(kind) ? 'batch/v1' : 'apps/v1', kind, name, controller: true, ...owner },
+      ];
+      const labels = hash ? { labels: { 'pod-template-hash': hash } } : {};
+      return { metadata: { name: 'x', ownerReferences, ...labels }, spec: { image: 'a' } };
+    };
+    const web = ownedBy('ReplicaSet/web-7d4b9', '7d4b9');
+    const orphan = { metadata: { name: 'x' }, spec: web.spec };
+    const create = (object, userInfo = CONTROLLER, target = '/pods') => [target, userInfo, object, null];
+    const workloads = [
+      { kind: 'Deployment', name: 'web' },
+      { kind: 'CronJob', name: 'backup' },
+      { kind: 'StatefulSet', name: 'db' },
+    ];
+    const named = (name) => ({ metadata: { name } });
+    for (const [what, expected, [target, userInfo, object, oldObject]] of [
+      ['the workload', true, create(named('web'), ALICE, 'apps/deployments')],
+      ['another kind with its name', false, create(named('web'), ALICE, 'apps/daemonsets')],
+      ['a Pod with its name', false, create(named('web'), ALICE)],
+      ['its ReplicaSet', true, create(ownedBy('Deployment/web'), CONTROLLER, 'apps/replicasets')],
+      ['its Pod', true, create(web)],
+      ["a StatefulSet's Pod", true, create(ownedBy('StatefulSet/db'))],
+      ["a CronJob's Pod", true, create(ownedBy('Job/backup-29981234'))],
+      ['a Pod that only claims it', false, create(web, ALICE)],
+      ['a Pod of web-2', false, create(ownedBy('ReplicaSet/web-2-7d4b9', '7d4b9'))],
+      ['a Pod of a bare ReplicaSet web-2', false, create(ownedBy('ReplicaSet/web-2'))],
+      ['a Pod of the CronJob backup-2', false, create(ownedBy('Job/backup-2-29981234'))],
+      ['a Pod of a Job with a date', false, create(ownedBy('Job/backup-20270102'))],
+      ['a Pod of a Job with its name', false, create(ownedBy('Job/backup'))],
+      ['a custom kind of that name', false, create(ownedBy('StatefulSet/db', '', { apiVersion: 'a.b/v1' }))],
+      ['an owner that is no controller', false, create(ownedBy('StatefulSet/db', '', { controller: false }))],
+      ["anyone's update of its Pod's metadata", true, ['/pods', ALICE, orphan, web]],
+      ["anyone's deletion of its Pod", true, ['/pods', ALICE, null, web]],
+      ['a new image in a Pod that claims it', false, ['/pods', ALICE, { ...web, spec: { image: 'b' } }, web]],
+      ['an update that starts to claim it', false, ['/pods', ALICE, web, orphan]],
+      ['its adoption of a Pod', true, ['/pods', CONTROLLER, web, orphan]],
+    ])
+      it(`${expected ? 'match' : 'do not match'} ${what}`, () => {
+        const [group, resource] = target.split('/');
+        const operation = object ? (oldObject ? 'UPDATE' : 'CREATE') : 'DELETE';
+        const { name } = (object ?? oldObject).metadata;
+        const request = { operation, name, resource: { group, resource }, subResource: null, userInfo };
+        const holds = new Conditions().holds(compileException({ workloads }), { request, object, oldObject });
+        expect(holds).to.equal(expected);
+      });
+
+    it('fit for 1,000 workloads in 100 namespaces', () => {
+      const ten = many(10, (index) => ({ kind: 'Deployment', name: `a-name-of-some-length-${index}` }));
+      const all = many(100, (index) => legacy({ namespaces: [`team-${index}`], workloads: ten }));
+      expect(webhook.safeParse(excepting(all)).error).to.equal(undefined);
+    });
   });
 
   it('follow the lockout guard, and leave it as it is', () => {

@@ -1015,6 +1015,68 @@ spec:
                                 type: string
                                 maxLength: 63
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                            workloads:
+                              description: Requests for these workloads, what they own, and the Pods that the control plane creates for them.
+                              minItems: 1
+                              maxItems: 100
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  kind:
+                                    type: string
+                                    enum:
+                                      - Deployment
+                                      - StatefulSet
+                                      - DaemonSet
+                                      - ReplicaSet
+                                      - Job
+                                      - CronJob
+                                    description: The kind of workload.
+                                    maxLength: 11
+                                  name:
+                                    type: string
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                    description: Its name.
+                                required:
+                                  - kind
+                                  - name
+                            resources:
+                              description: Requests for these resources.
+                              minItems: 1
+                              maxItems: 100
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  apiGroup:
+                                    type: string
+                                    maxLength: 253
+                                    pattern: ^[-a-z0-9.]*$
+                                    description: The API group; "" is the core group.
+                                  resource:
+                                    type: string
+                                    maxLength: 253
+                                    pattern: ^[-a-z0-9]+(\/[-a-zA-Z0-9]+)?$
+                                    description: A plural name, which includes its subresources, or one subresource, such as pods/exec.
+                                required:
+                                  - apiGroup
+                                  - resource
+                            operations:
+                              description: These operations; "*" is all.
+                              minItems: 1
+                              maxItems: 5
+                              type: array
+                              items:
+                                type: string
+                                enum:
+                                  - CREATE
+                                  - UPDATE
+                                  - DELETE
+                                  - CONNECT
+                                  - "*"
+                                maxLength: 7
                             names:
                               description: Requests for objects with exactly these names.
                               minItems: 1
@@ -1056,8 +1118,8 @@ spec:
                           required:
                             - reason
                           x-kubernetes-validations:
-                            - rule: has(self.namespaces) || has(self.names) || has(self.users) || has(self.groups)
-                              message: an exception needs at least one of namespaces, names, users and groups
+                            - rule: has(self.namespaces) || has(self.workloads) || has(self.resources) || has(self.names) || has(self.operations) || has(self.users) || has(self.groups)
+                              message: an exception needs at least one of namespaces, workloads, resources, names, operations, users and groups
                       admissionReviewVersions:
                         description: "What the backend speaks. Default: [v1]."
                         minItems: 1
