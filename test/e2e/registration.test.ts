@@ -1,4 +1,5 @@
 import { expect } from 'chai';
+import { configurationName } from '../../src/api/names.js';
 import { webhookSets } from '../../src/kube/sets.js';
 import {
   admissionPolicies,
@@ -120,6 +121,34 @@ describe('registrations', () => {
     expect(await cluster.owned(policyBindings, 'partial')).to.have.length(1);
   });
 
+  it('sends one dry run for alike registrations, and still refuses each that is invalid or whose name is taken', async () => {
+    const { cluster } = t;
+    const proxy = await ApiProxy.start(t);
+    await t.replica({ kubeconfig: proxy.kubeconfig });
+    const taken = { metadata: { name: configurationName('alike', labelling('taken')) } };
+    await cluster.client.create(mutatingConfigurations, taken);
+    t.defer(() => cluster.delete(mutatingConfigurations, taken));
+    const invalid = { matchConditions: [{ name: 'typo', expression: 'reqest.dryRun' }] };
+    await cluster.applySet('alike', [
+      ...['a', 'b', 'taken'].map((name) => labelling(name)),
+      ...['c', 'd'].map((name) => labelling(name, 'yes', invalid)),
+    ]);
+
+    const reasons = {
+      a: 'Accepted',
+      b: 'Accepted',
+      taken: 'NameConflict',
+      c: 'InvalidSpec',
+      d: 'InvalidSpec',
+    };
+    for (const [name, reason] of Object.entries(reasons))
+      await cluster.reason('alike', name, 'Accepted', reason);
+    const dryRuns = proxy.requests.filter(
+      ({ path, query }) => query.has('dryRun') && path.endsWith(mutatingConfigurations.plural),
+    );
+    expect(dryRuns).to.have.length(3);
+  });
+
   it('disables a webhook while every request slot is taken', async () => {
     const { cluster } = t;
     const proxy = await ApiProxy.start(t);
@@ -129,7 +158,9 @@ describe('registrations', () => {
     const held = [];
     proxy.intercept = ({ query }, response) => query.has('dryRun') && held.push(response);
     t.defer(() => held.forEach((response) => response.destroy()));
-    const crowd = Array.from({ length: 20 }, (_, index) => labelling(`w${index}`));
+    const crowd = Array.from({ length: 20 }, (_, index) =>
+      labelling(`w${index}`, 'yes', { timeoutSeconds: index + 1 }),
+    );
     for (const name of ['crowd-a', 'crowd-b']) await cluster.applySet(name, crowd);
     await eventually(() => expect(held.length).to.be.at.least(16));
     await cluster.applySet('urgent', [labelling('urgent', 'yes', { disabled: true })]);

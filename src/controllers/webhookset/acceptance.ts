@@ -4,9 +4,7 @@ import { isHosted, type Webhook } from '../../api/webhook.js';
 import { backoff, type Clock, sleep } from '../../common/clock.js';
 import { digest } from '../../common/digest.js';
 import { memoize } from '../../common/memo.js';
-import { describe } from '../../kube/resources.js';
 import { hasCode } from '../../kube/transport.js';
-import { webhookOf } from '../../manifests/ownership.js';
 import { convertsAlike } from '../../model/acceptance/handler.js';
 import { judgeSpec } from '../../model/acceptance/spec.js';
 import type { Refusal } from '../../plugins/load.js';
@@ -14,14 +12,12 @@ import type { Poll } from '../../runtime/poll.js';
 import type { Run } from '../../runtime/reconciler.js';
 import { hasChecks } from '../../typecheck/index.js';
 import type { Context, SetTarget } from '../context.js';
-import { nameConflict } from '../objects/creator.js';
-import { isOurs } from '../objects/ownership.js';
 import { explain } from '../objects/problem.js';
 import { kindOf } from '../registration/kinds/index.js';
-import type { Manifest } from '../../model/registration/stored.js';
-import { addressOf, revisionOf } from '../../model/address.js';
+import { revisionOf } from '../../model/address.js';
 import { isSupported } from '../../model/record-format.js';
 import { type Entry, UNSUPPORTED } from '../state/record.js';
+import { DryRuns } from './dry-runs.js';
 import { checkTypes } from './types.js';
 
 const ACCEPTED = finding('Accepted', 'This version passed every check.');
@@ -53,40 +49,22 @@ interface DryRun {
   acceptedBefore: boolean;
   /** Its accepted version converts alike. */
   inUse: boolean;
-  /** The set's webhooks. A configuration of any other of the set is there to be taken over. */
-  siblings: Set<string>;
 }
 
 /** Loads the handler, and asks the API server whether it would take the registration. Changes nothing. */
 async function dryRun(
-  context: Context,
-  target: SetTarget,
-  { webhook, acceptedBefore, inUse, siblings }: DryRun,
+  { serving }: Context,
+  dryRuns: DryRuns,
+  { webhook, acceptedBefore, inUse }: DryRun,
   previous: Finding | undefined,
 ): Promise<Finding> {
-  const { client, settings, serving } = context;
-  const requireName = async ({ resource, object: { metadata } }: Manifest): Promise<void> => {
-    const existing = await client.get(resource, metadata.name, undefined, { metadataOnly: true });
-    const owner = existing && webhookOf(existing);
-    const taken =
-      existing && (!isOurs(existing, target) || (owner !== webhook.name && siblings.has(owner ?? '')));
-    if (taken) throw nameConflict(describe(resource, metadata));
-  };
   try {
     const refusal = isHosted(webhook) && (await serving.check(webhook, inUse));
     if (refusal) return finding(PLUGIN_REASONS[refusal.reason], refusal.message);
     if (acceptedBefore) return ACCEPTED;
-    const candidate = { webhook, clientConfig: addressOf(target.set, webhook, settings) };
-    const manifests = (await kindOf(webhook).dryRunManifests?.(context, target, candidate)) ?? [];
     // A dry run counts as a write, so a conflict that lasts is checked by reading.
-    if (previous?.reason === 'NameConflict') await Promise.all(manifests.map(requireName));
-    for (const manifest of manifests) {
-      await client.dryRun(manifest.resource, manifest.object).catch((error: unknown) => {
-        // The name is checked last, so all else is valid.
-        if (!hasCode(error, 409)) throw error;
-        return requireName(manifest);
-      });
-    }
+    if (previous?.reason === 'NameConflict') await dryRuns.requireNames(webhook);
+    await dryRuns.check(webhook);
     return ACCEPTED;
   } catch (error) {
     if (!hasCode(error, 400, 422)) return explain(error);
@@ -132,6 +110,7 @@ export async function validateWebhooks(
 ): Promise<Map<string, Finding>> {
   const verdicts = new Map<string, Finding>();
   const checks = new Map<string, Poll<Finding>[]>();
+  const dryRuns = new DryRuns(context, target, siblings);
   for (const webhook of webhooks) {
     const revision = revisionOf(webhook);
     const failure = webhook.plugin && context.handlerFailures.read(run, target.set, revision);
@@ -150,7 +129,7 @@ export async function validateWebhooks(
     const poll = run.poll<Finding>(
       `dry run ${target.uid} ${revision} ${inputs} ${webhook.configurationName ? digest([...siblings]) : ''}`,
       {
-        run: (previous) => dryRun(context, target, { webhook, acceptedBefore, inUse, siblings }, previous),
+        run: (previous) => dryRun(context, dryRuns, { webhook, acceptedBefore, inUse }, previous),
         delay: ({ reason }, repeats) =>
           categoryOf(reason) === 'waiting'
             ? backoff(repeats, 250, reason === 'Forbidden' ? 30_000 : 5000)
