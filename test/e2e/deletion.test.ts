@@ -18,10 +18,9 @@ describe('a deletion that the operator has not heard of', () => {
   }
 
   const ownersInPlace = (name) =>
-    eventually(async () => {
-      for (const kind of [secrets, services])
-        expect((await t.cluster.owned(kind, name, 'hosted'))[0].metadata.ownerReferences).to.have.length(2);
-    });
+    eventually(async () =>
+      expect((await t.cluster.owned(services, name, 'hosted'))[0].metadata.ownerReferences).to.have.length(2),
+    );
 
   /** A set that is Ready, with all its owners in place, and an operator that gets no more news of sets. */
   async function unheard(name) {
@@ -92,8 +91,8 @@ describe('a deletion that the operator has not heard of', () => {
     expect(await cluster.everythingOf('orphaned')).to.eql(before);
   });
 
-  // The collector may be about to take the set off the same list, which would leave a key that nobody owns.
-  it('does not have the configuration taken off the owners of its Secret and Service', async () => {
+  // The collector may be about to take the set off the same list, which would leave a Service that nobody owns.
+  it('does not have the configuration taken off the owners of its Service', async () => {
     const { cluster } = t;
     const { set, doubted, writesTo } = await unheard('midway');
     // The state in the middle of a deletion: the set is going, its configuration is gone, and the rest waits.

@@ -1,8 +1,11 @@
 import { once } from 'node:events';
 import net from 'node:net';
 import { expect } from 'chai';
+import { systemClock } from '../../src/common/clock.js';
+import { probe } from '../../src/kube/backend/probe.js';
+import { decodeCaBundle } from '../../src/pki/certificate.js';
 import { webhookSets } from '../../src/kube/sets.js';
-import { endpointSlices, mutatingConfigurations, services } from '../../src/kube/resources.js';
+import { endpointSlices, mutatingConfigurations, secrets, services } from '../../src/kube/resources.js';
 import { Backend, foreignCertificate } from '../support/backend.js';
 import { trusted } from '../support/certificates.js';
 import { guardedLoad } from '../support/load.js';
@@ -256,6 +259,12 @@ describe('registration', () => {
 
     await cluster.delete(webhookSets, set);
     await eventually(async () => expect(await ownersOfService()).to.eql([mutatingConfigurations.kind]));
+    await eventually(async () => expect(await cluster.owned(secrets, 'doomed')).to.be.empty);
+    // A new connection, which needs the certificate.
+    const { service, caBundle } = configuration.webhooks[0].clientConfig;
+    const serverName = `${service.name}.${service.namespace}.svc`;
+    const endpoint = { host: 'localhost', port: service.port, serverName, trust: decodeCaBundle(caBundle) };
+    expect(await probe(endpoint, systemClock)).to.include({ reason: 'Answering' });
     await load.finish();
     await hold(null);
     await eventually(async () => expect(await cluster.everythingOf('doomed')).to.be.empty);

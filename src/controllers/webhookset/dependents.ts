@@ -27,7 +27,7 @@ import { secretKey, secretOf } from '../../model/address.js';
 import { hasHostedSpec, hostedSpec, withHostedSpec } from '../state/hosted-service.js';
 import { isSupported } from '../../model/record-format.js';
 import { allVersions } from '../state/record.js';
-import { hasOwners, ownersFor } from './owners.js';
+import { hasOwners, ownersFor, secretOwnersFor } from './owners.js';
 import { type Dependent, type Inventory, isUnaccountedFor, unusedRegistrations } from './pruner.js';
 
 export interface Outcome {
@@ -169,7 +169,7 @@ export class Dependents {
         const key = secretKey({ namespace, name: secret.metadata.name });
         const users = wanted.get(key);
 
-        const owners = key === ca ? caOwners : users && ownersFor(this.target, users, registrations);
+        const owners = key === ca ? caOwners : users && secretOwnersFor(this.target, users, registrations);
         if (owners) updates.push(attempt(run, () => this.applyOwners(inventory, secrets, secret, owners)));
         else if (isUnaccountedFor(inventory, secret))
           updates.push(this.adoptUnaccounted(run, inventory, secrets, secret));

@@ -1,4 +1,4 @@
-import type { Webhook } from '../../api/webhook.js';
+import { isHosted, type Webhook } from '../../api/webhook.js';
 import type { KubeObject, OwnerReference } from '../../kube/resources.js';
 import { ownerReference } from '../../model/metadata.js';
 import { outlivesSet, takesOver } from '../../model/removal.js';
@@ -12,11 +12,11 @@ import type { Registrations } from '../registration/registrations.js';
 export function ownersFor(
   target: SetTarget,
   users: Webhook[],
-  registrations: Registrations,
+  registrations?: Registrations,
 ): OwnerReference[] {
   if (users.some(outlivesSet) || users.some(takesOver)) return [];
   const configurations = users
-    .flatMap((user) => registrations.of(user))
+    .flatMap((user) => registrations?.of(user) ?? [])
     .map(({ resource: { apiVersion, kind }, object: { metadata } }) => ({
       apiVersion,
       kind,
@@ -26,6 +26,13 @@ export function ownersFor(
   const distinct = new Map(configurations.map((owner) => [owner.uid, owner]));
   return [ownerReference(target), ...[...distinct.values()].sort((a, b) => a.uid.localeCompare(b.uid))];
 }
+
+/** A replica keeps a certificate in memory for as long as it is called, so only a user's server needs the Secret that long. */
+export const secretOwnersFor = (
+  target: SetTarget,
+  users: Webhook[],
+  registrations: Registrations,
+): OwnerReference[] => ownersFor(target, users, users.every(isHosted) ? undefined : registrations);
 
 export const hasOwners = (
   { metadata: { ownerReferences = [] } }: KubeObject,
