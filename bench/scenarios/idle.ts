@@ -33,7 +33,7 @@ export async function idle(bench) {
     {
       measure: 'The same: resident memory of the larger replica',
       value: megabytes(rss),
-      limit: 300,
+      limit: 250,
       unit: ' MB',
       beside: `${short(megabytes(heapUsed))} MB of it is used heap. CPU: ${short(100 * Math.max(...cores))}% of a core`,
     },

@@ -3,34 +3,39 @@ import { webhookSets } from '../../src/kube/sets.js';
 import { mutatingConfigurations } from '../../src/kube/resources.js';
 import { constantly, eventually } from '../../test/support/wait.js';
 import { withFleet } from '../support/fleet.js';
-import { median, percentile, short, timed } from '../support/numbers.js';
+import { median, megabytes, percentile, short, timed } from '../support/numbers.js';
 import { startFloor } from '../support/peers.js';
 import { applyReady, clientConfigOf, endpointOf, hosted } from '../support/sets.js';
 
 const INTERVAL = 10;
 const BYSTANDERS = hosted(5);
 
-/** Calls `step` every few seconds until `work` ends, and resolves to the time that each took. */
+/** Calls `step` every few seconds until `work` ends, and resolves to the time that each reports. */
 async function timesDuring(work, step, most = Infinity) {
   let over = false;
   const ended = work.finally(() => (over = true)).catch(() => {});
   const times = [];
   while (!over && times.length < most) {
-    times.push(await timed(() => step(times.length)));
+    times.push(await step(times.length));
     await Promise.race([sleep(3000), ended]);
   }
   return times;
 }
 
+/** The time from the API server's answer to the edit until the configuration is gone. */
 async function disable(cluster, set, index) {
   const { configurationName } = set.status.webhooks[index];
   await cluster.patch(webhookSets, set, [
     { op: 'add', path: `/spec/webhooks/${index}/disabled`, value: true },
   ]);
-  await eventually(async () => {
-    if (await cluster.client.get(mutatingConfigurations, configurationName))
-      throw new Error(`${configurationName} stays`);
-  }, 120_000);
+  // Not behind the edits of the other sets in this client's own line.
+  const client = cluster.client.with({ urgent: true });
+  return timed(() =>
+    eventually(async () => {
+      if (await client.get(mutatingConfigurations, configurationName))
+        throw new Error(`${configurationName} stays`);
+    }, 120_000),
+  );
 }
 
 /** Edits every webhook and rotates every CA, once without calls and once with. Two other sets are edited meanwhile. */
@@ -63,7 +68,7 @@ async function measure(bench, { cluster, replicas, names, webhooks }) {
     const work = rotate(1);
     return Promise.all([
       work,
-      timesDuring(work, edit),
+      timesDuring(work, (index) => timed(() => edit(index))),
       timesDuring(work, (index) => disable(cluster, switched, index), BYSTANDERS.length),
       ...callers.map(async (caller) => percentile(await caller.latenciesDuring(work, INTERVAL), 0.99)),
     ]);
@@ -87,9 +92,9 @@ async function measure(bench, { cluster, replicas, names, webhooks }) {
       beside: `The median of ${edits.length}: ${short(median(edits) / 1000)} s`,
     },
     {
-      measure: 'Meanwhile, `disabled: true` to unregistered: the slowest',
+      measure: 'Meanwhile, `disabled: true` from accepted to unregistered: the slowest',
       value: Math.max(...switches) / 1000,
-      limit: 5,
+      limit: 2,
       unit: ' s',
     },
     {
@@ -104,4 +109,21 @@ async function measure(bench, { cluster, replicas, names, webhooks }) {
 
 export const rotation300 = (bench) =>
   withFleet(bench, { sets: 30, replicas: 2 }, (fleet) => measure(bench, fleet));
-export const rotation = async (bench) => measure(bench, await bench.fleet());
+
+export async function rotation(bench) {
+  const fleet = await bench.fleet();
+  const figures = await measure(bench, fleet);
+  await sleep(bench.scaled(60_000));
+  const memories = await Promise.all(fleet.replicas.map((replica) => replica.ask('memory')));
+  const [{ rss, heapUsed }] = memories.sort((a, b) => b.rss - a.rss);
+  return [
+    ...figures,
+    {
+      measure: 'A minute later: resident memory of the larger replica',
+      value: megabytes(rss),
+      limit: 250,
+      unit: ' MB',
+      beside: `${short(megabytes(heapUsed))} MB of it is used heap`,
+    },
+  ];
+}
