@@ -16,12 +16,12 @@ export interface Attributes {
   /** For a Namespace, its own name. Absent for any other cluster-scoped object. */
   namespace?: string;
   namespaceLabels?: Labels;
-  /** Those of the object and of the old object, where there is one. A CONNECT has neither. */
+  /** The labels of the object, and of the old object if there is one. A CONNECT has neither. */
   labels?: Labels[];
   userInfo?: { username?: string; groups?: string[] };
   dryRun?: boolean;
   options?: JsonObject;
-  /** Each is whole, or null where the operation has none. */
+  /** `object` and `oldObject` are each complete, or null if the operation has none. */
   object?: JsonObject | null;
   oldObject?: JsonObject | null;
 }

@@ -13,7 +13,7 @@ export type Parsed =
   | { root?: undefined; offset?: number; remark: Remark };
 
 const CHARACTERS_PER_STEP = 32;
-// Each costs another parse.
+// Each optional entry costs another parse of the expression.
 const MOST_OPTIONAL_ENTRIES = 32;
 // Valid CEL that this parser refuses: `.5`, `.name`, quoted field names, `Type{}`, `[,]`, a form feed, and some raw strings.
 const UNSUPPORTED_AT = /^(\.\w|`|\{|\f|,\s*[\]}])/;

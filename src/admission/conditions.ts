@@ -39,7 +39,7 @@ function isOfObject(node: cel.ASTNode, scope: Scope): boolean {
   return node.op === 'id' && scope.whole.includes(node.args);
 }
 
-/** Numbers are only for cutting a text. One from an object is left out, as it may be a double. */
+/** Evaluates an index into a text. A number from an object is not used, since it may be a double. */
 function integer(node: cel.ASTNode, scope: Scope): number {
   if (node.op === 'value') return typeof node.args === 'bigint' ? Number(node.args) : NaN;
   if (node.op === '-') return integer(node.args[0], scope) - integer(node.args[1], scope);
@@ -114,7 +114,7 @@ function evaluate(node: cel.ASTNode, scope: Scope): Value {
       const [left, right] = node.args.map(valueOf);
       if (Array.isArray(left) && Array.isArray(right)) return [...left, ...right];
       if (typeof left !== 'string' || typeof right !== 'string') return undefined;
-      // A chain of maps could double a text at each link.
+      // The length is limited, because each `map` in a chain could double a text.
       return left.length + right.length > STEPS ? undefined : left + right;
     }
     case 'call': {

@@ -8,7 +8,8 @@ export type Counters = Map<string, number>;
 export interface Count {
   /**
    * - `failed`: a call or an expression failed, in a way that may have let the request pass.
-   * - `conditionFailed`: a match condition failed. That is counted even where another is false, and decides.
+   * - `conditionFailed`: a match condition failed. The API server counts that even if another is false, and skips the
+   * webhook.
    */
   event: 'ran' | 'failed' | 'conditionFailed';
   of: 'MutatingWebhook' | 'ValidatingWebhook' | 'policy' | 'conversion';

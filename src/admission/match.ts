@@ -80,7 +80,7 @@ export const criteriaOfPolicy = (
   conditions: policy.spec?.matchConditions ?? [],
 });
 
-/** Kubernetes serves no other objects in two groups. */
+/** Events are the only objects that Kubernetes serves in two groups. */
 const EVENT_GROUPS = ['', 'events.k8s.io'];
 const groupsOf = ({ endpoint: { group, plural } }: Attributes): string[] =>
   plural === 'events' && EVENT_GROUPS.includes(group) ? EVENT_GROUPS : [group];
@@ -161,7 +161,8 @@ export function matchTerms(criteria: Criteria, request: Attributes, conditions?:
   if (elsewhere) return [elsewhere];
   const withheld = whyWithheld(criteria.isPolicy, endpoint.group, endpoint.plural);
   if (withheld) terms.push([false, { by: 'apiServer', text: withheld }]);
-  // Conditions are the dear part. Other labels alone do not end it, because a mutation may yet change those.
+  // Match conditions cost the most, so they are skipped after a mismatch. An objectSelector's mismatch does not count,
+  // because a mutation may yet change the labels.
   if (terms.some(([holds, { by }]) => holds === false && by !== 'objectSelector')) return terms;
 
   const rules = criteria.constraints[0]?.resourceRules ?? [];

@@ -57,7 +57,7 @@ export function addPluginFlags(command: Command, { modules, flags }: PluginArgum
     'after',
     ['', 'Not shown, the flags of modules that failed:', ...failures.map(printable)].join('\n'),
   );
-  // Any unknown flag may be theirs. It is checked when its plugin starts.
+  // An unknown flag may belong to a module that failed to load. The flag is checked when its plugin starts.
   for (const name of Object.keys(flags))
     if (!isTaken(name)) command.addOption(new Option(`--${name} <value>`).hideHelp());
 }

@@ -66,7 +66,7 @@ const shellWord = (text: string): string =>
   /^[\w./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 
 const settingsOf = (options: TestOptions, pluginFlags: string[], { env, cwd, stderr }: Io): TestSettings => ({
-  // This module is two folders below it, in src/cli and in dist/chunks alike.
+  // The package's root is two folders above this module, in src/cli and in dist/chunks alike.
   packageRoot: fileURLToPath(new URL('../..', import.meta.url)),
   modules: options.plugin ?? [],
   allowPluginCode: options.allowPluginCode,

@@ -1,5 +1,6 @@
 // The library finds an alias's anchor, and a key's twin, by a search from the start, which is quadratic.
-// Its own limit counts aliases and not what they stand for. One pass does all three.
+// Its own limit counts aliases and not what they stand for. So one pass here finds anchors, finds duplicate keys, and
+// counts the size.
 import { type Document, isAlias, isMap, isScalar, isSeq, type Node, type ParsedNode } from 'yaml';
 
 /** What aliases may add to one file. The API server takes no larger request. */

@@ -19,7 +19,10 @@ export const TARGET_SHAPES = {
   APIService: withSpec,
 };
 
-/** A manifest is its own answer. An object from a cluster has one only if kubectl applied it. */
+/**
+ * The object as its author applied it. A manifest is returned as it is. For an object from a cluster, only kubectl's
+ * last-applied annotation tells.
+ */
 export function asApplied<T extends KubeObject>(object: T): T | undefined {
   const { uid, resourceVersion, annotations } = object.metadata;
   if (!uid && !resourceVersion) return object;
@@ -30,7 +33,10 @@ export function asApplied<T extends KubeObject>(object: T): T | undefined {
   }
 }
 
-/** A job or an injector updates the field. Helm 3 does too, but again at each upgrade. */
+/**
+ * Whether a managedFields entry shows that a manifest sets the caBundle. An Update is a job's or an injector's, unless
+ * it is Helm 3's, which repeats it at each upgrade.
+ */
 const appliesBundle = (entry: unknown): boolean =>
   (valueAt(entry, ['operation']) === 'Apply' || valueAt(entry, ['manager']) === 'helm') &&
   JSON.stringify(valueAt(entry, ['fieldsV1']) ?? {}).includes('"f:caBundle"');

@@ -27,7 +27,7 @@ export interface Remark {
   message: string;
   /** Default: error. */
   severity?: Severity;
-  /** Into the field's text. */
+  /** An offset into the field's text. */
   offset?: number;
 }
 

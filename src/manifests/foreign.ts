@@ -8,7 +8,7 @@ import { PARSE_OPTIONS, type Remark, remarksOf } from './diagnostic.js';
 import { LABELLED } from './metadata.js';
 import { type Manifest, withoutNulls } from './parse.js';
 
-/** No data if there is a remark. */
+/** Parses a manifest as `shape`. `data` is absent if there is any remark. */
 export function readAs<T>(shape: z.ZodType<T>, { object }: Manifest): { data?: T; remarks: Remark[] } {
   const { data, error } = shape.safeParse(withoutNulls(object), PARSE_OPTIONS);
   return { data, remarks: remarksOf(error) };
@@ -68,7 +68,7 @@ const clientConfig = z
     'set exactly one of url and service',
   ) satisfies z.ZodType<ClientConfig>;
 
-/** For a reader that has no WebhookSet's schema behind it to judge the url. */
+/** Also checks the url, for commands that do not go on to parse it with the WebhookSet's schema. */
 const httpsClientConfig = clientConfig.safeExtend({
   url: z.url({ protocol: /^https$/, error: 'must be an https:// URL' }).optional(),
 });

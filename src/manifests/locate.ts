@@ -4,7 +4,7 @@ import type { Path } from './diagnostic.js';
 
 const startOf = (node: unknown): number | undefined => (isNode(node) ? node.range?.[0] : undefined);
 
-// Every key of a large map may have a finding.
+// Indexed, because every key of a large map may have a finding, and a search for each would be quadratic.
 const pairsByKey = memoize(
   ({ items }: YAMLMap) => new Map(items.map((pair) => [isScalar(pair.key) && pair.key.source, pair])),
 );

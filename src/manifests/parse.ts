@@ -70,7 +70,7 @@ export function parseManifests(file: string, text: string): Manifests {
       }
     };
 
-    // What follows a syntax error is mostly its echo.
+    // Only the first syntax error is shown, since it causes most of the later ones.
     const [error] = document.errors;
     if (error) {
       problems.push({

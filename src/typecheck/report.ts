@@ -9,7 +9,7 @@ export interface TypeFinding {
   severity?: 'warning';
   /** The kinds that it is wrong for, such as `apps/v1 Deployment`. Empty if none is known. */
   kinds: string[];
-  /** Into the field's text, in UTF-16 units. Absent if the whole value is meant. */
+  /** An offset into the field's text. */
   offset?: number;
   /** One line: what is wrong, and what may have been meant. */
   message: string;

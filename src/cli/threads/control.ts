@@ -13,7 +13,8 @@ import { credentialsOf, requireKubeConfig, signIn } from '../../kube/kubeconfig/
 import type { Credentials } from '../../kube/kubeconfig/access.js';
 import type { ControlSettings } from './start.js';
 
-// A quarter of a core that it shares with a busy thread: calls go first, and heartbeats still go out.
+// At this niceness, the thread gets a quarter of a core that it shares with a busy one: calls go first, and heartbeats
+// still go out.
 const NICENESS = 3;
 const LOWEST_PRIORITY = 19;
 

@@ -27,7 +27,10 @@ export interface Bundle {
 const suppliedAs = (specifier: string): string | undefined =>
   specifier === 'zod/v4' ? 'zod' : SUPPLIED.find((name) => name === specifier);
 
-/** Leaves supplied packages and Node's modules as imports. An ES module has no `require`, so that becomes one too. */
+/**
+ * Leaves supplied packages and Node's modules as imports. A `require` of one becomes an import too, since an ES module
+ * has no `require`.
+ */
 const leaveOut: Plugin = {
   name: 'leave-out',
   setup(bundler) {
@@ -78,7 +81,7 @@ export async function bundle(
     mainFields: ['module', 'main'],
     banner: { js: BANNER },
     minify,
-    // Flux would take their `${name}` for its own variables.
+    // Flux's substitution would rewrite the `${name}` in a template literal.
     supported: { 'template-literal': false },
     // `flux envsubst` silently drops a file from its first line of 64 KiB.
     lineLimit: 16_384,

@@ -11,7 +11,10 @@ const valueOf = ({ properties }: ObjectExpression, key: string): AnyNode | undef
 const textOf = (node: AnyNode | null | undefined): string | undefined =>
   node?.type === 'Literal' && typeof node.value === 'string' ? node.value : undefined;
 
-/** The names of a module's plugins, read from its text: `build` runs no code. None unless it shows them all. */
+/**
+ * The names of a module's plugins, read from its text, since `build` runs no code. Empty unless the text shows every
+ * name.
+ */
 export function declaredNames(code: string): string[] {
   const nodes = nodesOf(parseModule(code));
   const constant = (name: string): string | undefined =>

@@ -8,7 +8,7 @@ export interface Splice {
   insert: string;
 }
 
-/** The better to read comes first. */
+/** The more readable style comes first. */
 export const STYLES = ['block', 'quoted'] as const;
 export type Style = (typeof STYLES)[number];
 
@@ -49,7 +49,7 @@ export function splicesFor(text: string, map: YAMLMap.Parsed, code: string, styl
     const last = map.items.at(-1) as Pair<ParsedNode, ParsedNode | null>;
     const end = endOf(last.value ?? last.key);
     if (map.flow) return [at(end, `, ${text[last.key.range[0]] === '"' ? '"code"' : 'code'}: ${head}`)];
-    // Below the more deeply indented comments and blank lines, which a block would swallow.
+    // `code` goes below any blank lines and deeper comments, which a block above them would swallow.
     const deeper = new RegExp(`^(?:\\s*[\\r\\n]${indent} +(?:#.*)?(?=[\\r\\n]|$))*`);
     const below = endOfLine(end) + (deeper.exec(text.slice(endOfLine(end)))?.[0].length ?? 0);
     return [at(below, `${newline}${indent}code: ${head}${bodyAt(below)}`)];

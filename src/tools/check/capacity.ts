@@ -3,7 +3,7 @@ import { spec } from '../../api/webhookset.js';
 import { overflowing, RECORD_FULL } from '../../model/acceptance/capacity.js';
 import type { Remark } from '../../manifests/diagnostic.js';
 
-/** The webhooks that the record of a new set would have no room for. Those that are invalid are undefined. */
+/** Names the webhooks that would not fit in a new set's record. `parsed` has undefined for each invalid webhook. */
 export function capacityRemarks(parsed: (Webhook | undefined)[]): Remark[] {
   const webhooks = parsed.filter((webhook) => webhook !== undefined);
   const certificates = spec.shape.certificates.parse({});

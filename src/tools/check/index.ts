@@ -28,7 +28,7 @@ export interface CheckReport {
 export interface CheckSettings {
   cluster: ClusterChoice;
   modules: CommandModules;
-  /** Those of `--plugin`. */
+  /** What `--plugin` loads. */
   pluginModules: ModuleSource[];
   logger: Logger;
   installation: Installation;

@@ -11,7 +11,10 @@ interface Named {
   webhook: Webhook;
 }
 
-/** The targets that the operator would leave alone or compete for. One that does not exist is only waited for. */
+/**
+ * Warns of targets that the operator would leave alone or compete for. A missing target is fine: the operator waits for
+ * it.
+ */
 export async function injectionRemarks(
   { set, webhook }: Named,
   earlier: Named[],

@@ -65,7 +65,7 @@ export async function checkSets(
     const remarks = remarksOf(setSchema.safeParse(set, PARSE_OPTIONS).error);
     const given = isObject(set) && isObject(set.spec) ? set.spec.webhooks : [];
     const listed = Array.isArray(given) ? given : [];
-    // Each on its own, so that one run shows the mistakes of all.
+    // Each webhook is parsed on its own, so that one run shows the mistakes of all.
     const parsed = listed.map((raw) => webhookSchema.safeParse(raw).data);
     for (const [index, webhook] of parsed.entries()) {
       const mistakes = webhook ? judgeSpec(webhook) : [];
@@ -102,7 +102,7 @@ export async function checkSets(
 
 function conflictRemarks({ set, webhook }: Checked, earlier: Checked[]): Remark[] {
   const wanted = formOf(webhook).exclusive?.(set, webhook);
-  // A derived name is unique.
+  // Only a name that the author chose can clash: the operator derives unique ones.
   if (!wanted || webhook[wanted.field] === undefined) return [];
   const rival = earlier.find(
     (other) =>

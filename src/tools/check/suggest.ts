@@ -24,7 +24,7 @@ export interface Suggestion {
 const MOST_LINES = 40;
 
 /**
- * The sets that have conversion rules, with what those lack. A CRD of several versions that has no rules gets a
+ * Adds the missing rules to each set that has conversion rules. A CRD of several versions that has no rules gets a
  * set of its own.
  */
 export async function suggest(

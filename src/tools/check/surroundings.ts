@@ -24,9 +24,9 @@ export interface TargetApi {
   source: string;
   catalog: Catalog;
   cluster?: { client: Client; caches: Caches };
-  /** Of that cluster, for a plugin's thread. */
+  /** With these, a plugin's thread connects to `cluster`. */
   credentials?: Credentials;
-  /** An object that is not namespaced. */
+  /** Finds a cluster-scoped object in the files, or else in the cluster. */
   find: <T extends KubeObject>(resource: Resource<T>, name: string) => Promise<T | undefined>;
   diagnostics: Diagnostic[];
   close(): void;

@@ -63,7 +63,7 @@ export class ClusterReader {
     return { configurations, crds: definitions, apiServices: aggregated };
   }
 
-  /** Adds to `known` what the callers refer to and it lacks. */
+  /** Reads the Services, namespaces and pods that the callers refer to, and adds those that `known` lacks. */
   async complete(known: ClusterFacts, callers: Caller[]): Promise<void> {
     await Promise.all([this.addBackends(known, callers), this.addNamespaces(known, callers)]);
     const wanted = new Set(callers.filter(isAdmission).flatMap((caller) => namespacesOfPods(caller, known)));

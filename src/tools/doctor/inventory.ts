@@ -30,7 +30,7 @@ export interface Backend {
   slices?: EndpointSlice[];
 }
 
-/** What is known of the things that the inventory refers to. A missing key means that nothing is. */
+/** What is known of the Services, namespaces and pods that the inventory refers to. A missing key means unknown. */
 export interface ClusterFacts {
   /** False for manifests, which an installer may still complete. */
   installed: boolean;
@@ -84,7 +84,7 @@ const admissionCallers = (object: WebhookConfiguration): Caller[] =>
       object,
       webhook,
       clientConfig: webhook.clientConfig,
-      // All that the operator's system webhook can fail is the operator's own dry run.
+      // The operator's system webhook does not count: it can fail only the operator's own dry run.
       failsClosed:
         webhook.failurePolicy !== 'Ignore' &&
         !!webhook.rules?.length &&

@@ -31,7 +31,7 @@ interface ProbeTarget {
 const CONCURRENT_PROBES = 16;
 const TIMEOUT = 5000;
 
-/** The servers that get this caller's calls. Why there is none is another check's finding. */
+/** The servers that get this caller's calls. If there is none, `checkBackend` reports why. */
 function targetsOf(caller: Caller, surroundings: ClusterFacts): ProbeTarget[] {
   const { url, service: reference, caBundle } = caller.clientConfig;
   if (caller.skipsVerification) return [];

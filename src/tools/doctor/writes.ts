@@ -125,7 +125,7 @@ export function addresseeOf({ group, resource, namespace }: Write): Addressee {
   return { group, version: 'v1', plural, subresource, namespaced: namespace !== undefined };
 }
 
-/** A write as each user who may make it sends it. */
+/** The request for a write, once for each user who may send it. */
 export const requestsOf = (write: VitalWrite): Attributes[] =>
   write.users.map((userInfo) => ({
     operation: write.operation,

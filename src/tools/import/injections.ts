@@ -43,7 +43,7 @@ export function apiServicesIn(manifests: Manifest[]): { sources: Source[]; diagn
 }
 
 export interface Injection {
-  /** The first entry that calls its backend. */
+  /** The first entry in the input that calls this injection's Service. */
   source: Source;
   webhook: object;
   notes: string[];

@@ -20,7 +20,7 @@ type PolicyType = 'Mutating' | 'Validating';
 /** A policy under one of its bindings, which together become one webhook. */
 export interface BoundPolicy {
   type: PolicyType;
-  /** The binding's. */
+  /** The binding's name. */
   name: string;
   policy: Manifest;
   binding: Manifest;
@@ -109,7 +109,10 @@ function bind(
   return { type, name: binding.manifest.name, policy: policy.manifest, binding: binding.manifest, fields };
 }
 
-/** No policy could block an edit of the original. So its copy does not judge the set that it is edited in. */
+/**
+ * Excludes the new set from the policy's rules. No policy could block an edit of the original policy, so the copy must
+ * not block edits of its own set.
+ */
 export function sparingSet({ fields }: BoundPolicy, set: string): BoundPolicy['fields'] {
   if (!reaches(fields.rules ?? [], [GROUP, PLURAL])) return fields;
   const itself: MatchRule = {

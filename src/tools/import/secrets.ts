@@ -51,11 +51,11 @@ export function keysFor(
       (trusted.length === 0 || includes(trusted, ca)) &&
       cert.certificates.some((link) => link.isSignedBy(ca));
     const holders = entries.filter(({ certificates }) => certificates.some(vouches));
-    // A chain may end in its CA, but a key of the CA's own is the better source.
+    // The certificate's chain may end in the CA, but an entry that holds the CA apart is the better source.
     const ca = holders.find((entry) => entry !== cert) ?? holders[0];
     if (!ca) continue;
     const key = entries.find(({ text }) => parseKeyPair(cert.text, text));
-    // The copies of a self-signed certificate do not show which is the CA's.
+    // With a self-signed certificate, several entries are equal, and nothing shows which one is meant as the CA.
     const name = (entry: SecretEntry): string =>
       cert.text === ca.text ? entry.key : furtherKey(entries, entry);
     return { cert: name(cert), ...(key && { key: name(key) }), ca: name(ca) };

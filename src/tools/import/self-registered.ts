@@ -33,7 +33,10 @@ function signOf({ manifest: { object }, name, fields }: Source): string | undefi
     : undefined;
 }
 
-/** Refuses these: a copy would match nothing, or miss later rules, and the server needs the original. */
+/**
+ * Refuses webhooks whose server writes their rules. A copy would match nothing or miss later rules, and the server
+ * needs the original.
+ */
 export const selfRegistered = (sources: Source[]): Diagnostic[] =>
   sources.flatMap((source) => {
     const sign = source.type !== 'Conversion' && signOf(source);

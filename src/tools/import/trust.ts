@@ -49,7 +49,9 @@ const backendName = ({ clientConfig: { service, url = '' } }: Source): string =>
 const bundleOf = ({ clientConfig: { caBundle = '' } }: Source): string =>
   printBundle(parseBundle(Buffer.from(caBundle, 'base64').toString()));
 
-/** The Secret that the backend serves from today, or why the one that cert-manager is told of is of no use. */
+/**
+ * The Secret that the backend serves from today, or why the Secret that a cert-manager annotation names cannot be used.
+ */
 function secretFor(source: Source, clues: Clues): { secretName?: string; obstacle?: string } {
   const {
     annotations,
@@ -113,7 +115,7 @@ const adoptAdvice = (held: Partial<SecretKeys> | undefined): string =>
 export function trustFor(source: Source, clues: Clues): Trust {
   const { service } = source.clientConfig;
   const backend = backendName(source);
-  // A Service has one certificate, so what one of its webhooks says goes for those that say nothing.
+  // A Service has one certificate, so a webhook that names no Secret takes it from another webhook of that Service.
   const peers = [source, ...clues.sources.filter((other) => service && backendName(other) === backend)];
   const secrets = peers.map((peer) => secretFor(peer, clues));
   const named = secrets.find((secret) => secret.secretName)?.secretName;
@@ -129,7 +131,7 @@ export function trustFor(source: Source, clues: Clues): Trust {
     };
   }
   const notes = secrets.flatMap(({ obstacle }) => (obstacle ? `${backend}: ${obstacle}` : []));
-  // An injection keeps the CA that it finds for as long as that is served, so it needs no copy.
+  // An injection keeps trusting a target's CA while the server uses it, so the caBundle need not be copied.
   const bundled = clues.inject ? undefined : peers.find(bundleOf);
   if (bundled) {
     notes.push(

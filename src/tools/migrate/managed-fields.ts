@@ -13,7 +13,7 @@ export interface Versions {
   group: string;
   retiring: string;
   storage: string;
-  /** Of every version that the CRD has. */
+  /** The schema of each version that the CRD has. */
   schemas: Map<string, Schema>;
   conversion?: Conversion;
 }

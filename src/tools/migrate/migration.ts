@@ -123,7 +123,7 @@ export class Migration {
     const isDown = (): boolean => this.failuresInARow >= MOST_FAILURES_IN_A_ROW;
     let done = 0;
     for await (const page of client.pages({ resource: resourceAt(plan.crd, plan.storage) }, PAGE_SIZE)) {
-      // Settled, so that no write is still on its way when the report is made.
+      // Waits for every visit, even after one throws, so that no write is in flight when the report is made.
       const visits = await Promise.allSettled(
         page.items.map((object) => limiter.run(() => (isDown() ? undefined : visit(object)))),
       );
@@ -139,7 +139,7 @@ export class Migration {
   private async rewrite(object: KubeObject): Promise<RewriteOutcome> {
     const outcome = await rewrite(object, this.rewriter);
     if (outcome.result === 'Failed') this.failuresInARow++;
-    // Once objects are being skipped, a late success must not hide that.
+    // Once the limit is reached, objects are skipped. A late success must not reset the count and hide that.
     else if (this.failuresInARow < MOST_FAILURES_IN_A_ROW) this.failuresInARow = 0;
     if ('message' in outcome) {
       this.counts.failed++;

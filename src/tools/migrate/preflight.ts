@@ -20,7 +20,7 @@ const DISCOVERY_INTERVAL = 250;
  */
 export function timeToSettle(crd: Crd, settle: number, serverTime: number): number {
   const edits = entriesOf(crd).filter(({ subresource }) => !subresource);
-  // The time of an entry is rounded down to a second.
+  // The API server rounds a managedFields entry's time down to a second.
   const age = serverTime - Math.max(...edits.map(({ time = '' }) => Date.parse(time) + 1000));
   return Number.isFinite(age) ? Math.min(Math.max(settle - age, 0), settle) : settle;
 }

@@ -9,7 +9,7 @@ export interface MigrationReport {
   retire: string;
   storageVersion: string;
   dryRun: boolean;
-  /** Whose rules told who owns what. */
+  /** The webhook or plugin whose rules moved the fields' owners. */
   rules?: string;
   objects: MigrationCounts;
   storedVersions: string[];

@@ -36,7 +36,7 @@ const MOST_RACES = 20;
 const MOST_FAILURES = 3;
 const MANAGED_FIELDS = '/metadata/managedFields';
 
-/** A JSON patch of the object as it is by then, so it undoes nobody's edit. */
+/** Sends a JSON patch, which applies to the latest object and so undoes nobody's edit. */
 export const patchEntries = (
   client: Client,
   resource: Resource,

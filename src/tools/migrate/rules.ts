@@ -15,7 +15,7 @@ import type { MigrationPlan } from './plan.js';
 
 /** Where the rules of a conversion that is code may be found. */
 export interface RuleSources {
-  /** Those of `--plugin`, if it was given. */
+  /** The modules that `--plugin` names, if it was given. */
   pluginModules?: ModuleSource[];
   modules: CommandModules;
   note(message: string): void;
@@ -50,7 +50,7 @@ async function hostedWebhook(
   throw unread(`it has no webhook for this CRD; see webhookset status ${set}`);
 }
 
-/** Undefined for a conversion whose rules are not known. Throws where there are some that cannot be read. */
+/** Undefined if the conversion's rules are not known. Throws if it has rules that cannot be read. */
 export async function findRules(
   client: Client,
   plan: MigrationPlan,
@@ -89,7 +89,7 @@ export function chooseAmong(plugins: PluginFacts[], { crd, state }: MigrationPla
   );
   if (candidates.length === 0)
     throw new Error(`--plugin has no plugin${name ? ` named ${name}` : ''} that defineConversion made`);
-  // Rules for a version that is gone cannot be checked.
+  // If the CRD has lost the retiring version, the rules cannot be checked against it.
   const problemOf = ({ conversion }: Pick<Rules, 'conversion'>): string | undefined =>
     state === 'Removed' ? undefined : checkRules(conversion, crd)[0]?.message;
   const [fitting, another] = candidates.filter((plugin) => problemOf(plugin) === undefined);

@@ -64,7 +64,7 @@ export function checkBackend(caller: Caller, { backends, installed }: ClusterFac
   return faults;
 }
 
-/** The API server's own probe, which also meets the firewalls that no object shows. */
+/** Reports the API server's own probe of an APIService, which also finds firewalls that no object shows. */
 export function checkAvailability(object: ApiService): Fault[] {
   const available = object.status?.conditions?.find(({ type }) => type === 'Available');
   if (available?.reason !== 'FailedDiscoveryCheck') return [];

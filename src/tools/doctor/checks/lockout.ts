@@ -27,7 +27,10 @@ interface Blocked {
   doubts: string[];
 }
 
-/** Where only some labels are known, an object is taken not to opt in, but it may opt out. */
+/**
+ * Matches a selector against some of an object's labels. False if it needs a label that is not known; unknown if such a
+ * label could exclude the object.
+ */
 function selectsPartly(selector: Selector | undefined, known: Labels): Ternary {
   if (!selects(selector, known)) return false;
   return requirementsOf(selector).every(({ key }) => Object.hasOwn(known, key)) || undefined;
@@ -46,12 +49,12 @@ function selectsOwnObject(caller: AdmissionCaller, write: VitalWrite, surroundin
   if (own.length > 0) return own.some((labels) => selects(objectSelector, labels));
 
   const known = hasPodLabels(write) ? matchLabels : service?.metadata.labels;
-  // Without the Service or its pods there is only a guess, and what is missing is reported as that.
+  // Without the Service or its pods, the labels are a guess. Another finding or note already reports what is missing.
   const blind = pods === 'unreadable' || (surroundings.installed && !service);
   return selectsPartly(objectSelector, known ?? {}) ?? (blind ? false : undefined);
 }
 
-/** The cluster's own objects do not know a webhook's labels, but an add-on's pods may happen to have them. */
+/** Kubernetes' own objects never have the labels that a webhook selects by, but an add-on's pods may. */
 function selectsSystemObject(
   { webhook }: AdmissionCaller,
   write: VitalWrite,
@@ -79,7 +82,8 @@ export function seenBy(
     if (matches.every(({ answer }) => answer === 'no')) return [];
     const causes = matches.flatMap((one) => one.causes);
     const unsure = causes.some(({ by }) => by === 'namespaceSelector');
-    // What could not be read is reported as that, and makes no finding. An unknown namespace is taken not to opt in.
+    // An unreadable namespace gets an `unchecked` line and no finding. An unknown one is assumed to have only its name
+    // label.
     if (unsure && (labels ?? !selects(webhook.namespaceSelector, { [NAME_LABEL]: namespace }))) return [];
     const doubts = [
       ...(unsure ? [`a label of namespace ${namespace}`] : []),
@@ -140,7 +144,7 @@ function systemLockout(caller: AdmissionCaller, surroundings: ClusterFacts, cond
   );
   if (blocked.length === 0) return [];
   if (hasGuard(caller.webhook, conditions)) {
-    // The guard lets a rule see what it names, so this is the author's choice.
+    // The guard does not exempt a resource that a rule names, so the set's author chose this risk.
     const named = blocked.filter(({ write }) => !write.minor);
     const fix =
       'The lockout guard does not exempt what a rule names. Drop that rule, or set failurePolicy: Ignore.';
