@@ -25,10 +25,10 @@ export function clientWith({ server, ca, token }: TokenAccess): Client {
 
 /** Calls the throwaway API server as any user. It never retries, and returns refusals and warnings. */
 export class PlaneApi {
-  /** The administrator's own. */
+  /** A client with the administrator's credentials. */
   readonly client: Client;
 
-  /** `as` is who calls unless a request says otherwise. */
+  /** `as` is the default user of requests. */
   constructor(
     admin: TokenAccess,
     private readonly as: Impersonated,

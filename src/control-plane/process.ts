@@ -19,7 +19,7 @@ export function run(program: string, args: string[], input?: string): Promise<st
   });
 }
 
-// The kernel closes a child's standard input however we end, SIGKILL included. No exit handler can match that.
+// The kernel closes a child's standard input when this process ends, even by SIGKILL, which runs no exit handler.
 const DIE_WITH_PARENT = 'exec 3<&0; (read -r _ <&3; kill -s KILL 0) & exec "$@"';
 const REMOVE_AFTER_PARENT = 'read -r _; sleep 1; rm -rf "$1"';
 
@@ -55,7 +55,7 @@ export class Daemon {
     this.title = title;
     const output = openSync(log, 'a');
     this.logStart = fstatSync(output).size;
-    // Detached gives it a process group of its own, which is all that `kill 0` reaches.
+    // `detached` gives the child its own process group, so its `kill 0` reaches nothing else.
     this.child = spawn('sh', ['-c', DIE_WITH_PARENT, 'sh', program, ...args], {
       env,
       cwd,

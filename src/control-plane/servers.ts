@@ -5,7 +5,7 @@ import { ControlPlane, prepare } from './control-plane.js';
 import { mutatingPolicyFlags, NO_SERVICE_ACCOUNT_ADMISSION } from './flags.js';
 import { run } from './process.js';
 
-/** Most of the bytes of /metrics, which is read after every case when a call has failed unseen. */
+/** These make up most of /metrics, which `test` reads after every case once the API server has ignored a failure. */
 const LARGE_METRICS = [
   'apiserver_request_body_size_bytes',
   'apiserver_request_duration_seconds',

@@ -33,7 +33,7 @@ export function portable(object: LooseObject): LooseObject {
   return { ...object, metadata };
 }
 
-/** Applying this gives up every field that was applied before. */
+/** An object with no fields. Applying it gives up every field that the manager applied before. */
 export const bare = ({ apiVersion, kind, metadata: { name, namespace } }: LooseObject): LooseObject => ({
   apiVersion,
   kind,
@@ -104,5 +104,5 @@ export class Store {
   }
 }
 
-/** Only the API server and the operator run here. */
+/** Whether anything writes this kind's status, given that only the API server and the operator run here. */
 const hasController = (kind?: string): boolean => kind === KIND || kind === crds.kind;

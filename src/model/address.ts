@@ -42,7 +42,10 @@ export function addressOf(set: string, webhook: Webhook, settings: Settings): Ad
 export const serverNameOf = ({ service, url }: Address): string =>
   service ? `${service.name}.${service.namespace}.svc` : new URL(url ?? '').hostname.replace(/^\[|\]$/g, '');
 
-/** Equal for a webhook and its registration. It leaves out what changes with no edit: a hosted port, and a path's secret. */
+/**
+ * Where calls go, in a form that is equal for a webhook and its registration. It leaves out a hosted port and a path's
+ * secret, which change with no edit.
+ */
 export const destinationOf = (
   { type, crd }: Pick<Webhook, 'type' | 'crd'>,
   { service, url }: Address,

@@ -21,7 +21,7 @@ function advanceEntry(
   { accepted, suspended }: Edit,
 ): Entry {
   const { current: before } = entry;
-  // A rename that was under way ends also in a suspended set.
+  // A rename that is under way finishes even in a suspended set.
   const takesEdit = specified
     ? !suspended && accepted.has(entry.name)
     : !successor && (!suspended || entry.successor !== undefined);
@@ -46,7 +46,10 @@ function advanceEntry(
   };
 }
 
-/** A webhook that goes in the edit that brings another of its type and rules was renamed, and the new name has to act first. */
+/**
+ * If one edit removes a webhook and adds another with its type and rules, that is a rename. The new one must act before
+ * the old one goes.
+ */
 function successorOf(
   { current, successor }: Entry,
   { webhooks, suspended, succeeded }: Edit,

@@ -22,7 +22,10 @@ export interface Placement {
   name: string;
   namespace?: string;
   webhook?: string;
-  /** False for what a conversion needs: foreground deletion would take it from under the finalizer. */
+  /**
+   * False for an object that a conversion needs: foreground deletion would remove it while the finalizer still holds
+   * the set.
+   */
   owned?: boolean;
 }
 

@@ -14,7 +14,7 @@ export interface Entry {
   since: number;
   /** Earlier versions with another backend or trust, oldest first, kept while the API server may call them. */
   retiring: Webhook[];
-  /** It was renamed to this, and stays until that is registered. */
+  /** The webhook's new name after a rename. This entry stays until that webhook is registered. */
   successor?: string;
 }
 
@@ -45,7 +45,7 @@ export const versionsOf = ({ current, retiring }: Entry): Webhook[] =>
 
 // Compressed, because a set may be larger than a ConfigMap.
 const KEY = 'accepted.v1.json.gz';
-// Where release 18c42de wrote this key, it has the whole record and the other has only a part.
+// Release 18c42de may have written this key. It then holds the whole record, and KEY only a part.
 const SECOND_KEY = 'accepted.v2.json.gz';
 
 const ENTRY_KEYS = ['name', 'current', 'since', 'retiring', 'successor'];

@@ -3,10 +3,13 @@ import { type SetRecord, versionsOf } from './record-format.js';
 
 // What the other controllers need to know of a webhook's removal. Exactly one of the first three holds.
 
-/** We created its objects, and we or the garbage collector delete them. */
+/** The operator created the webhook's objects, and it or the garbage collector deletes them. */
 export const ownsObjects: (webhook: Webhook) => boolean = isAdmission;
 
-/** Its objects are someone else's and go on working, so our part and the webhook's Secret stay. */
+/**
+ * The webhook's objects are someone else's and go on working, so what the operator wrote there stays, and so does the
+ * Secret.
+ */
 export const isLeftInPlace = ({ type }: Webhook): boolean => type === 'Injection';
 
 /**
@@ -15,7 +18,10 @@ export const isLeftInPlace = ({ type }: Webhook): boolean => type === 'Injection
  */
 export const outlivesSet = (webhook: Webhook): boolean => !ownsObjects(webhook) && !isLeftInPlace(webhook);
 
-/** Whether its server ran before the set and goes on after it: we start from the trust that we find, and leave its Secret. */
+/**
+ * Whether the webhook's server ran before the set and outlives it. The operator then keeps the CAs that it finds, and
+ * leaves the Secret behind.
+ */
 export const takesOver = (webhook: Webhook): boolean => Boolean(webhook.tls?.adopt) || isLeftInPlace(webhook);
 
 export const needsFinalizer = ({ entries }: SetRecord): boolean =>

@@ -6,7 +6,7 @@ export interface WebhookReport {
   fields?: Partial<Omit<WebhookStatus, 'name' | 'conditions'>>;
   /** A null removes the condition. An undefined leaves it as it is. */
   conditions?: Partial<Record<ConditionType, Finding | null>>;
-  /** For a Warning Event that no condition gives cause for. It is recorded once while it stays the same. */
+  /** A Warning Event that comes from no condition. It is recorded once while it stays the same. */
   warning?: Finding;
 }
 
@@ -16,7 +16,7 @@ export interface Report {
   generation: number;
   set?: Partial<Pick<Status, 'caSecretName' | 'caExpiry' | 'rotation' | 'lastHandledRotateCA'>>;
   webhooks: Record<string, WebhookReport>;
-  /** It lists every webhook of the set. */
+  /** The report lists every webhook of the set. */
   complete?: boolean;
   /** Another report is about to follow. */
   interim?: boolean;

@@ -122,7 +122,10 @@ function readiness(
   return { reason: 'Ready', message: 'The webhook is live.' };
 }
 
-/** The stored counts while they are of the version that runs. Else fresh ones, or none if that is no shadow. */
+/**
+ * The stored counts, if they belong to the running version. Otherwise fresh counts, or none if that version is no
+ * shadow.
+ */
 function currentCounts(
   { shadow, revision }: WebhookStatus,
   specified: Webhook | undefined,

@@ -44,7 +44,7 @@ export class Certificate implements Validity {
     );
   }
 
-  /** The signature alone, whatever names and key identifiers say. */
+  /** Checks only the signature, and ignores names and key identifiers. */
   isSignedWithKeyOf(issuer: Certificate): boolean {
     return this.ask(`key of ${issuer.fingerprint}`, (x509) => {
       try {
@@ -56,7 +56,10 @@ export class Certificate implements Validity {
     });
   }
 
-  /** As the API server checks it: by the alternative names alone, where a wildcard is a whole label. */
+  /**
+   * Whether the certificate is for `name`. Like the API server, reads only the alternative names, where a wildcard is a
+   * whole label.
+   */
   covers(name: string): boolean {
     return this.ask(
       name,
@@ -105,7 +108,7 @@ export function peerChainOf(socket: TLSSocket): Certificate[] {
 export const printBundle = (certificates: readonly Certificate[]): string =>
   certificates.map(({ pem }) => pem).join('');
 
-/** Undefined unless both parse and belong together. */
+/** Undefined unless the certificate and the key both parse, and the key is the certificate's. */
 export function parseKeyPair(
   certificatePem: string | undefined,
   key: string | undefined,

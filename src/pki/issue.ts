@@ -60,7 +60,7 @@ export async function issueLeaf(
   return { certificate: signCertificate(contents, signingKey), key: pemOf(privateKey) };
 }
 
-/** What all leaves of a CA have in common. Encoding it is a good part of the cost of one. */
+/** The fields that all leaves of a CA share. They are encoded once, since that is much of the cost of a leaf. */
 const leafTemplate = memoize(({ certificate, key }: KeyPair) => {
   const { subject, extensions } = AsnConvert.parse(certificate.x509.raw, asn.Certificate).tbsCertificate;
   const ownId = extensions?.find(({ extnID }) => extnID === asn.id_ce_subjectKeyIdentifier);

@@ -14,9 +14,9 @@ export interface Authority<C extends Validity = Certificate> {
   current?: KeyPair<C>;
   /** Being published. It signs once every API server trusts it. */
   next?: KeyPair<C>;
-  /** Signed leaves that may still be served. */
+  /** Earlier CAs, whose leaves may still be served. */
   previous: C[];
-  /** The request that the latest rotation answers, and the latest one that is complete. */
+  /** The `rotate-ca` values of the latest rotation, and of the latest complete one. */
   requested?: string;
   handled?: string;
 }
@@ -28,7 +28,7 @@ export const bundleOf = <C extends Validity>({ current, next, previous }: Author
 export interface Evidence {
   /** Every registered caBundle holds `next`. */
   published: boolean;
-  /** That has been so for the settle time. */
+  /** `published` has been true for the settle time. */
   settled: boolean;
   /** Every leaf is signed by `current`. */
   reissued: boolean;
@@ -81,7 +81,7 @@ export function nextMove<C extends Validity>(
     return { kind: 'create', authority: (fresh) => ({ ...living, current: fresh, requested: request }) };
   }
   const asked = request !== undefined && request !== authority.requested;
-  // A `next` that is out of its time is replaced, so that its rotation is not taken for complete.
+  // A `next` that has expired or is not valid yet is replaced, so that its rotation is not taken for complete.
   if (
     !current ||
     authority.next ||
@@ -131,7 +131,10 @@ export function issuerFor<C extends Validity>(
 
 const MAX_OVERLAP = 8;
 
-/** What to trust for a Secret that someone else keeps: its CAs, and the earlier ones until nothing serves them. */
+/**
+ * The CAs to trust for a Secret that someone else keeps: its present ones, and each earlier one while an endpoint still
+ * needs it.
+ */
 export function followedBundle<C extends Validity>(
   trusted: C[],
   published: C[],

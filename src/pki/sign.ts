@@ -39,7 +39,7 @@ export function signCertificate({ extensions, ...contents }: Contents, key: KeyO
   const tbsCertificate = new asn.TBSCertificate({
     ...contents,
     version: asn.Version.v3,
-    // With that first byte it is positive and has no leading zero, as DER and Go demand.
+    // A first byte of 1 makes the number positive with no leading zero, as DER and Go demand.
     serialNumber: Uint8Array.of(1, ...randomBytes(16)).buffer,
     signature: signatureAlgorithm,
     extensions: new asn.Extensions(extensions),

@@ -20,7 +20,7 @@ interface Link extends Profile {
   certificate: Certificate;
 }
 
-/** Go's limit too. It bounds the work that a server can cause with a tangle of certificates. */
+/** Go has the same limit. It bounds the work that a server can cause with a tangle of certificates. */
 const MAX_SIGNATURE_CHECKS = 100;
 
 const WEAK_SIGNATURES = [
@@ -143,9 +143,9 @@ export function verifyChain(
   return path ? { path } : (refusal ?? { code: 'UNABLE_TO_VERIFY_LEAF_SIGNATURE', culprit: served });
 }
 
-/** A certificate whose `notAfter` is the first end along its path. */
+/** A certificate's validity, where `notAfter` is the earliest expiry in its chain. */
 export interface ChainValidity extends Validity {
-  /** That end is a CA's, and the certificate's own is later. */
+  /** A CA in the chain expires before the certificate does. */
   cutShort?: boolean;
   /** When the trusted certificate at the top of the path ends. */
   anchorEnd?: number;

@@ -16,7 +16,10 @@ export const RECORD_FULL = finding(
 const sizeOf = (record: SetRecord): number =>
   Object.values(encodeRecord(record)).reduce((sum, packed) => sum + Buffer.byteLength(packed, 'base64'), 0);
 
-/** The names of the edits that the record has no room for. The largest growth is left out first, then the last in the set. */
+/**
+ * The webhooks whose edits do not fit in the record. The edit that adds most is left out first; of equal ones, the last
+ * in the set.
+ */
 export function overflowing(before: SetRecord, edit: Edit): string[] {
   const current = new Map(before.entries.map((entry) => [entry.name, entry.current]));
   const isNew = (webhook: Webhook): boolean => {

@@ -1,4 +1,4 @@
-// The first link of the chain that accepts a webhook: what needs nothing but the webhook.
+// The first step in accepting a webhook: the checks that need nothing but the webhook.
 // Then come `judgeHandler`, the type check, and `overflowing`.
 import { type Webhook, webhook as webhookSchema } from '../../api/webhook.js';
 import type { Remark } from '../../manifests/diagnostic.js';
@@ -9,7 +9,7 @@ import { refusalsOf } from '../../typecheck/refusals.js';
 /** The mistakes in a webhook as it is written, with those that the API server would find in its registration. */
 export function judgeSpec(webhook: Webhook): Remark[] {
   const { error } = webhookSchema.safeParse(webhook);
-  // The other checks rely on the schema: steps, for one, are compared in pairs, so they must be few.
+  // The other checks rely on the schema's limits. For example, they compare steps in pairs, so there must be few.
   if (error) return error.issues.map(({ path, message }) => ({ path: path as Remark['path'], message }));
   return [...refusedSteps(webhook), ...bundleRemarks(webhook), ...refusalsOf(webhook)];
 }

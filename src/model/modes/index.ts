@@ -5,7 +5,7 @@ import { shadow } from './shadow.js';
 
 const MODES: Record<NonNullable<Webhook['mode']>, Mode> = { Enforce: enforce, Shadow: shadow };
 
-// A spec may name a mode that only a newer release knows. It is never accepted.
+// A spec may name a mode that only a newer release knows. The operator never accepts such a webhook.
 export const modeOf = ({ mode = 'Enforce' }: Webhook): Mode => MODES[mode] ?? enforce;
 
 export const mountsOf = (set: string, webhook: Webhook): Mount[] => modeOf(webhook).mounts(set, webhook);

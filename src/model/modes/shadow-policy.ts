@@ -22,7 +22,10 @@ const auditOnly = (webhook: string): { name: string; expression: string } => ({
   expression: `has(request.dryRun) && request.dryRun && request.operation != "CONNECT" && has(request.options.fieldManager) && request.options.fieldManager == ${literal(auditFieldManagerFor(webhook))}`,
 });
 
-/** An audit annotation's error denies even under `Warn`. As a validation that only an error fails, it warns. */
+/**
+ * An error in an audit annotation denies even under `Warn`. So the shadow evaluates it in a validation, where an error
+ * only warns.
+ */
 const asValidation = ({ valueExpression }: { valueExpression: string }): { expression: string } => ({
   expression: `size([${onOneLine(valueExpression)}]) == 1`,
 });

@@ -14,9 +14,12 @@ export interface Form {
   noun: string;
   /** Milliseconds from a write until the API server acts on it. */
   pickupTime: number;
-  /** The object of someone else's that it writes into, if any. */
+  /** The object that the webhook is written into, if that belongs to someone else. */
   hostObject?(webhook: Webhook): string | undefined;
-  /** What no other webhook may have, as messages name it, and the field in which an author can choose it. */
+  /**
+   * What only one webhook may use, such as a CRD or a configuration's name: its name in messages, and the field that
+   * chooses it.
+   */
   exclusive?(set: string, webhook: Webhook): { name: string; field: keyof Webhook };
   statusFields(set: string, webhook: Webhook, installation: Installation): StatusFields;
   /** The message of the condition Registered, once it is true. */
@@ -82,7 +85,7 @@ export function formNameOf({ type, policy }: Webhook): FormName {
 
 export const formOf = (webhook: Webhook): Form => FORMS[formNameOf(webhook)];
 
-/** Also takes a webhook that was removed. */
+/** What messages call a webhook's registration. `webhook` is undefined if it was removed. */
 export const nounOf = (webhook: Webhook | undefined): string =>
   (webhook ? formOf(webhook) : FORMS.configuration).noun;
 

@@ -16,7 +16,9 @@ import {
 
 export type Pair = [policy: Manifest, binding: Manifest];
 
-/** Without the paramRef, which the API server validates against a policy that does not exist yet. */
+/**
+ * The dry run leaves out the paramRef, which the API server would validate against a policy that does not exist yet.
+ */
 export const dryRunPolicies = (
   api: PolicyApi,
   target: SetTarget,
