@@ -1,6 +1,6 @@
 import type { Cancel, Clock } from './clock.js';
 
-// Less than this wakes nobody, so that API servers which are seconds apart cause no work.
+// A smaller step of the clock notifies no listener, so API servers that are seconds apart cause no work.
 const NOTICEABLE = 60_000;
 // Half of the time by which a certificate is backdated.
 const JUMP = 1_800_000;
@@ -29,7 +29,7 @@ export class ClusterClock implements Clock {
     return this.local.now() - this.now();
   }
 
-  /** The API server's own time has just jumped, as it does all the time between API servers that disagree. */
+  /** Whether the API server's time has just jumped. That happens constantly if several API servers disagree. */
   get unsteady(): boolean {
     return this.monotonic() - this.jumpedAt < STEADY_AFTER;
   }

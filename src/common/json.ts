@@ -99,7 +99,7 @@ function markBigints(text: string): string {
   return marked + text.slice(copied);
 }
 
-/** A reviver would do, at several times the cost. */
+/** Turns marked strings back into bigints. JSON.parse with a reviver would cost several times as much. */
 function reviveBigints(value: unknown): unknown {
   if (typeof value === 'string')
     return value.startsWith(BIGINT_MARK) ? BigInt(value.slice(BIGINT_MARK.length)) : value;

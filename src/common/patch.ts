@@ -63,7 +63,7 @@ export function applyPatch(document: Json, operations: JsonObject[]): Json | und
         add(locate(root, path), value);
         break;
       case 'replace': {
-        // The API server lets it set a key that is absent.
+        // The API server lets `replace` set a key that is absent.
         const place = locate(root, path);
         if (Array.isArray(place[0])) remove(place);
         add(place, value);

@@ -35,7 +35,10 @@ export class Caches {
   }
 }
 
-/** Knows the selectors that we use: one label's presence, or one name. Any other waits for its watch. */
+/**
+ * Whether a collection holds an object. It evaluates only one label's presence, or one name; with any other selector,
+ * the cache waits for its watch.
+ */
 const holds = (
   { namespace, labelSelector, fieldSelector, metadataOnly }: Collection,
   { metadata }: KubeObject,

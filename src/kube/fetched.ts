@@ -2,7 +2,7 @@ import type { Clock } from '../common/clock.js';
 import { FailureLog } from '../common/failure-log.js';
 import type { Logger } from '../common/logger.js';
 
-// After a failure, all callers share one retry in this time.
+// After a failure, the next fetch waits this long, however many callers ask.
 const RETRY_AFTER = 1000;
 
 /** A value that is fetched when it is first wanted, once for all callers, and kept until it expires. */
@@ -48,7 +48,7 @@ export class Fetched<T> {
 
   private start(): Promise<T> {
     const attempt = this.fetch(this.last?.value);
-    // An attempt that expired on its way may carry what was true before the change.
+    // If the value expired while this fetch was in flight, the answer may be from before the change.
     attempt.then(
       (value) => {
         if (this.attempt !== attempt) return;

@@ -77,7 +77,7 @@ export class PublishedApis {
     const fetch = async (): Promise<Map<string, Schema>> => {
       // A server that hangs must not hold one of the request slots that everything else shares.
       const options = managerOf(this.serviceOf(home)) ? {} : { urgent: true, timeout: AGGREGATED_TIMEOUT };
-      // Without its hash: the API server redirects a request for an outdated one.
+      // The hash is left out of the URL, because the API server redirects a request with an outdated one.
       const path = url.replace(/\?.*/, '');
       return resolveKinds(definitionsOf(await client.send<OpenApiDocument>({ path, ...options })));
     };
@@ -126,7 +126,7 @@ export class PublishedApis {
       ([key]) => !isDeepStrictEqual(before.get(key), after.get(key)),
     );
     for (const group of new Set(changed.map(([, one]) => one.group))) this.options.onChange(group);
-    // An API server that is starting publishes in steps.
+    // An API server that is starting publishes its APIs in steps, so more changes may follow.
     if (changed.length > 0) this.scheduleRefresh(2);
   }
 }

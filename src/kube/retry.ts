@@ -1,6 +1,6 @@
 import { backoff } from '../common/clock.js';
 
-// A wrong header must not stop a cache for hours.
+// A wrong Retry-After header must not stop a cache for hours.
 const LONGEST_RETRY_AFTER = 60_000;
 
 /** A Retry-After header, which holds seconds or a date, in milliseconds from `now`. */

@@ -68,7 +68,7 @@ function endpointsOf(at: GroupVersion, resource: DiscoveredResource): Endpoint[]
           ...at,
           plural: resource.resource,
           ...(subresource && { subresource }),
-          // A kind of the resource's own group and version leaves both out.
+          // Discovery leaves out a kind's group and version where they are the resource's own.
           kind: kind.version ? kind : { ...at, kind: kind.kind },
           namespaced: resource.scope === 'Namespaced',
           // Discovery shows a CONNECT by its HTTP verbs. Its object is a kind such as PodExecOptions.

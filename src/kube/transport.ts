@@ -30,7 +30,7 @@ export interface Request {
   flow?: string;
   /** Called just before the request leaves, and may throw to hold it back. */
   fence?: () => void;
-  /** Told of each response before its body is read, also of a refusal. */
+  /** Called with each response, a refusal too, before its body is read. */
   onResponse?: (response: IncomingMessage) => void;
   signal?: AbortSignal;
 }
@@ -42,7 +42,7 @@ export class ApiError extends Error {
     readonly reason = '',
     /** How long the server asked us to wait, in milliseconds. */
     readonly retryAfter?: number,
-    /** For a list whose continue token has expired: one that goes on in a newer snapshot. */
+    /** If a list's continue token has expired, a token that continues the list in a newer snapshot. */
     readonly resumeAt?: string,
   ) {
     super(withoutPathSecrets(message));
@@ -190,7 +190,7 @@ export class Transport {
     if ((response.statusCode ?? 500) >= 300)
       throw await errorFrom(response, Date.parse(response.headers.date ?? '') || this.clock.now());
     return read(response).catch((error: unknown) => {
-      // Left open, its later end would be an error that nobody hears, which ends the process.
+      // If the response stayed open, it would later emit an error with no listener, which ends the process.
       response.destroy();
       throw error;
     });

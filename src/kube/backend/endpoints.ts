@@ -5,7 +5,7 @@ import type { EndpointSlice, Service } from '../resources.js';
 export interface Endpoint {
   host: string;
   port: number;
-  /** Several servers may stand behind it. */
+  /** A load balancer may hide several servers behind this address. */
   balanced: boolean;
   ready: boolean;
   pod?: string;

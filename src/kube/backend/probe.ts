@@ -45,7 +45,7 @@ export interface ProbeResult {
   expiry?: string;
   /** The certificate that was served. */
   served?: ChainValidity;
-  /** What has expired is a CA above the certificate. */
+  /** A CA in the chain has expired, and not the certificate itself. */
   caExpired?: boolean;
 }
 

@@ -14,7 +14,7 @@ export function inClusterConfig(): KubeConfig {
     config.loadFromCluster();
     return config;
   };
-  // client-node keeps a token by the system clock, so after a step back it would keep one that has expired.
+  // client-node caches a token by the system clock, so if that clock is set back, it keeps a token that has expired.
   return Object.assign(load(), {
     applyToHTTPSOptions: (options: RequestOptions) => load().applyToHTTPSOptions(options),
   });
@@ -50,7 +50,7 @@ export class KubectlConfig extends KubeConfig {
 
   override async applyToHTTPSOptions(options: RequestOptions): Promise<void> {
     const credential = await this.plugin?.credential();
-    // Before client-node copies them into its agent for a proxy.
+    // The certificate and key must be set before client-node copies them into its agent for a proxy.
     if (credential?.clientCertificateData)
       Object.assign(options, { cert: credential.clientCertificateData, key: credential.clientKeyData });
     await super.applyToHTTPSOptions(options);
@@ -82,7 +82,7 @@ const hasOwnCredentials = (user: UserEntry): boolean =>
     user['client-certificate-data'],
   ].some(Boolean);
 
-/** The file wins over `token`, which stands in while it cannot be read. */
+/** `tokenFile` takes precedence. `token` is used while that file cannot be read. */
 async function tokenFromFile({ token, tokenFile }: UserEntry): Promise<string | undefined> {
   try {
     return tokenFile && (await readFile(tokenFile, 'utf8')).trim();

@@ -92,7 +92,9 @@ export async function openCluster<T>(
   }
 }
 
-/** A cluster that was asked for by name must answer. One that happens to be configured is `skipped` if it does not. */
+/**
+ * A cluster that --kubeconfig names must answer. If the default cluster does not, `skipped` is called with the reason.
+ */
 export async function optionalCluster<T>(
   { kubeconfig, offline, env }: ClusterChoice,
   open: (config: KubeConfig) => Promise<T>,

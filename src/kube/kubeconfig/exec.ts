@@ -34,7 +34,7 @@ export class ExecPlugin {
   ) {}
 
   async credential(): Promise<Credential> {
-    // The transport goes on using what it gets here for a while.
+    // The transport caches this credential for a while, so one that is about to expire is renewed now.
     const expiring = Date.parse(this.current?.expirationTimestamp ?? '') < Date.now() + CREDENTIALS_LIFETIME;
     if (this.current && !expiring) return this.current;
     this.running ??= this.run().finally(() => (this.running = undefined));
