@@ -373,7 +373,7 @@ describe('audit', () => {
     await finds(set, ['names Deny bad-1', 'names Deny bad-2', ...hidden]);
     const { status, stdout } = await run([set, '--exceptions']);
     expect(status).to.equal(1);
-    expect(stdout).to.contain(`#   namespace ${set}: only objects named bad-1, bad-2\n`);
+    expect(stdout).to.contain(`#   namespace ${set}: ConfigMap/bad-1, ConfigMap/bad-2\n`);
     expect(parseAllDocuments(stdout)[0].toJS().spec.webhooks[0].exceptions[0]).to.eql(exceptions[0]);
 
     const flags = ['--server-side', '--field-manager=audit', '--force-conflicts'];

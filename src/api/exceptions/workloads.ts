@@ -13,6 +13,9 @@ export interface WorkloadName {
 
 export const keyOfWorkload = ({ kind, name }: WorkloadName): string => `${kind}/${name}`;
 
+/** What the controllers of workloads create. */
+export const OWNED_RESOURCES = ['/pods', 'apps/replicasets', 'apps/controllerrevisions', 'batch/jobs'];
+
 /** A Deployment names a ReplicaSet with its own name, a dash and this label. */
 export const TEMPLATE_HASH = 'pod-template-hash';
 /** A CronJob ends a Job's name with the minutes since 1970. A date, such as 20300131, is a smaller number. */
@@ -36,7 +39,7 @@ const CONTROLLERS = `${METADATA}.ownerReferences.filter(o, has(o.controller) && 
 
 // Anyone can write an owner into a Pod. So only the control plane may create one, or change what it runs.
 const HAS_CREDIBLE_OWNER = all(
-  `${RESOURCE} in ${literal(['/pods', 'apps/replicasets', 'apps/controllerrevisions', 'batch/jobs'])}`,
+  `${RESOURCE} in ${literal(OWNED_RESOURCES)}`,
   `${field('subResource')} in ["", "status"]`,
   any(
     all(

@@ -58,11 +58,12 @@ export function printReport({ identity, objects, webhooks, findings }: AuditRepo
 export function printProposals(proposals: Proposal[], findings: AuditFinding[]): string {
   const bySet = groupBy(proposals, ({ webhook }) => webhook.split('/')[0]);
   const documents = [...bySet].map(([name, own]) => {
-    const comments = own.flatMap(({ webhook, breadth }) => [
+    const comments = own.flatMap(({ webhook, breadth, uncovered }) => [
       breadth.length > 0
         ? `What the new exceptions of ${webhook} let past:`
         : `${webhook} has no new exceptions. It is here so that an apply keeps its earlier ones.`,
       ...breadth.map((line) => `  ${line}`),
+      ...uncovered.map((line) => `NOT covered: ${line}`),
     ]);
     const webhooks = own.map(({ webhook, exceptions }) => ({ name: webhook.split('/')[1], exceptions }));
     return (

@@ -91,6 +91,7 @@ export class AuditApi {
     resource: Resource,
     object: KubeObject,
     fieldManager: string,
+    identity?: Identity,
   ): Promise<ApiAnswer> {
     const { name, namespace } = object.metadata;
     const request: Request =
@@ -102,8 +103,9 @@ export class AuditApi {
             contentType: 'application/merge-patch+json',
             body: {},
           };
+    const as = identity && { user: identity.username, groups: identity.groups };
     await this.turn();
-    return ask(this.client, asDryRun({ ...request, query: { fieldManager } }));
+    return ask(this.client, asDryRun({ ...request, as, query: { fieldManager } }));
   }
 
   async metrics(): Promise<string> {

@@ -4,14 +4,17 @@ import {
   MAX_EXCEPTION_VALUES,
   MAX_EXCEPTIONS,
 } from '../../api/exceptions/schema.js';
+import { keyOfWorkload } from '../../api/exceptions/workloads.js';
+import { allows } from '../../api/reach.js';
+import type { Webhook } from '../../api/webhook.js';
 import { timestamp } from '../../common/clock.js';
 import { groupBy } from '../../common/group.js';
 import { printJson } from '../../common/json.js';
 import { some } from '../../common/words.js';
-import { count } from '../../common/terminal.js';
 import type { KubeObject } from '../../kube/resources.js';
-import type { AuditFinding } from './findings.js';
-import type { AuditedWebhook } from './plan.js';
+import { resourceName } from '../../schema/catalog.js';
+import type { ObjectPlace } from './findings.js';
+import { type AuditedWebhook, OPERATIONS } from './plan.js';
 
 const FIELD_MANAGER = 'audit';
 
@@ -20,78 +23,103 @@ export interface Proposal {
   webhook: string;
   /** Those that it has, and then the new ones. */
   exceptions: Exception[];
-  /** What the new ones let past, and what they leave. */
+  /** What the new ones let past. */
   breadth: string[];
+  /** What they leave to be denied or changed, and why. */
+  uncovered: string[];
 }
 
-/** An exception's `namespaces` also covers those Namespaces. */
-const namespaceOf = ({ kind, namespace, name }: AuditFinding): string =>
-  namespace || (kind === 'Namespace' ? name : '');
-
-/** The objects that one exception is for. Without `byName`, it is for all in the namespace. */
-interface ExceptedObjects {
-  namespace: string;
-  names: string[];
-  byName: boolean;
+/** Workloads, or objects of one resource, that one exception can name. */
+interface Batch {
+  /** Empty for cluster-scoped objects. */
+  namespaces: string[];
+  criteria: Pick<Exception, 'workloads' | 'resources' | 'names'>;
+  /** For people. */
+  members: string[];
 }
 
-function groupsOf(findings: AuditFinding[]): ExceptedObjects[] {
-  return [...groupBy(findings, namespaceOf)].flatMap(([namespace, own]) => {
-    const names = [...new Set(own.map(({ name }) => name))];
-    if (namespace) return { namespace, names, byName: names.length <= MAX_EXCEPTION_VALUES };
-    return Array.from({ length: Math.ceil(names.length / MAX_EXCEPTION_VALUES) }, (_, index) => ({
-      namespace,
-      names: names.slice(index * MAX_EXCEPTION_VALUES, (index + 1) * MAX_EXCEPTION_VALUES),
-      byName: true,
-    }));
+const sortOf = ({ workload, endpoint }: ObjectPlace): string => (workload ? '' : resourceName(endpoint));
+const memberOf = ({ workload, endpoint, name }: ObjectPlace): string =>
+  keyOfWorkload(workload ?? { kind: endpoint.kind.kind, name });
+
+const chunksOf = <T>(items: T[]): T[][] =>
+  Array.from({ length: Math.ceil(items.length / MAX_EXCEPTION_VALUES) }, (_, index) =>
+    items.slice(index * MAX_EXCEPTION_VALUES, (index + 1) * MAX_EXCEPTION_VALUES),
+  );
+
+function batchOf(places: ObjectPlace[]): Batch[] {
+  const [first] = places;
+  if (!first) return [];
+  const { namespace, endpoint, workload } = first;
+  const criteria = workload
+    ? { workloads: places.flatMap((one) => one.workload ?? []) }
+    : {
+        resources: [{ apiGroup: endpoint.group, resource: endpoint.plural }],
+        names: places.map(({ name }) => name),
+      };
+  return [{ namespaces: namespace ? [namespace] : [], criteria, members: places.map(memberOf) }];
+}
+
+/** Workloads come first, as they stop running without an exception. Namespaces with the same members share one. */
+function batchesOf(places: ObjectPlace[]): Batch[] {
+  const keyOf = (one: ObjectPlace): string => `${sortOf(one)} ${one.namespace} ${memberOf(one)}`;
+  const distinct = [...groupBy(places, keyOf)].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, [one]]) => one);
+  const batches = [...groupBy(distinct, (one) => `${sortOf(one)} ${one.namespace}`).values()]
+    .flatMap(chunksOf)
+    .flatMap(batchOf);
+  return [...groupBy(batches, ({ criteria }) => printJson(criteria)).values()].flatMap((same) => {
+    const [first] = same;
+    const namespaces = same.flatMap((one) => one.namespaces);
+    return namespaces.length > 0
+      ? chunksOf(namespaces).map((chunk) => ({ ...first, namespaces: chunk }))
+      : first;
   });
 }
 
-function breadthOf({ namespace, names, byName }: ExceptedObjects): string {
-  if (!namespace) return `cluster-scoped: objects named ${some(names)}, also in EVERY namespace`;
-  return byName
-    ? `namespace ${namespace}: only objects named ${some(names)}`
-    : `namespace ${namespace}: EVERY object, also new ones, as its ${count(names.length, 'name')} would not fit`;
+function describeBatch({ namespaces, members }: Batch, most: number): string {
+  const where = `namespace${namespaces.length > 1 ? 's' : ''} ${some(namespaces, most)}`;
+  return `${namespaces.length > 0 ? where : 'cluster-scoped'}: ${some(members, most)}`;
 }
 
+/** An audit judges only writes, so it excepts no deletion or connection. */
+const seesMoreThanWrites = ({ rules = [] }: Webhook): boolean =>
+  rules.some(({ operations }) => allows(operations, 'DELETE') || allows(operations, 'CONNECT'));
+
+/** `places` are those of the objects that the webhook denies or changes. */
 export function proposalFor(
   { id, webhook }: AuditedWebhook,
-  findings: AuditFinding[],
+  places: ObjectPlace[],
   now: number,
 ): Proposal | undefined {
-  const wanted = groupsOf(findings.filter((one) => one.webhook === id && one.verdict !== 'Error'));
-  if (wanted.length === 0) return undefined;
-  const { exceptions: existing = [] } = webhook;
+  if (places.length === 0) return undefined;
   const reason = `Existed at the audit of ${timestamp(now).slice(0, 10)}`;
-  const groups = wanted.slice(0, MAX_EXCEPTIONS - existing.length);
-  const list = (): Exception[] => [
-    ...existing,
-    ...groups.map(({ namespace, names, byName }) => ({
-      ...(namespace && { namespaces: [namespace] }),
-      ...(byName && { names }),
-      reason,
-    })),
-  ];
-  // Their size has a limit too. The namespaces with the most names give them up first.
-  while (groups.length > 0 && !exceptions.safeParse(list()).success) {
-    const [largest] = groups
-      .filter(({ namespace, byName }) => namespace && byName)
-      .sort((a, b) => b.names.length - a.names.length);
-    if (largest) largest.byName = false;
-    else groups.pop();
-  }
-  const left = wanted.slice(groups.length).map(({ namespace }) => namespace || 'cluster-scoped objects');
-  return {
+  const operations = seesMoreThanWrites(webhook) ? { operations: [...OPERATIONS] } : {};
+  const proposal: Proposal = {
     webhook: id,
-    exceptions: list(),
-    breadth: [
-      ...groups.map(breadthOf),
-      ...(left.length > 0
-        ? [`NOT covered, as a webhook can have no more exceptions: ${some(left, 10)}`]
-        : []),
-      'Each holds for every user, every kind that the rules match and every later change, until you remove it or set expires',
-    ],
+    exceptions: [...(webhook.exceptions ?? [])],
+    breadth: [],
+    uncovered: [],
   };
+  for (const batch of batchesOf(places)) {
+    const { namespaces, criteria } = batch;
+    const exception = { ...(namespaces.length > 0 && { namespaces }), ...criteria, ...operations, reason };
+    const list = [...proposal.exceptions, exception];
+    if (list.length <= MAX_EXCEPTIONS && exceptions.safeParse(list).success) {
+      proposal.exceptions = list;
+      proposal.breadth.push(describeBatch(batch, 3));
+    } else
+      proposal.uncovered.push(`${describeBatch(batch, Infinity)}: a webhook can have no more exceptions`);
+  }
+  const replaced = places.flatMap(({ namespace, replacedBy }) =>
+    replacedBy
+      ? `namespace ${namespace}: the next Pods of ${replacedBy}: no exception can name that kind`
+      : [],
+  );
+  proposal.uncovered.push(...new Set(replaced));
+  proposal.breadth.push(
+    'Each holds for every user and every later change, until you remove it or set expires',
+  );
+  return proposal;
 }
 
 /** Whether the manual's `kubectl apply` put a webhook's exceptions there. */
@@ -101,13 +129,18 @@ function appliedBefore({ metadata }: KubeObject, name: string): boolean {
 }
 
 /** An apply deletes what its manager applied before and now leaves out, so a set's earlier exceptions are repeated. */
-export function proposalsFor(subjects: AuditedWebhook[], findings: AuditFinding[], now: number): Proposal[] {
+export function proposalsFor(
+  subjects: AuditedWebhook[],
+  placesOf: (subject: AuditedWebhook) => ObjectPlace[],
+  now: number,
+): Proposal[] {
   return [...groupBy(subjects, ({ set }) => set).values()].flatMap((ofSet) => {
-    const fresh = ofSet.map((subject) => proposalFor(subject, findings, now));
+    const fresh = ofSet.map((subject) => proposalFor(subject, placesOf(subject), now));
     if (!fresh.some(Boolean)) return [];
     return ofSet.flatMap(
       ({ id, set, webhook: { name, exceptions = [] } }, index) =>
-        fresh[index] ?? (appliedBefore(set, name) ? { webhook: id, exceptions, breadth: [] } : []),
+        fresh[index] ??
+        (appliedBefore(set, name) ? { webhook: id, exceptions, breadth: [], uncovered: [] } : []),
     );
   });
 }

@@ -1,3 +1,4 @@
+import type { WorkloadName } from '../../api/exceptions/workloads.js';
 import { oneLine, type Verdict } from '../../api/shadow.js';
 import type { Endpoint } from '../../schema/catalog.js';
 import { describeMode, type AuditedWebhook } from './plan.js';
@@ -28,8 +29,14 @@ export interface ObjectPlace {
   endpoint: Endpoint;
   namespace: string;
   name: string;
+  /** The workload that it is, or belongs to. */
+  workload?: WorkloadName;
+  /** For a Pod: the controller of another kind, which would replace it under a new name. */
+  replacedBy?: string;
 }
 
+const NOT_FOR_YOU = 'it skips some objects because of who you are; audit as someone else to judge them';
+const NOTHING_FOR_YOU = 'not judged: it skips every request of yours; audit as someone else';
 const LONGEST_MESSAGE = 1024;
 const ORDER = ['webhook', 'namespace', 'kind', 'name', 'message'] as const;
 
@@ -39,9 +46,13 @@ function byPlace(a: AuditFinding, b: AuditFinding): number {
 }
 
 /** A webhook or the API server may quote a Secret in any encoding, so nothing of theirs is shown for one. */
-function messageFor({ webhook }: AuditedWebhook, { kind }: Endpoint, { message, detail }: Judgement): string {
+function messageFor(
+  { webhook }: AuditedWebhook,
+  { kind }: Endpoint,
+  { caveat, message, detail }: Judgement,
+): string {
   const secret = [kind, webhook.policy?.paramKind].some((one) => one?.kind === 'Secret');
-  const parts = [message, detail && (secret ? 'details are withheld for a Secret' : detail)];
+  const parts = [caveat, message, detail && (secret ? 'details are withheld for a Secret' : detail)];
   return oneLine(parts.filter(Boolean).join(': '), LONGEST_MESSAGE);
 }
 
@@ -50,6 +61,7 @@ export class AuditTally {
   objects = 0;
   private readonly found: AuditFinding[] = [];
   private readonly summaries = new Map<AuditedWebhook, WebhookTotals>();
+  private readonly objections = new Map<AuditedWebhook, ObjectPlace[]>();
   /** Most findings have one of a few messages. */
   private readonly messages = new Map<string, string>();
 
@@ -60,9 +72,11 @@ export class AuditTally {
     }
   }
 
-  add(subject: AuditedWebhook, { endpoint, namespace, name }: ObjectPlace, outcome: TrialOutcome): void {
-    if (outcome === 'notForYou')
-      this.note(subject, 'it skips some objects because of who you are; audit as someone else to judge them');
+  add(subject: AuditedWebhook, place: ObjectPlace, outcome: TrialOutcome): void {
+    const { endpoint, namespace, name } = place;
+    if (outcome === 'notForYou') this.note(subject, NOT_FOR_YOU);
+    if (typeof outcome !== 'string' && outcome.caveat)
+      this.note(subject, `some objects were judged ${outcome.caveat}`);
     if (typeof outcome === 'string') this.summaryOf(subject).skipped++;
     else if (outcome.verdict === 'Allow') this.summaryOf(subject).passed++;
     else {
@@ -71,7 +85,15 @@ export class AuditTally {
       this.messages.set(message, message);
       const { verdict } = outcome;
       this.found.push({ webhook: subject.id, verdict, kind: endpoint.kind.kind, namespace, name, message });
+      if (verdict !== 'Error') this.objectedTo(subject).push(place);
     }
+  }
+
+  /** The objects that a webhook denies or changes. */
+  objectedTo(subject: AuditedWebhook): ObjectPlace[] {
+    const places = this.objections.get(subject) ?? [];
+    this.objections.set(subject, places);
+    return places;
   }
 
   /** For an object that was counted as passed. */
@@ -91,6 +113,13 @@ export class AuditTally {
   }
 
   result(): { webhooks: WebhookTotals[]; findings: AuditFinding[] } {
+    for (const [subject, { passed, notes }] of this.summaries)
+      if (
+        passed === 0 &&
+        notes.includes(NOT_FOR_YOU) &&
+        !this.found.some(({ webhook }) => webhook === subject.id)
+      )
+        this.fail(subject, NOTHING_FOR_YOU);
     return { webhooks: [...this.summaries.values()], findings: this.found.sort(byPlace) };
   }
 

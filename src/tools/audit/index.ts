@@ -57,5 +57,8 @@ export async function audit(
   await new Auditor({ api, matcher, params, hooks, served, tally, trustCopies, onProgress }).run(subjects);
   const { webhooks, findings } = tally.result();
   const report = { ok: findings.length === 0, identity, objects: tally.objects, webhooks, findings };
-  return { report, propose: () => proposalsFor(subjects, findings, clock.now()) };
+  return {
+    report,
+    propose: () => proposalsFor(subjects, (subject) => tally.objectedTo(subject), clock.now()),
+  };
 }

@@ -3,6 +3,7 @@ import { allows } from '../../api/reach.js';
 import { isShadow } from '../../api/shadow.js';
 import { isAdmission, type Webhook } from '../../api/webhook.js';
 import type { WebhookSet } from '../../api/webhookset.js';
+import { workloadKindOf } from '../../api/workloads.js';
 import { groupBy } from '../../common/group.js';
 import { conditionOf } from '../../model/summary.js';
 import type { Served } from '../../kube/served.js';
@@ -105,8 +106,31 @@ export const subjectsOf = (sets: WebhookSet[], hooks: Hook[], served: Served[]):
     set.spec.webhooks.filter(isAdmission).map((one) => subjectOf(set, one, hooks, served)),
   );
 
-/** The lists to read, each with the webhooks that its objects are judged for. */
-export function scansOf(subjects: AuditedWebhook[]): [Endpoint, AuditedWebhook[]][] {
-  const endpoints = new Set(subjects.flatMap((subject) => subject.endpoints));
-  return [...endpoints].map((one) => [one, subjects.filter((subject) => subject.endpoints.includes(one))]);
+/** A list to read. */
+export interface Scan {
+  endpoint: Endpoint;
+  /** The webhooks that its objects are judged for. */
+  subjects: AuditedWebhook[];
+  /** For workloads: the webhooks that judge Pods, and where those are. */
+  templates?: { endpoint: Endpoint; subjects: AuditedWebhook[] };
+}
+
+const isOfPods = ({ group, plural }: Endpoint): boolean => group === '' && plural === 'pods';
+const isOfWorkloads = (endpoint: Endpoint): boolean =>
+  isStored(endpoint) && workloadKindOf(endpoint.kind) !== undefined;
+
+/** Workloads come first, so that each Pod can be followed to its own. */
+export function scansOf(subjects: AuditedWebhook[], served: Served[]): Scan[] {
+  const scanOf = (endpoint: Endpoint): Scan => ({
+    endpoint,
+    subjects: subjects.filter((subject) => subject.endpoints.includes(endpoint)),
+  });
+  const named = new Set(subjects.flatMap((subject) => subject.endpoints));
+  const pods = [...named].find(isOfPods);
+  if (!pods) return [...named].map(scanOf);
+  const workloads = served.flatMap(({ endpoints }) => endpoints.filter(isOfWorkloads));
+  return [
+    ...workloads.map((endpoint) => ({ ...scanOf(endpoint), templates: scanOf(pods) })),
+    ...[...named].filter((one) => !workloads.includes(one)).map(scanOf),
+  ];
 }

@@ -1,8 +1,10 @@
-import type { Attributes } from '../../admission/attributes.js';
+import { type Attributes, variablesOf } from '../../admission/attributes.js';
 import { Conditions } from '../../admission/conditions.js';
 import { type Cause, match } from '../../admission/match.js';
 import type { Ternary } from '../../admission/ternary.js';
 import { isShadowed } from '../../admission/webhook.js';
+import { partsOfGuard } from '../../api/guard.js';
+import { GUARD_CONDITION } from '../../api/matching.js';
 import type { Identity } from './api.js';
 import type { Hook } from './hooks.js';
 
@@ -38,5 +40,17 @@ export class Matcher {
     // The version that a rule names is taken to exist.
     if (isDueTo('version')) return 'yes';
     return misses({ userInfo, object }) ? 'unlikely' : 'maybe';
+  }
+
+  /** Whether one of a hook's exceptions is for this request by `userInfo`, or with none, by anyone. */
+  excepts(
+    { conditions }: Hook,
+    request: Attributes,
+    userInfo: Identity = { username: '', groups: [] },
+  ): boolean {
+    const guard = conditions.find(({ name }) => name === GUARD_CONDITION);
+    const [, unlessExcepted] = partsOfGuard(guard?.expression ?? '');
+    if (!unlessExcepted) return false;
+    return this.conditions.holds(unlessExcepted, variablesOf({ ...request, userInfo })) === false;
   }
 }

@@ -1,4 +1,4 @@
-import { asStored, isContainer, type Json, parseJson, printJson } from '../../common/json.js';
+import { asStored, isContainer, type Json, parseJson, printJson, valueAt } from '../../common/json.js';
 import type { KubeObject } from '../../kube/resources.js';
 import { changesBetween } from '../../common/diff.js';
 
@@ -54,6 +54,63 @@ export const withoutSystemFields = (object: KubeObject): KubeObject => without(o
 export const asNew = (object: KubeObject, ownStatus: boolean): KubeObject =>
   without(object, [...SYSTEM_FIELDS, ...assignedFields(object), ...(ownStatus ? [['status']] : [])]);
 
+/** A controller's Pod gets its node only after it is created. A node that the template names is judged there. */
+export const unscheduled = (pod: KubeObject): KubeObject => without(pod, [['spec', 'nodeName']]);
+
+/** Fields of a Pod that Kubernetes' own admission once filled in or took, and refuses now. */
+export interface Omission {
+  refusal: RegExp;
+  fields: string[];
+  /** What admission may fill in with them. */
+  derived?: string[];
+  /** Absent if the Pod's author never wrote these fields, so that a replacement would not have them either. */
+  caveat?: string;
+}
+
+const refusing = (cause: string): RegExp => new RegExp(`^pods ".*?" is forbidden: ${cause}`);
+const PRIORITY = ['priority', 'preemptionPolicy'];
+
+const OMISSIONS: Omission[] = [
+  {
+    refusal: refusing('the (integer value of priority|string value of PreemptionPolicy) '),
+    fields: PRIORITY,
+    derived: ['priorityClassName'],
+  },
+  { refusal: refusing("pod rejected: Pod('s)? Overhead "), fields: ['overhead'] },
+  {
+    refusal: refusing('no PriorityClass with name '),
+    fields: ['priorityClassName', ...PRIORITY],
+    caveat: 'without a PriorityClass that does not exist',
+  },
+  {
+    refusal: refusing('pod rejected: RuntimeClass ".*" not found'),
+    fields: ['runtimeClassName', 'overhead'],
+    caveat: 'without a RuntimeClass that does not exist',
+  },
+  {
+    refusal: refusing('conflict: runtimeClass'),
+    fields: ['nodeSelector'],
+    caveat: 'without a nodeSelector that conflicts with the RuntimeClass',
+  },
+  {
+    refusal: refusing('error looking up service account '),
+    fields: ['serviceAccountName', 'serviceAccount'],
+    caveat: 'without a ServiceAccount that does not exist',
+  },
+];
+
+export const omissionFor = (message: string): Omission | undefined =>
+  OMISSIONS.find(({ refusal }) => refusal.test(message));
+
+export const withoutOmitted = (object: KubeObject, omitted: Omission[]): KubeObject =>
+  omitted.length > 0 ? without(object, under(['spec'], ...omitted.flatMap(({ fields }) => fields))) : object;
+
+/** Whether `path` may differ only because of what was omitted. */
+export const isOmitted = (path: string, omitted: Omission[]): boolean =>
+  omitted.some(({ fields, derived = [] }) =>
+    [...fields, ...derived].some((field) => `${path}/`.startsWith(`/spec/${field}/`)),
+  );
+
 export const hasNodePorts = (object: KubeObject & { spec?: { ports?: { nodePort?: number }[] } }): boolean =>
   kindOf(object) === 'v1 Service' && Boolean(object.spec?.ports?.some(({ nodePort }) => nodePort));
 
@@ -102,5 +159,8 @@ export function mayBeBuiltIn(path: string, before: KubeObject, after: KubeObject
     ({ metadata }) => metadata.annotations?.['kubernetes.io/limit-ranger'],
   );
   if (was !== is && (LIMIT_RANGER.test(path) || /ontainers\/\d+\/resources/.test(path))) return true;
+  // A default PriorityClass may have the priority of a Pod without one.
+  const [from, to] = [before, after].map((one) => valueAt(one, ['spec', 'priority']));
+  if (path === '/spec/priorityClassName' && from === to) return kindOf(before) === 'v1 Pod';
   return BUILT_IN[kindOf(before)]?.test(path) ?? false;
 }

@@ -4,7 +4,8 @@ import { type KubeObject, type Resource, resource } from '../../kube/resources.j
 import { apiVersionOf, type Endpoint } from '../../schema/catalog.js';
 import { type Attributes, attributesOf } from '../../admission/attributes.js';
 import type { JsonObject } from '../../common/json.js';
-import type { AuditApi, Operation } from './api.js';
+import type { AuditApi, Identity, Operation } from './api.js';
+import type { CreationAnswer, Creations } from './creations.js';
 import { type Hook, mutates } from './hooks.js';
 import type { Params } from './params.js';
 import { OPERATIONS, type AuditedWebhook } from './plan.js';
@@ -14,15 +15,19 @@ import {
   changedPaths,
   copyOf,
   hasGeneratedName,
+  isOmitted,
   mayBeBuiltIn,
   renamed,
+  unscheduled,
   withoutSystemFields,
 } from './recreate.js';
 import {
   acknowledgementOf,
   acknowledges,
+  allowed,
   attribute,
   hiddenBy,
+  isBuiltInRefusal,
   judge,
   type Judgement,
   type Sighting,
@@ -31,10 +36,12 @@ import {
   unknown,
   worstOf,
 } from './verdicts.js';
+import { creatorOf } from './workloads.js';
 
 /** What the objects of one resource are tried against. */
 export interface TrialSetting {
   api: AuditApi;
+  creations: Creations;
   matcher: Matcher;
   params: Params;
   hooks: Hook[];
@@ -42,6 +49,8 @@ export interface TrialSetting {
   /** The status is a subresource. */
   ownStatus: boolean;
   trustCopies: boolean;
+  /** The objects are made from templates, and do not exist. */
+  planned?: boolean;
 }
 
 /** A judgement, or why the webhook has none: it does not see the object, or not from this identity. */
@@ -58,23 +67,29 @@ export const resourceOf = (endpoint: Endpoint): Resource =>
 
 /** The dry runs of one object. Each is sent once, and only if a webhook's verdict needs it. */
 export class Trial {
-  private readonly answers = new Map<string, Promise<ApiAnswer>>();
+  private readonly answers = new Map<string, Promise<CreationAnswer>>();
   private readonly sent: Record<Probe, KubeObject>;
+  /** The controller that creates it, if a workload controls it. */
+  private readonly creator?: Identity;
 
   constructor(
     private readonly setting: TrialSetting,
     private readonly object: KubeObject,
     private readonly namespaceLabels: Attributes['namespaceLabels'],
   ) {
-    const created = asNew(object, setting.ownStatus);
+    this.creator = creatorOf(object, setting.endpoint);
+    const fresh = asNew(object, setting.ownStatus);
+    const created = this.creator && !setting.planned ? unscheduled(fresh) : fresh;
     this.sent = { CREATE: created, COPY: copyOf(created), UPDATE: object };
   }
 
   async outcomeFor({ webhook, hooks }: AuditedWebhook): Promise<TrialOutcome> {
-    const { endpoint, params } = this.setting;
+    const { endpoint, params, planned } = this.setting;
     const { namespace } = this.object.metadata;
     let skipped: TrialOutcome = 'unseen';
-    for (const operation of OPERATIONS.filter((one) => endpoint.operations.includes(one))) {
+    let uncreatable: Judgement | undefined;
+    const operations = OPERATIONS.filter((one) => endpoint.operations.includes(one));
+    for (const operation of planned ? operations.slice(0, 1) : operations) {
       const sightings = hooks.map((hook) => this.sighting(hook, operation));
       // What the guard's second entry would take from someone else, its first takes from us.
       const possible = sightings.filter(({ reach }) => reach !== 'no');
@@ -87,9 +102,16 @@ export class Trial {
         if (judgement) judgements.push(judgement);
       }
       const worst = worstOf(judgements);
-      if (worst) return worst;
+      if (!worst) continue;
+      if (operation === 'UPDATE') return worst;
+      const answer = await this.answers.get(`CREATE ${AUDIT_FIELD_MANAGER}`);
+      const caveat = answer?.omitted?.flatMap((one) => one.caveat ?? []).join(', and ');
+      if (!answer || hooks.some(mutates) || !isBuiltInRefusal(answer))
+        return caveat ? { ...worst, caveat } : worst;
+      // Nobody can create it again, whatever the webhook says. That leaves its updates to judge.
+      uncreatable = worst;
     }
-    return skipped;
+    return uncreatable ?? skipped;
   }
 
   private isWorthAsking({ reach }: Sighting, operation: Operation): boolean {
@@ -102,6 +124,9 @@ export class Trial {
     const answer = await this.send(operation);
     const judgement = judge(sighting, answer, this.stopIn(answer, operation));
     const { hook } = sighting;
+    // An enforced webhook's changes are not in the template, and are in the Pods that exist.
+    if (this.setting.planned && mutates(hook) && sighting.shadow === false)
+      return judgement === 'compare' || judgement?.verdict === 'Mutate' ? allowed(hook) : judgement;
     if (!judgement && mutates(hook) && !acknowledges(sighting))
       return this.followsAnother(hook, operation === 'CREATE' ? 'COPY' : operation);
     if (judgement !== 'compare') return judgement;
@@ -140,7 +165,7 @@ export class Trial {
       if (stop && !stop.by.includes(hook) && stop.by.length > 0) return hiddenBy(stop);
       return unknown('not judged: the dry run that would show its changes was refused', own.refusal?.message);
     }
-    const before = this.comparable(probe, this.object);
+    const before = this.comparable(probe, probe === 'COPY' ? this.sent.CREATE : this.object);
     if (baseline && plain !== own) {
       const othersMutate = changedPaths(before, baseline).length > 0;
       const further = await this.furtherChanges(probe, baseline, after, othersMutate);
@@ -149,7 +174,7 @@ export class Trial {
     const others = this.mutators(probe).filter(
       (other) => other.owner?.id !== hook.owner?.id && acknowledgementOf(other, plain)?.verdict !== 'Allow',
     );
-    const paths = changedPaths(before, after);
+    const paths = changedPaths(before, after).filter((path) => !isOmitted(path, own.omitted ?? []));
     const builtIn = probe === 'COPY' ? paths.filter((path) => mayBeBuiltIn(path, before, after)) : [];
     return attribute(hook, { paths, builtIn }, others);
   }
@@ -195,7 +220,11 @@ export class Trial {
 
   private sighting(hook: Hook, probe: Probe, object = this.sent[probe]): Sighting {
     const request = this.attributes(probe, object, this.fieldManagerOf(hook, probe));
-    return { hook, reach: this.setting.matcher.reach(hook, request), shadow: inShadow(hook, request) };
+    const { matcher } = this.setting;
+    const reach = matcher.reach(hook, request);
+    const excepted =
+      reach !== 'no' && matcher.excepts(hook, request, probe === 'UPDATE' ? undefined : this.creator);
+    return { hook, reach: excepted ? 'no' : reach, shadow: inShadow(hook, request) };
   }
 
   private fieldManagerOf(hook: Hook, probe: Probe): string {
@@ -214,23 +243,42 @@ export class Trial {
       dryRun: true,
       options: { fieldManager },
       object: object as unknown as JsonObject,
+      oldObject: probe === 'UPDATE' ? (this.object as unknown as JsonObject) : null,
     };
   }
 
-  private send(probe: Probe, fieldManager = AUDIT_FIELD_MANAGER): Promise<ApiAnswer> {
+  private send(probe: Probe, fieldManager = AUDIT_FIELD_MANAGER): Promise<CreationAnswer> {
     const key = `${probe} ${fieldManager}`;
     const answer = this.answers.get(key) ?? this.dryRun(probe, fieldManager);
     this.answers.set(key, answer);
     return answer;
   }
 
-  private async dryRun(probe: Probe, fieldManager: string): Promise<ApiAnswer> {
+  private async dryRun(probe: Probe, fieldManager: string): Promise<CreationAnswer> {
     const { api, endpoint } = this.setting;
-    const operation = probe === 'COPY' ? 'CREATE' : probe;
-    const answer = await api.dryRun(operation, resourceOf(endpoint), this.sent[probe], fieldManager);
+    const answer = await (probe === 'UPDATE'
+      ? api.dryRun(probe, resourceOf(endpoint), this.sent[probe], fieldManager)
+      : this.create(probe, fieldManager));
     // A webhook can deny with any code, but not in these words.
     if (answer.refusal?.code === 404 && /^\S+ ".*" not found$/.test(answer.refusal.message))
       throw new Stale();
     return answer;
+  }
+
+  private create(probe: Exclude<Probe, 'UPDATE'>, fieldManager: string): Promise<CreationAnswer> {
+    const { creations, endpoint, hooks, matcher, planned } = this.setting;
+    const request = this.attributes(probe);
+    const reaches = hooks.map((hook) => matcher.reach(hook, request));
+    // An exception for a workload does not let us create its Pods, and that denial would hide other verdicts.
+    const needsCreator = hooks.some(
+      (hook, at) =>
+        mayReach(reaches[at] ?? 'no') &&
+        matcher.excepts(hook, request, this.creator) &&
+        !inShadow(hook, request),
+    );
+    const as = needsCreator ? this.creator : undefined;
+    const creation = { resource: resourceOf(endpoint), object: this.sent[probe], fieldManager, as };
+    const isReplica = probe === 'CREATE' && !planned && this.creator && hasGeneratedName(this.object);
+    return isReplica ? creations.sendOnce(creation, reaches.join()) : creations.send(creation);
   }
 }

@@ -16,6 +16,8 @@ export interface Judgement {
   detail?: string;
   /** An `Allow` that an ignored failure would look the same as. */
   unconfirmed?: boolean;
+  /** How what was judged differs from what is stored. */
+  caveat?: string;
 }
 
 /** A hook that may have seen the request. `shadow` is undefined if that is not known. */
@@ -60,6 +62,17 @@ export function stopIn({ refusal }: ApiAnswer, hooks: Hook[]): Stop | undefined 
   );
   return { by, code, verdict: failed ? 'Error' : 'Deny', detail };
 }
+
+/** Whether Kubernetes refused the object itself, as Pod Security or a LimitRange does, and not its sender. */
+export const isBuiltInRefusal = (answer: ApiAnswer): boolean => {
+  const { code = 0, message = '' } = answer.refusal ?? {};
+  const forWebhooks = denialIn(message) !== undefined || isOverQuota(message);
+  return (
+    [403, 422].includes(code) &&
+    !forWebhooks &&
+    !/ cannot (create resource|set blockOwnerDeletion)/.test(message)
+  );
+};
 
 const SEVERITY: Verdict[] = ['Allow', 'Mutate', 'Error', 'Deny'];
 const severityOf = ({ verdict, unconfirmed }: Judgement): number =>

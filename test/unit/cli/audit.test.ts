@@ -261,40 +261,55 @@ describe('audit', () => {
   });
 
   describe('--exceptions', () => {
-    const finding = (namespace, name, more) => ({
-      webhook: 'set/a',
-      verdict: 'Deny',
-      kind: 'Pod',
-      namespace,
-      name,
-      ...more,
-    });
+    const kindOf = (kind, group = '') => endpoint(`${kind.toLowerCase()}s`, { group, kind: { kind } });
+    const place = (namespace, name, more) => ({ endpoint: kindOf('Pod'), namespace, name, ...more });
     const many = (count, make) => Array.from({ length: count }, (_, index) => make(index)).flat();
-    const propose = (findings) => proposalFor({ id: 'set/a', webhook: {} }, findings, 0);
+    const propose = (places, webhook = {}) => proposalFor({ id: 'set/a', webhook }, places, 0);
+    const criteriaIn = ({ exceptions }) => exceptions.map(({ reason, ...criteria }) => criteria);
+    const resources = (resource, apiGroup = '') => [{ apiGroup, resource }];
 
-    it('names objects where it can, says where it cannot, and leaves errors out', () => {
-      const { exceptions, breadth } = propose([
-        finding('few', 'one'),
-        finding('', 'few', { kind: 'Namespace' }),
-        finding('failed', 'one', { verdict: 'Error' }),
-        finding('', 'role'),
-        ...many(101, (index) => finding('full', `pod-${index}`)),
+    it('names each workload once, and any other object with its resource', () => {
+      const workload = { kind: 'Deployment', name: 'web' };
+      const proposal = propose([
+        place('few', 'one'),
+        place('', 'few', { endpoint: kindOf('Namespace') }),
+        ...['few', 'same'].flatMap((namespace) =>
+          many(3, (at) => place(namespace, `web-${at}`, { workload })),
+        ),
       ]);
-      expect(exceptions.map(({ reason, ...criteria }) => criteria)).to.eql([
-        { namespaces: ['few'], names: ['one', 'few'] },
-        { names: ['role'] },
-        { namespaces: ['full'] },
+      expect(criteriaIn(proposal)).to.eql([
+        { namespaces: ['few', 'same'], workloads: [workload] },
+        { resources: resources('namespaces'), names: ['few'] },
+        { namespaces: ['few'], resources: resources('pods'), names: ['one'] },
       ]);
-      expect(breadth.filter((line) => line.includes('EVERY'))).to.have.length(2);
+      expect(proposal.uncovered).to.eql([]);
     });
 
-    it('stays within the limits of a webhook, and says what is left', () => {
-      const findings = many(102, (at) =>
-        many(50, (index) => finding(`ns-${at}`, `a-name-of-some-length-${index}`)),
+    it('never excepts a whole namespace, or a deletion', () => {
+      const rules = [rule(['pods'], ['*'])];
+      const { exceptions } = propose(
+        many(101, (index) => place('full', `pod-${index}`)),
+        { rules },
       );
-      const { exceptions, breadth } = propose(findings);
+      expect(exceptions.map(({ names }) => names.length)).to.eql([100, 1]);
+      for (const { operations } of exceptions) expect(operations).to.eql(['CREATE', 'UPDATE']);
+    });
+
+    it('stays within the limits of a webhook, and names all that is left', () => {
+      const places = many(102, (at) =>
+        many(50, (index) => place(`ns-${at}`, `a-name-of-length-${at}-${index}`)),
+      );
+      const { exceptions, uncovered } = propose(places);
       expect(exceptionsSchema.safeParse(exceptions).error).to.equal(undefined);
-      expect(breadth.join()).to.contain('no more exceptions: ns-100, ns-101');
+      const left = uncovered.join().match(/a-name[-\w]+/g);
+      expect([...exceptions.flatMap(({ names }) => names), ...left].sort()).to.eql(
+        places.map(({ name }) => name).sort(),
+      );
+    });
+
+    it('says that it cannot cover the next Pods of another kind of controller', () => {
+      const printed = printProposals([propose([place('a', 'db-x2x2x', { replacedBy: 'CloneSet/db' })])], []);
+      expect(printed).to.contain('# NOT covered: namespace a: the next Pods of CloneSet/db');
     });
 
     it('repeats the exceptions that an earlier apply owns, and those of no other manager', () => {
@@ -305,20 +320,24 @@ describe('audit', () => {
       const set = { metadata: { managedFields: [owning('gitops', 'c'), owning('audit', 'b')] } };
       const exceptions = [{ names: ['old'], reason: 'earlier' }];
       const subjects = [...'abc'].map((name) => ({ id: `set/${name}`, set, webhook: { name, exceptions } }));
-      const [fresh, ...repeated] = proposalsFor(subjects, [finding('shop', 'one')], 0);
+      const [fresh, ...repeated] = proposalsFor(
+        subjects,
+        ({ id }) => (id === 'set/a' ? [place('shop', 'one')] : []),
+        0,
+      );
       expect(fresh.exceptions).to.have.length(2);
-      expect(repeated).to.eql([{ webhook: 'set/b', exceptions, breadth: [] }]);
-      expect(proposalsFor(subjects, [], 0)).to.eql([]);
+      expect(repeated).to.eql([{ webhook: 'set/b', exceptions, breadth: [], uncovered: [] }]);
+      expect(proposalsFor(subjects, () => [], 0)).to.eql([]);
     });
 
     it('says that it is incomplete if there are errors', () => {
-      expect(printProposals([], [finding('shop', 'one', { verdict: 'Error' })])).to.contain('incomplete');
+      expect(printProposals([], [{ verdict: 'Error' }])).to.contain('incomplete');
       expect(printProposals([], [])).not.to.contain('incomplete');
     });
 
     it('keeps a name as text', () => {
-      const names = ['no', 'a\nspec: {}'];
-      const printed = printProposals([propose(names.map((name) => finding('', name)))], []);
+      const names = ['a\nspec: {}', 'no'];
+      const printed = printProposals([propose(names.map((name) => place('', name)))], []);
       expect(parse(printed, { version: '1.1' }).spec.webhooks[0].exceptions[0].names).to.eql(names);
     });
   });
