@@ -46,7 +46,7 @@ const definitionSchema = conversionSchema.extend({
   ),
 });
 
-/** By shape, not by class: a user's plugin may bring its own copy of this package. */
+/** Recognises a zod schema by its shape and not its class, because a user's plugin brings its own copy of zod. */
 export const isConversionPlugin = (plugin: Plugin): plugin is ConversionPlugin =>
   'conversion' in plugin && 'versionsWithCode' in plugin;
 

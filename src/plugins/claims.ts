@@ -13,7 +13,7 @@ const PENDING = 'webhookset.dev/pending';
 
 // The API server gives up on a write after 34 s, admission included.
 export const CLAIM_LAPSES = 35_000;
-// Until then the Lease says where to look for a holder that a cache may not show yet.
+// For this long, a claim's Lease names the namespace of a holder that a cache may not show yet.
 export const CLAIM_KEPT = 120_000;
 const MAX_PENDING = 32;
 
@@ -31,7 +31,7 @@ export interface Claimant extends Write {
 export interface Rival {
   name: string;
   namespace: string;
-  /** Otherwise its write is still under way, or has failed. */
+  /** Whether the rival's object is stored. If not, its write is still under way, or has failed. */
   stored: boolean;
 }
 
@@ -66,7 +66,9 @@ function pendingIn({ metadata }: Lease): Write[] {
 /** Gives each name to one namespace at a time. Ages are on this replica's monotonic clock, so no skew shortens one. */
 export class Claims {
   private readonly firstSeen = new WeakMap<Lease, number>();
-  /** The UIDs of the objects that went while a claim may still name them, oldest first, and when. */
+  /**
+   * When each object was deleted, by UID and oldest first. An entry is kept while a claim may still name the object.
+   */
   private readonly deleted = new Map<string | undefined, number>();
   private readonly turns = new Map<string, Promise<unknown>>();
   private readonly subscriptions: Cancel[];
@@ -94,7 +96,8 @@ export class Claims {
       if (!rival) taken.push(name);
       return rival;
     };
-    // One name goes first, or two requests for the same names could each get some, and both be denied.
+    // The first name is claimed alone. Otherwise two requests for the same names could each get some, and both be
+    // denied.
     const [first, ...rest] = names.toSorted();
     if (first === undefined) return undefined;
     const rival = (await take(first)) ?? (await Promise.all(rest.map(take))).find(Boolean);
@@ -127,7 +130,7 @@ export class Claims {
   ): Promise<Rival | undefined> {
     const lease = await this.read(name);
     const holder = lease?.spec?.holderIdentity;
-    // Before `holds`, so that a write that ends between the two is seen by one of them.
+    // Pending writes are read before `holds` is asked, so that one of the two sees a write that ends in between.
     const pending = lease ? this.stillPending(lease) : [];
     if (holder && holder !== namespace) {
       const stored = await this.options.holds(holder, name);

@@ -53,7 +53,7 @@ function tolerate(tolerations: Toleration[], taint: string, tolerationSeconds: n
     ({ key, effect }) => (!key || key === taint) && (!effect || effect === 'NoExecute'),
   );
   if (!first) tolerations.push({ key: taint, operator: 'Exists', effect: 'NoExecute', tolerationSeconds });
-  // The API server adds its own only where there is no other.
+  // The API server adds its toleration only to a Pod that has no other for this taint.
   else if (others.length === 0 && isBuiltIn(first, taint)) first.tolerationSeconds = tolerationSeconds;
 }
 

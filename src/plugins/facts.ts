@@ -9,7 +9,7 @@ export interface PluginFacts extends PluginSummary {
   wantsCluster?: boolean;
   /** A flag that has no default. */
   requiredFlag?: string;
-  /** If `defineConversion` made it. */
+  /** The plugin's rules, if `defineConversion` made it. */
   conversion?: Conversion;
   versionsWithCode?: string[];
 }

@@ -10,7 +10,7 @@ import { messageOf } from '../common/errors.js';
 import type { Plugin } from '../server/plugin.js';
 import { inTime } from './load.js';
 
-// By shape, not by class: a user's plugin brings its own copy of zod.
+// Recognises a zod schema by its shape and not its class, because a user's plugin brings its own copy of zod.
 const zodSchema = z.custom(
   (value) => typeof (value as Partial<z.ZodType> | undefined)?.safeParse === 'function',
   'must be a zod schema',

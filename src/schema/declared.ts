@@ -1,4 +1,4 @@
-// What a schema says in so many words. For what the API server keeps besides, see structural.ts.
+// What a schema declares. For the other fields that the API server keeps, see structural.ts.
 import { getOwn } from '../common/json.js';
 import { EVERY } from '../common/pointer.js';
 import { nearest } from '../common/words.js';
@@ -61,7 +61,7 @@ export const isOpen = (schema: Schema): boolean =>
 
 const SEARCH_DEPTH = 4;
 
-/** A field with a similar name, or else the way to one of this very name further down. */
+/** The path of a field with a similar name, or else of a deeper field with the same name. */
 export function suggestField(schema: Schema, name: string): string[] | undefined {
   const similar = nearest(name, Object.keys(propertiesOf(schema)));
   if (similar !== undefined) return [similar];

@@ -59,7 +59,7 @@ export const compact = (raw: RawSchema): Schema => copy(raw, compact);
 /** A document's definitions, compact, with each reference cut down to a definition's name. */
 export const definitionsOf = (document: OpenApiDocument): Definitions =>
   mapValues(document.components?.schemas ?? {}, (raw, name) => {
-    // Published as "string or number", with nothing but its name to tell it by.
+    // OpenAPI publishes a Quantity as "string or number", so only its definition's name identifies it.
     if (name.endsWith('.api.resource.Quantity')) return { format: 'quantity', ...INT_OR_STRING };
     const kinds = raw['x-kubernetes-group-version-kind'];
     // Options and WatchEvent are listed under every group, and are no resource's kind.

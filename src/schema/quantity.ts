@@ -72,7 +72,7 @@ export function numberToQuantity(value: Json): Json | undefined {
   return binary && binary.length <= (decimal?.length ?? Infinity) ? binary : decimal;
 }
 
-/** Undefined where no suffix divides it. */
+/** Undefined unless the value is a whole multiple of a binary suffix, such as Ki. */
 function binaryForm(value: number | bigint): string | undefined {
   // Without its last ten bits, an int64 fits a double.
   if (typeof value === 'bigint' && (value % 1024n !== 0n || BigInt.asIntN(64, value) !== value))

@@ -22,7 +22,7 @@ export async function loadModule(source: ModuleSource): Promise<Plugin[]> {
     });
     return importLinked(name, url);
   }
-  // Whatever is not a readable file is for `import` to find, or to explain.
+  // If this is no readable file, `import` below finds the module, or throws an error that says why not.
   const text = await readFile(URL.parse(source.url) ?? '', 'utf8').catch(() => '');
   if (!text.split('\n').some((line) => line.trim() === BANNER)) return importModule(source);
   const url = await link(name, text).catch((error) => {

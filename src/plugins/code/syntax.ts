@@ -10,7 +10,7 @@ export const SUPPLIED = ['webhookset', 'zod'];
 export class CodeError extends Error {
   constructor(
     message: string,
-    /** Into the text. */
+    /** An offset into the module's text. */
     readonly offset = 0,
   ) {
     super(message);

@@ -151,7 +151,7 @@ const service = ({ sent, stored }: Update): ConstraintTable => ({
   ...all(IMMUTABLE_ONCE_SET, '/spec', 'clusterIP healthCheckNodePort'),
   '/spec/clusterIPs/0': IMMUTABLE_ONCE_SET,
   '/spec/ipFamilies/0': IMMUTABLE_ONCE_SET,
-  // The second family comes and goes only with a change of policy.
+  // A Service gains or loses its second IP family only when ipFamilyPolicy changes.
   ...(sent.spec?.ipFamilyPolicy === stored.spec?.ipFamilyPolicy &&
     all(IMMUTABLE_ONCE_SET, '/spec', 'clusterIPs ipFamilies')),
   ...(stored.spec?.type === 'LoadBalancer' && {

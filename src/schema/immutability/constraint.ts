@@ -9,7 +9,7 @@ import { parsePointer } from '../../common/pointer.js';
 export type Lock = 'Immutable' | 'Presence' | 'Untouched' | 'Mutable';
 
 export interface FieldConstraint {
-  /** Without one, the field is `Immutable` if its parent is. */
+  /** With no lock of its own, the field is `Immutable` if its parent is. */
   lock?: Lock;
   /** Nothing here or below is locked while the stored object lacks this field. */
   onceSet?: boolean;

@@ -10,11 +10,11 @@ export { transitionConstraints };
 
 const METADATA = constraintOf(OBJECT_META);
 
-// Any change could be the one that makes the object invalid, and so keeps its finalizers on it.
+// A terminating object is left alone: a change could make it invalid, and then nobody could remove its finalizers.
 const TERMINATING = constraintOf({ '': IMMUTABLE, '/metadata/finalizers': UNTOUCHED });
 const FINALIZING_NAMESPACE = constraintOf({ '/spec/finalizers': UNTOUCHED });
 
-// The owner looks for the copy of its template, and makes another for as long as it finds none.
+// The owner looks for a ReplicaSet or revision that equals its template, and keeps creating more while it finds none.
 const TEMPLATE_COPIES = new Map([
   ['ReplicaSet', constraintOf({ '/spec/template': UNTOUCHED, '/spec/selector': UNTOUCHED })],
   ['ControllerRevision', constraintOf({ '/data': UNTOUCHED })],
@@ -49,7 +49,7 @@ export function updateConstraints(kind: GroupVersionKind, update: Update): Const
   ].filter((constraint) => constraint !== undefined);
 }
 
-/** The states in which most may change. */
+/** The states of an object in which the fewest fields are immutable. */
 const LEAST_CONSTRAINED: Deciding = {
   spec: { suspend: true, schedulingGates: [{}], volumeAttributesClassName: 'any' },
   status: { phase: 'Bound' },
