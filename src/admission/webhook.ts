@@ -5,6 +5,7 @@ import { exclusionsOf, type Installation, skipsNamespace, tiersOf } from '../api
 import { partsOf } from '../api/shadow-parts.js';
 import { isShadow } from '../api/shadow.js';
 import type { Webhook } from '../api/webhook.js';
+import { WORKLOAD_KINDS } from '../api/workloads.js';
 import { type Attributes, variablesOf } from './attributes.js';
 import type { Conditions } from './conditions.js';
 import {
@@ -19,6 +20,7 @@ import {
   type Term,
 } from './match.js';
 import { anyOf, not, type Ternary } from './ternary.js';
+import { workloadWebhookOf } from './workloads/policy.js';
 
 // Whether a request reaches a webhook of a set, going by its spec. Each exemption and exception is judged by the
 // very expression that the operator registers for it.
@@ -38,6 +40,20 @@ export function isShadowed(webhook: Webhook, request: Attributes): Ternary {
 
 /** `webhook` has no expired exceptions. */
 export function matchWebhook(
+  webhook: Webhook,
+  installation: Installation,
+  request: Attributes,
+  conditions: Conditions,
+): WebhookMatch {
+  const own = matchByOwnRules(webhook, installation, request, conditions);
+  const { group, plural } = request.endpoint;
+  const isWorkload = WORKLOAD_KINDS.some((one) => one.group === group && one.plural === plural);
+  if (!webhook.policy?.workloads || !isWorkload || own.answer === 'yes') return own;
+  const byTemplate = matchByOwnRules(workloadWebhookOf(webhook), installation, request, conditions);
+  return byTemplate.answer === 'no' && own.causes[0]?.by !== 'rules' ? own : byTemplate;
+}
+
+function matchByOwnRules(
   webhook: Webhook,
   installation: Installation,
   request: Attributes,

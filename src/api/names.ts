@@ -41,6 +41,10 @@ export function configurationName(set: string, webhook: Webhook): string {
   return `whs${order}-${set}--${webhook.name}--${digest(['webhook', set, webhook.name])}`;
 }
 
+/** The name of the policy that judges workloads beside the one of this name. */
+export const workloadPolicyName = (name: string): string =>
+  `${name.slice(0, 243).replace(/[-.]+$/, '')}-workloads`;
+
 export const qualifiedName = (set: string, webhook: Webhook): string =>
   webhook.qualifiedName ?? `${webhook.name}.${set}.${GROUP}`;
 

@@ -29,6 +29,7 @@ import { type Coverage, coverageOf } from './rules.js';
 import { selectedLabelWarnings } from './selected-labels.js';
 import { requirementsOf } from '../admission/selectors.js';
 import { matchEndpoints, schemaFor, type Subject } from './subjects.js';
+import { workloadFindings } from './workloads.js';
 
 // Loaded on first use: an operator with no CEL to check never pays for the parser.
 const languageOf = memoize(async (signatures: string[]) => ({
@@ -59,6 +60,7 @@ export async function checkWebhook(
     ...exceptionWarnings(webhook, coverage),
     ...selectedLabelWarnings(webhook),
     ...idleStepWarnings(webhook, coverage),
+    ...(await workloadFindings(webhook)),
     ...coverage.warnings,
     ...ignored,
   );

@@ -1,3 +1,4 @@
+import { covers } from '../admission/rules.js';
 import type { Policy } from '../api/policy.js';
 import { GUARD_CONDITION, type MatchRule, type Selector } from '../api/matching.js';
 import { LABEL_VALUE, QUALIFIED_NAME } from '../api/syntax.js';
@@ -127,6 +128,33 @@ function policyRefusals(policy: Policy): Refusal[] {
   ];
 }
 
+const PODS = { group: '', version: 'v1', plural: 'pods', namespaced: true };
+// Kubernetes allows 64. The policy for workloads has three of its own, and the lockout guard's.
+const MOST_CONDITIONS = 60;
+
+function workloadRefusals({ rules = [], matchConditions = [], policy = {} }: Webhook): Refusal[] {
+  if (!policy.workloads) return [];
+  const path = ['policy', 'workloads'];
+  const takesPods = (rule: MatchRule): boolean => !rule.resourceNames?.length && covers(rule, 'CREATE', PODS);
+  return [
+    ...refuse(
+      policy.mutations,
+      path,
+      'needs a Validating policy; to change templates, use mutations with /$pod',
+    ),
+    ...refuse(
+      !rules.some(takesPods) || policy.excludeRules?.some(takesPods),
+      path,
+      'needs a rule on the creation of Pods, whatever their names',
+    ),
+    ...refuse(
+      matchConditions.length > MOST_CONDITIONS,
+      path,
+      `allows at most ${MOST_CONDITIONS} matchConditions`,
+    ),
+  ];
+}
+
 export function refusalsOf(webhook: Webhook): Refusal[] {
   const { rules = [], matchConditions = [], policy, lockoutGuard } = webhook;
   const reviewVersions =
@@ -159,5 +187,6 @@ export function refusalsOf(webhook: Webhook): Refusal[] {
       ),
     ),
     ...(policy ? under(['policy'], policyRefusals(policy)) : []),
+    ...workloadRefusals(webhook),
   ];
 }

@@ -55,7 +55,12 @@ const policy = admissionForm('policy', 1200, (set, webhook) => modeOf(webhook).p
 
 const FORMS = {
   configuration: admissionForm('configuration', 0, configurationName),
-  validatingPolicy: policy,
+  validatingPolicy: {
+    ...policy,
+    registeredMessage: (webhook) =>
+      policy.registeredMessage(webhook) +
+      (webhook.policy?.workloads ? ' A second policy judges the templates of workloads.' : ''),
+  },
   mutatingPolicy: policy,
   conversion: {
     noun: 'conversion',

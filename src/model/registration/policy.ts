@@ -1,8 +1,9 @@
 import { guardFor, type Installation } from '../../api/guard.js';
-import { configurationName } from '../../api/names.js';
+import { configurationName, workloadPolicyName } from '../../api/names.js';
 import type { Policy } from '../../api/policy.js';
 import type { Webhook } from '../../api/webhook.js';
 import { modeOf } from '../modes/index.js';
+import type { ParamLookup } from '../modes/mode.js';
 import type { SetTarget } from '../settings.js';
 import type { PolicyApi } from './policy-apis.js';
 import {
@@ -16,18 +17,35 @@ import {
 
 export type Pair = [policy: Manifest, binding: Manifest];
 
+/** Returns a webhook for each policy that `webhook` registers. */
+export async function policyWebhooksOf(
+  set: string,
+  webhook: Webhook,
+  lookup: ParamLookup,
+): Promise<Webhook[]> {
+  const own = modeOf(webhook).policies(set, webhook, lookup);
+  if (!webhook.policy?.workloads) return own;
+  // This is loaded on first use, as it needs the CEL parser.
+  const { workloadWebhookOf } = await import('../../admission/workloads/policy.js');
+  return own.flatMap((one) => [
+    one,
+    { ...workloadWebhookOf(one), configurationName: workloadPolicyName(configurationName(set, one)) },
+  ]);
+}
+
 /**
  * The dry run leaves out the paramRef, which the API server would validate against a policy that does not exist yet.
  */
-export const dryRunPolicies = (
+export async function dryRunPolicies(
   api: PolicyApi,
   target: SetTarget,
   webhook: Webhook,
   installation: Installation,
-): Manifest[] =>
-  modeOf(webhook)
-    .policies(target.set, { ...webhook, policy: { ...webhook.policy, paramRef: undefined } }, 'unsure')
-    .flatMap((one) => policyAndBinding(api, target, one, installation));
+): Promise<Manifest[]> {
+  const unbound = { ...webhook, policy: { ...webhook.policy, paramRef: undefined } };
+  const webhooks = await policyWebhooksOf(target.set, unbound, 'unsure');
+  return webhooks.flatMap((one) => policyAndBinding(api, target, one, installation));
+}
 
 export function policyAndBinding(
   api: PolicyApi,

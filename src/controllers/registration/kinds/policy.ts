@@ -2,8 +2,12 @@ import { configurationName } from '../../../api/names.js';
 import { type Finding, finding } from '../../../api/reasons.js';
 import type { Webhook, WebhookType } from '../../../api/webhook.js';
 import type { Resource } from '../../../kube/resources.js';
-import { modeOf } from '../../../model/modes/index.js';
-import { dryRunPolicies, type Pair, policyAndBinding } from '../../../model/registration/policy.js';
+import {
+  dryRunPolicies,
+  type Pair,
+  policyAndBinding,
+  policyWebhooksOf,
+} from '../../../model/registration/policy.js';
 import type { Run } from '../../../runtime/reconciler.js';
 import { paramsReadiness } from '../../backend/params.js';
 import type { Context, SetTarget } from '../../context.js';
@@ -35,13 +39,11 @@ export async function desirePolicy(scope: Scope, api: PolicyApi, webhook: Webhoo
   const paramKind = webhook.policy?.paramKind;
   if (paramKind) await pinParamInformer(run, context, api, paramKind);
   const lookup = await readParamLookup(run, context, webhook);
-  const pairs = modeOf(webhook)
-    .policies(target.set, webhook, lookup)
-    .map((one) => {
-      const pairNamed = (name: string): Pair =>
-        policyAndBinding(api, target, { ...one, configurationName: name }, context.settings);
-      return desirePair(scope, configurationName(target.set, one), pairNamed);
-    });
+  const pairs = (await policyWebhooksOf(target.set, webhook, lookup)).map((one) => {
+    const pairNamed = (name: string): Pair =>
+      policyAndBinding(api, target, { ...one, configurationName: name }, context.settings);
+    return desirePair(scope, configurationName(target.set, one), pairNamed);
+  });
   return (await Promise.all(pairs)).flat();
 }
 
@@ -73,7 +75,7 @@ export const validatingPolicy: Kind = {
   validate: async (run, context, target, webhook) =>
     (await findUnserved(run, target, VALIDATING_API)) ?? unknownParamKind(run, context, webhook),
   dryRunManifests: ({ settings }, target, { webhook }) =>
-    Promise.resolve(dryRunPolicies(VALIDATING_API, target, webhook, settings)),
+    dryRunPolicies(VALIDATING_API, target, webhook, settings),
   observe: (run, _, target) =>
     observeOwned(run, target, validatingPolicy, resourcesOf(VALIDATING_API, 'Validating')),
   precheck: async ({ run, target }) => ({ obstacle: await findUnserved(run, target, VALIDATING_API) }),
