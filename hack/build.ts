@@ -56,6 +56,7 @@ const command = await build({
   entryPoints: {
     webhookset: 'src/cli/main.ts',
     'chunks/control': 'src/cli/threads/control.ts',
+    'chunks/lists': 'src/cli/threads/lists.ts',
     'chunks/plugin': 'src/cli/threads/plugin.ts',
   },
   outdir: 'dist',

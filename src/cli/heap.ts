@@ -12,3 +12,9 @@ export const pluginHeap = (budget: Budget): ResourceLimits => ({
   maxOldGenerationSizeMb: (3 * budget.oneModule) / MIB + 1024,
   maxYoungGenerationSizeMb: 24,
 });
+
+/** It holds a few objects at a time, but their kept data may expand. */
+export const listHeap = (budget: Budget): ResourceLimits => ({
+  maxOldGenerationSizeMb: budget.controlHeap / MIB,
+  maxYoungGenerationSizeMb: 24,
+});

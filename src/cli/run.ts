@@ -27,7 +27,7 @@ import {
 } from './options.js';
 import { addPluginFlags, type PluginArguments } from './plugin-flags.js';
 import { lazyAccess } from '../kube/kubeconfig/access.js';
-import { pluginThreads, startControlThread } from './threads/start.js';
+import { pluginThreads, startControlThread, startListThread } from './threads/start.js';
 
 interface RunOptions {
   kubeconfig?: string;
@@ -188,6 +188,7 @@ async function run(options: RunOptions, { modules, flags }: PluginArguments, io:
       modules,
       allowPluginCode: options.allowPluginCode,
       startModule: pluginThreads({ flags, credentials, logLevel }, logger),
+      startListThread: () => startListThread(logger),
       control: thread.control,
       clock,
       logger,

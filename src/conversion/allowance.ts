@@ -33,3 +33,19 @@ export class Allowance {
     return true;
   }
 }
+
+const LISTS = 64;
+
+/** The batches of a long list share an allowance. Nothing says when a list ends, so the latest few are remembered. */
+export class Allowances {
+  private readonly lists = new Map<string, Allowance>();
+
+  of(list: string | undefined): Allowance {
+    if (list === undefined) return new Allowance();
+    const allowance = this.lists.get(list) ?? new Allowance();
+    this.lists.delete(list);
+    this.lists.set(list, allowance);
+    if (this.lists.size > LISTS) this.lists.delete(this.lists.keys().next().value as string);
+    return allowance;
+  }
+}

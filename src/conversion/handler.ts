@@ -1,9 +1,11 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Conversion } from '../api/conversion.js';
+import { memoize } from '../common/memo.js';
 import type { Version } from '../schema/custom.js';
 import type { GroupVersionKind, SchemaSource } from '../schema/schema.js';
-import type { ConversionCall, Handler } from '../server/plugin.js';
-import { Allowance } from './allowance.js';
+import type { BatchCall } from '../server/conversion.js';
+import type { Handler } from '../server/plugin.js';
+import { Allowances } from './allowance.js';
 import { type ConversionCode, type Converter, converterFor, routeOf } from './converter.js';
 
 interface Compiled {
@@ -52,14 +54,14 @@ export function conversionHandler(
     return converter;
   }
 
+  const allowances = new Allowances();
   // The objects of one review share their call.
-  const allowances = new WeakMap<ConversionCall, Allowance>();
+  const allowanceOf = memoize(({ list }: BatchCall) => allowances.of(list));
 
   return {
     convert(object, call) {
       const { kind, toVersion } = call;
-      let allowance = allowances.get(call);
-      if (!allowance) allowances.set(call, (allowance = new Allowance()));
+      const allowance = allowanceOf(call);
       const last = find(kind, toVersion);
       const pause = allowance.wantsPause();
       if (last?.fresh && !pause) return last.converter(object, allowance);

@@ -22,6 +22,7 @@ import type { Modules, ModuleThreads } from './modules/modules.js';
 import type { Routes } from './routes.js';
 import { acknowledgeAudits } from './shadow/acknowledge.js';
 import type { Shadows } from './shadow/shadows.js';
+import type { Lists } from './threads/lists.js';
 
 export interface HandlersOptions {
   server: Pick<WebhookServer, 'callsEnded'>;
@@ -31,6 +32,7 @@ export interface HandlersOptions {
   modules: Modules;
   /** Absent without `--allow-plugin-code`. */
   codeModules?: CodeModules;
+  lists?: Lists;
   calls: CallMetrics;
   shadows: Shadows;
 }
@@ -72,8 +74,9 @@ export class Handlers {
   }
 
   async serve(version: HostedVersion): Promise<Refusal | undefined> {
-    const { routes, environment } = this.options;
+    const { routes, environment, lists } = this.options;
     const { set, path, revision, webhook } = version;
+    const { conversion } = webhook;
     const logger = environment.logger.child({ set, webhook: webhook.name });
     try {
       const { release, ...backend } = await this.load(version, logger);
@@ -83,6 +86,7 @@ export class Handlers {
         revision,
         logger,
         schemas: environment.schemas,
+        offload: lists && conversion && (() => lists.offload(conversion)),
       };
       const mounts = mountsOf(set, webhook).map(({ role, path }) => this[role]({ ...version, path }, route));
       for (const mount of mounts) routes.set(mount.path, mount.route);

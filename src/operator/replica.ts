@@ -20,6 +20,7 @@ import type { StartModule } from './modules/protocol.js';
 import type { RunnerOptions } from './modules/runner.js';
 import { Routes } from './routes.js';
 import { Shadows } from './shadow/shadows.js';
+import { Lists, type ListThread } from './threads/lists.js';
 import { CAUSES } from './threads/thread.js';
 
 export interface Ports {
@@ -56,6 +57,8 @@ export interface ReplicaOptions extends Pick<PluginEnvironment, 'plugins' | 'fla
   /** The modules of `--plugin`, which run on threads of their own. `plugins` run on this one. */
   modules: Inspected[];
   startModule: StartModule;
+  /** Without it, long lists are converted on this thread, between other calls. */
+  startListThread?: () => ListThread;
   allowPluginCode?: boolean;
   /** The control side, on this thread or another. */
   control: (serving: ServingSide) => ControlSide;
@@ -113,12 +116,14 @@ export async function startReplica(options: ReplicaOptions): Promise<Replica> {
     registry,
     report: (tallies) => control.shadowsCounted(tallies),
   });
+  const lists = options.startListThread && new Lists(options.startListThread, cluster.schemas, clock);
   const handlers = new Handlers({
     server,
     routes,
     environment,
     modules,
     codeModules,
+    lists,
     calls: new CallMetrics(registry),
     shadows,
   });
@@ -129,6 +134,7 @@ export async function startReplica(options: ReplicaOptions): Promise<Replica> {
     shadows.stop();
     await control.stop();
     await handlers.stop();
+    lists?.stop();
     modules.stop();
     codeModules?.stop();
     close();

@@ -11,6 +11,12 @@ interface Typed extends JsonObject {
   kind: string;
 }
 
+/** A call about some of a long list's objects. */
+export interface BatchCall extends ConversionCall {
+  /** The same for each batch of the list. */
+  list?: string;
+}
+
 const isTyped = (value: Json): value is Typed =>
   isObject(value) && typeof value.apiVersion === 'string' && typeof value.kind === 'string';
 
@@ -22,7 +28,9 @@ export async function convert(
 ): Promise<Answer> {
   if (!isObject(review) || review.kind !== 'ConversionReview' || !VERSIONS.includes(review.apiVersion))
     throw new BadRequest(`expected a ConversionReview of ${VERSIONS.join(' or ')}`);
-  const { uid, desiredAPIVersion, objects } = isObject(review.request) ? review.request : ({} as JsonObject);
+  const { uid, desiredAPIVersion, objects, list } = isObject(review.request)
+    ? review.request
+    : ({} as JsonObject);
   if (typeof uid !== 'string' || typeof desiredAPIVersion !== 'string')
     throw new BadRequest('the ConversionReview needs request.uid and request.desiredAPIVersion');
   if (!Array.isArray(objects) || !objects.every(isTyped))
@@ -40,7 +48,11 @@ export async function convert(
     const { apiVersion, kind, metadata = {} } = object;
     if (last?.apiVersion !== apiVersion || last.kind !== kind) {
       const call = callOn({ ...split(apiVersion), kind }, schemas, deadline);
-      last = { apiVersion, kind, call: Object.assign(call, { toVersion }) };
+      last = {
+        apiVersion,
+        kind,
+        call: Object.assign(call, { toVersion }, typeof list === 'string' && { list }),
+      };
     }
     try {
       const result = apiVersion === desiredAPIVersion ? object : handler.convert?.(object, last.call);

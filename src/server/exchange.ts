@@ -1,26 +1,55 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import { MIB } from '../common/budget.js';
 import type { Clock } from '../common/clock.js';
 import { messageOf } from '../common/errors.js';
 import type { Logger } from '../common/logger.js';
+import { Chunks } from './chunks.js';
 import { Deadline, type Deadlines, type Expiring } from './deadlines.js';
 import { deadlineOf, type Limits } from './limits.js';
+import { ListAnswer, ListReview } from './list.js';
+import type { Awaitable } from './plugin.js';
 import { failed, replyTo } from './reply.js';
-import type { Outcome, RemoteRoute, Reply, Route } from './route.js';
+import type { Room, Seat } from './room.js';
+import { BadRequest, type Outcome, type RemoteRoute, type Reply, type Route } from './route.js';
 
 export interface Host {
   clock: Clock;
   logger: Logger;
   limits: Limits;
   deadlines: Deadlines;
-  send(response: ServerResponse, status: number, body: string, contentType?: string): void;
+  room: Room;
+  /** Resolves for one caller in each turn of the event loop, so that small calls are answered between large ones. */
+  turn(url?: string): Promise<void>;
+  send(response: ServerResponse, status: number, body: string | Buffer[], contentType?: string): void;
 }
+
+/** A body up to this size never waits. */
+const SMALL = 64 * 1024;
+/** What a call costs beside its body. */
+const CALL_BYTES = 8 * 1024;
+/** An AdmissionReview is held as bytes, as text and parsed. */
+const ADMISSION_COPIES = 3;
+/** A shorter list is not worth another thread. */
+const LONG_LIST = MIB;
+/** A list may grow in conversion, also one of the largest size. */
+const ANSWER_GROWTH = 4 / 3;
+
+const NO_ROOM = 'the server has no memory left for calls to this webhook';
 
 /** One call to a webhook, from its headers to its one answer. */
 export class Exchange implements Expiring {
   readonly expiresAt: number;
   readonly deadline = new Deadline();
   private readonly started: number;
-  private chunks: Buffer[] = [];
+  private readonly limit: number;
+  /** NaN without a Content-Length. */
+  private readonly declared: number;
+  private received = 0;
+  /** Until the call is over. */
+  private body?: Chunks | ListReview = new Chunks();
+  private seat?: Seat;
+  private reserved?: Promise<void>;
+  private waited = false;
   private over = false;
 
   constructor(
@@ -31,34 +60,65 @@ export class Exchange implements Expiring {
   ) {
     this.started = host.clock.monotonic();
     this.expiresAt = this.started + deadlineOf(request.url ?? '', host.limits);
+    this.limit = route.type === 'Conversion' ? host.limits.conversionBytes : host.limits.admissionBytes;
+    this.declared = Number(request.headers['content-length']);
   }
 
   receive(): void {
-    const { request, route, host } = this;
-    const limit = route.type === 'Conversion' ? host.limits.conversionBytes : host.limits.admissionBytes;
-    // The rest is read and dropped: closing on a client that still writes would cost it the answer.
-    const tooLarge = (): void => this.refuse(413, `the body is larger than ${limit} bytes`);
-    if (Number(request.headers['content-length']) > limit) return tooLarge();
+    const { request, route, host, declared } = this;
+    if (declared > this.limit) return this.refuseTooLarge();
+    this.seat = host.room.enter(route, CALL_BYTES + (declared < SMALL ? declared : SMALL));
+    if (!this.seat) return this.refuseBusy('too many are in flight');
 
     host.deadlines.add(this);
-    let size = 0;
-    request.on('data', (chunk: Buffer) => {
-      if ((size += chunk.length) > limit) tooLarge();
-      else if (!this.over) this.chunks.push(chunk);
+    request.on('data', (chunk: Buffer) => this.accept(chunk));
+    request.on('end', () => {
+      if (this.received <= SMALL) this.handle();
+      else this.handleLarge().catch((error) => this.reply(failed(error)));
     });
-    request.on('end', () => this.handle());
     request.on('error', () => this.refuse(400, 'the connection closed before the body was complete'));
   }
 
+  private accept(chunk: Buffer): void {
+    if (!this.body) return;
+    if ((this.received += chunk.length) > this.limit) return this.refuseTooLarge();
+    if (this.received <= SMALL) return this.body.push(chunk);
+
+    const converts = this.route.type === 'Conversion';
+    try {
+      if (converts && this.body instanceof Chunks) {
+        chunk = Buffer.concat([this.body.take(), chunk]);
+        this.body = new ListReview(this.host.limits.depth);
+      }
+      this.body.push(chunk);
+    } catch (error) {
+      return this.reply(failed(error));
+    }
+    const expected = this.declared || this.received;
+    this.reserved = this.reserve(converts ? expected : expected * ADMISSION_COPIES);
+    if (!this.reserved) return;
+    // The rest stays with the caller meanwhile.
+    this.waited = true;
+    this.request.pause();
+    void this.reserved.then(() => this.request.resume());
+  }
+
+  private reserve(bytes: number): Promise<void> | undefined {
+    return this.seat && this.host.room.reserve(this.seat, bytes);
+  }
+
+  private async handleLarge(): Promise<void> {
+    await this.reserved;
+    if (this.body instanceof ListReview) return this.convertList(this.body);
+    await this.host.turn(this.request.url);
+    this.handle();
+  }
+
   private handle(): void {
-    if (this.over) return;
-    const { route, host } = this;
-    const body = this.takeBody();
-    const amend = route.amend?.(body);
-    const reply =
-      'remote' in route
-        ? route.remote.answer(body, this.deadline)
-        : replyTo(body, route, host.limits.depth, this.deadline);
+    if (!(this.body instanceof Chunks)) return;
+    const body = this.body.take();
+    const amend = this.route.amend?.(body);
+    const reply = this.answer(body, this.host.limits.depth);
     if (reply instanceof Promise)
       reply.then(
         (late) => this.reply(amend?.(late) ?? late),
@@ -67,22 +127,49 @@ export class Exchange implements Expiring {
     else this.reply(amend?.(reply) ?? reply);
   }
 
-  private takeBody(): Buffer {
-    const { chunks } = this;
-    this.chunks = [];
-    return chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks);
+  private answer(body: Buffer, depth: number): Awaitable<Reply> {
+    const { route, deadline } = this;
+    return 'remote' in route ? route.remote.answer(body, deadline) : replyTo(body, route, depth, deadline);
+  }
+
+  private async convertList(list: ListReview): Promise<void> {
+    const longest = Math.floor(this.limit * ANSWER_GROWTH);
+    const elsewhere = list.length >= LONG_LIST ? this.route.offload?.() : undefined;
+    const answer = new ListAnswer();
+    try {
+      for (const review of list.reviews()) {
+        if (!elsewhere) await this.host.turn(this.request.url);
+        if (this.over) return;
+        if (this.request.socket.destroyed) throw new BadRequest('the connection closed before the answer');
+        // Its depth was counted as it arrived.
+        const reply = await (elsewhere?.answer(review) ?? this.answer(review, Infinity));
+        if (reply.outcome !== 'converted') return this.reply(reply);
+        answer.push(reply);
+        if (answer.length > longest)
+          throw new Error(`the converted list is larger than ${longest} bytes; list fewer objects at a time`);
+        await this.reserve(list.length + answer.length);
+      }
+      this.finish('converted', 200, answer.take(), 'application/json');
+    } finally {
+      elsewhere?.close();
+    }
   }
 
   private reply({ outcome, status, body, failure, stack }: Reply): void {
     // The timeout has been logged. This is mostly the handler's signal, thrown back.
     if (this.deadline.passed) return;
     if (status === 400) return this.refuse(status, body);
+    // To wait with an answer that is already made would save nothing.
+    if (body.length > 4 * SMALL && this.reserve(body.length))
+      return this.refuseBusy(`its answer of ${body.length} bytes does not fit`);
     if (failure !== undefined) this.logger.error('Call failed', { error: failure, stack });
     this.finish(outcome, status, body, status === 200 ? 'application/json' : undefined);
   }
 
   expire(): void {
     const ms = Math.round(this.expiresAt - this.started);
+    if (this.seat && (this.host.room.isWaiting(this.seat) || (this.waited && !this.request.complete)))
+      return this.refuseBusy(`this one waited behind other large ones, and its ${ms} ms are up`);
     if (!this.request.complete) {
       this.response.setHeader('Connection', 'close');
       return this.refuse(408, `the body did not arrive within ${ms} ms`);
@@ -94,19 +181,54 @@ export class Exchange implements Expiring {
     if ('remote' in this.route) this.route.remote.overdue();
   }
 
+  /** The rest is read and dropped: closing on a client that still writes would cost it the answer. */
+  private refuseTooLarge(): void {
+    this.refuse(413, `the body is larger than ${this.limit} bytes`);
+  }
+
+  /** Not 503, whose text the API server would not show. */
+  private refuseBusy(cause: string): void {
+    this.refuse(500, `${NO_ROOM}: ${cause}`);
+  }
+
   private refuse(status: number, reason: string): void {
     if (this.over) return;
     this.logger.debug('Request refused', { status, reason });
     this.finish('error', status, reason);
   }
 
-  private finish(outcome: Outcome, status: number, body: string, contentType?: string): void {
+  private finish(outcome: Outcome, status: number, body: string | Buffer[], contentType?: string): void {
     if (this.over) return;
+    const { host, seat } = this;
     this.over = true;
-    this.chunks = [];
-    this.host.deadlines.delete(this);
-    this.host.send(this.response, status, body, contentType);
-    this.route.observe?.(outcome, (this.host.clock.monotonic() - this.started) / 1000);
+    this.body = this.seat = undefined;
+    host.deadlines.delete(this);
+    host.send(this.response, status, body, contentType);
+    if (seat && (typeof body !== 'string' || body.length > SMALL)) this.leaveOnceRead(seat);
+    else if (seat) host.room.leave(seat);
+    this.route.observe?.(outcome, (host.clock.monotonic() - this.started) / 1000);
+  }
+
+  /** A large answer stays in memory until its caller has read it, or is cut off. */
+  private leaveOnceRead(seat: Seat): void {
+    const { room, deadlines, clock, limits } = this.host;
+    const { socket } = this.request;
+    if (socket.destroyed) return room.leave(seat);
+    const cutOff: Expiring = {
+      route: seat,
+      deadline: new Deadline(),
+      expiresAt: Math.max(this.expiresAt, clock.monotonic() + limits.callMs),
+      expire: () => socket.destroy(),
+    };
+    const leave = (): void => {
+      socket.off('close', leave);
+      this.response.off('finish', leave);
+      deadlines.delete(cutOff);
+      room.leave(seat);
+    };
+    deadlines.add(cutOff);
+    socket.on('close', leave);
+    this.response.on('finish', leave);
   }
 
   private get logger(): Logger {

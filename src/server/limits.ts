@@ -1,8 +1,14 @@
+import { type Budget, MIB } from '../common/budget.js';
+
 export interface Limits {
   /** The largest AdmissionReview. */
   admissionBytes: number;
   /** The largest ConversionReview, which can hold a whole list. */
   conversionBytes: number;
+  /** The memory that calls in flight share. One more large call may run beside them. */
+  inFlightBytes: number;
+  /** Past this many connections, a new one replaces an idle one. */
+  connections: number;
   /** JSON nested this deep is refused. */
   depth: number;
   /** The time for a call that names no `?timeout=`, from its headers to its answer. */
@@ -13,19 +19,32 @@ export interface Limits {
   finishMs: number;
 }
 
-const MIB = 2 ** 20;
-
-export const DEFAULT_LIMITS: Readonly<Limits> = {
+/** Those that do not depend on the container. */
+export const DEFAULT_LIMITS = {
   // Two objects of 3 MiB in which Go has escaped every character to six.
   admissionBytes: 40 * MIB,
-  conversionBytes: 256 * MIB,
   // Where the API server's own parser stops.
   depth: 10_000,
   callMs: 10_000,
   // The API server keeps a connection for 90 s, and never retries a POST that meets a closing one.
   idleMs: 120_000,
   finishMs: 15_000,
-};
+} as const;
+
+// Where a container has no limit, the machine's memory is not all ours.
+const MOST_FOR_BODIES = 1024 * MIB;
+const CONNECTION_BYTES = 64 * 1024;
+
+export function limitsWithin(budget: Budget): Limits {
+  const bytes = Math.min(budget.bodies, MOST_FOR_BODIES);
+  return {
+    ...DEFAULT_LIMITS,
+    // Its answer may then take all of `bytes`.
+    conversionBytes: (bytes * 3) / 4,
+    inFlightBytes: bytes / 2,
+    connections: bytes / CONNECTION_BYTES,
+  };
+}
 
 const LONGEST_TIMEOUT_SECONDS = 30;
 

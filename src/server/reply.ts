@@ -12,7 +12,7 @@ import { isAboutSecret, withheldError } from './secrecy.js';
 export function replyTo(body: Buffer, route: Route, depth: number, deadline?: Deadline): Awaitable<Reply> {
   let review: unknown;
   try {
-    review = parse(body, depth);
+    review = parseBody(body, depth);
   } catch (error) {
     return failed(error);
   }
@@ -48,7 +48,8 @@ const print = ({ outcome, review, failure }: Answer): Reply => ({
   failure,
 });
 
-function parse(body: Buffer, depth: number): unknown {
+/** Throws a BadRequest. */
+export function parseBody(body: Buffer, depth: number): unknown {
   if (nestsTo(depth, body)) throw new BadRequest(`the body is nested ${depth} levels deep or more`);
   try {
     return parseJson(body.toString());

@@ -22,6 +22,14 @@ export interface Route {
   observe?: (outcome: Outcome, seconds: number) => void;
   /** Given a request's bytes, what to do to its reply, if anything. */
   amend?: (body: Buffer) => ((reply: Reply) => Reply) | undefined;
+  /** Takes one long list to another thread. */
+  offload?: () => Offloaded;
+}
+
+/** Converts one list, a batch at a time. */
+export interface Offloaded {
+  answer(review: Uint8Array): Promise<Reply>;
+  close(): void;
 }
 
 /** A handler on another thread. */

@@ -3,14 +3,20 @@ import { once } from 'node:events';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { createServer, type Server } from 'node:https';
 import type { AddressInfo, Socket } from 'node:net';
+import { Readable } from 'node:stream';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { createSecureContext, type SecureContext, type TLSSocket } from 'node:tls';
+import { containerBudget } from '../common/budget.js';
 import { type Clock, sleep } from '../common/clock.js';
 import { messageOf } from '../common/errors.js';
+import { Limiter } from '../common/limiter.js';
 import type { Logger } from '../common/logger.js';
 import { memoizeWeakly } from '../common/memo.js';
+import { Connections } from './connections.js';
 import { Deadlines } from './deadlines.js';
 import { Exchange, type Host } from './exchange.js';
-import { DEFAULT_LIMITS, type Limits } from './limits.js';
+import { type Limits, limitsWithin } from './limits.js';
+import { Room } from './room.js';
 import { METHODS, type RemoteRoute, type Route } from './route.js';
 
 export type { Limits } from './limits.js';
@@ -54,21 +60,26 @@ export class WebhookServer {
   private readonly routes = new Map<string, Route | RemoteRoute>();
   private readonly certificates = new Map<string, PemPair>();
   private readonly contextOf = memoizeWeakly((pair: PemPair) => createSecureContext(pair));
-  private readonly sockets = new Set<Socket>();
+  private readonly connections: Connections;
   private readonly quiet = new AbortController();
   private inFlight = 0;
   private drained?: Promise<void>;
 
-  constructor({ logger, clock, limits, callers }: ServerOptions) {
+  constructor({ logger, clock, limits: given, callers }: ServerOptions) {
+    const limits = { ...limitsWithin(containerBudget()), ...given };
+    const turns = new Limiter(1);
     this.callers = callers;
+    this.connections = new Connections(limits.connections);
     this.host = {
       logger,
       clock,
-      limits: { ...DEFAULT_LIMITS, ...limits },
+      limits,
       deadlines: new Deadlines(clock),
+      room: new Room(limits.inFlightBytes),
+      turn: (url) => turns.run(nextTurn, url),
       send: this.send.bind(this),
     };
-    const { idleMs, callMs } = this.host.limits;
+    const { idleMs, callMs } = limits;
     this.server = createServer(
       {
         ...NO_RESUMPTION,
@@ -83,10 +94,7 @@ export class WebhookServer {
       },
       (request, response) => this.dispatch(request, response),
     );
-    this.server.on('connection', (socket: Socket) => {
-      this.sockets.add(socket);
-      socket.on('close', () => this.sockets.delete(socket));
-    });
+    this.server.on('connection', (socket: Socket) => this.connections.add(socket));
   }
 
   async listen(address: { host?: string; port: number }): Promise<AddressInfo> {
@@ -139,7 +147,7 @@ export class WebhookServer {
     if (ms > 0 && this.server.listening) await sleep(clock, ms);
     const closed = new Promise((resolve) => this.server.close(resolve));
     if (this.inFlight > 0) await sleep(clock, limits.finishMs, this.quiet.signal);
-    for (const socket of this.sockets) socket.destroy();
+    this.connections.closeAll();
     this.host.deadlines.clear();
     await closed;
   }
@@ -181,6 +189,8 @@ export class WebhookServer {
     if (!JSON_TYPE.test(request.headers['content-type'] ?? ''))
       return this.send(response, 415, 'the content type must be application/json');
     this.callCount++;
+    const connection = this.connections.use(request.socket);
+    if (connection) response.on('close', () => connection.calls--);
     new Exchange(this.host, route, request, response).receive();
   }
 
@@ -191,10 +201,19 @@ export class WebhookServer {
   private send(
     response: ServerResponse,
     status: number,
-    body: string,
+    body: string | Buffer[],
     type = 'text/plain; charset=utf-8',
   ): void {
     if (this.drained) response.setHeader('Connection', 'close');
-    response.writeHead(status, { 'Content-Type': type, 'Content-Length': Buffer.byteLength(body) }).end(body);
+    const whole = typeof body === 'string';
+    const length = whole ? Buffer.byteLength(body) : body.reduce((sum, part) => sum + part.length, 0);
+    response.writeHead(status, { 'Content-Type': type, 'Content-Length': length });
+    if (whole) response.end(body);
+    // Written at once, all of it would be encrypted in one turn, into a second copy.
+    else Readable.from(emptying(body)).pipe(response);
   }
+}
+
+function* emptying<T>(list: T[]): Generator<T> {
+  while (list.length > 0) yield list.shift() as T;
 }

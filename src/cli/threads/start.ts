@@ -6,9 +6,10 @@ import type { Settings } from '../../controllers/context.js';
 import { threadMemory, watchMemory } from '../../operator/modules/memory.js';
 import type { ModuleThread, StartModule } from '../../operator/modules/protocol.js';
 import type { ControlSide, ServingSide } from '../../operator/replica.js';
+import type { ListThread } from '../../operator/threads/lists.js';
 import { Crash, Thread } from '../../operator/threads/thread.js';
 import type { ModuleSource } from '../../plugins/module.js';
-import { controlHeap, pluginHeap } from '../heap.js';
+import { controlHeap, listHeap, pluginHeap } from '../heap.js';
 import type { Credentials } from '../../kube/kubeconfig/access.js';
 
 export interface ControlSettings extends Installation {
@@ -76,6 +77,18 @@ export function startControlThread(settings: ControlSettings, logger: Logger): C
   };
   return { connect: () => channel.call('connect'), control, crashed, stop: () => thread.stop() };
 }
+
+export const startListThread = (logger: Logger): ListThread =>
+  new Thread({
+    name: 'the thread for long lists',
+    entry: entryOf('lists'),
+    settings: undefined,
+    heap: listHeap(containerBudget()),
+    livenessTimeout: CONTROL_TIMEOUT,
+    onCrash: ({ message, trace }) => logger.error('A conversion crashed', { error: message, stack: trace }),
+    clock,
+    logger,
+  });
 
 export const pluginThreads =
   (settings: Omit<PluginSettings, 'source'>, logger: Logger): StartModule =>

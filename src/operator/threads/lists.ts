@@ -1,0 +1,81 @@
+import type { Conversion } from '../../api/conversion.js';
+import type { Cancel, Clock } from '../../common/clock.js';
+import { conversionHandler } from '../../conversion/handler.js';
+import { kindName } from '../../schema/catalog.js';
+import type { Schema, SchemaSource } from '../../schema/schema.js';
+import { replyTo } from '../../server/reply.js';
+import type { Offloaded, Reply, Route } from '../../server/route.js';
+import type { Thread } from './thread.js';
+
+/** Converts batches of long lists by their rules, on a thread of its own. */
+export class ListWorker {
+  private readonly routes = new Map<number, Route>();
+
+  constructor(private readonly main: SchemaSource) {}
+
+  open(list: number, conversion: Conversion): void {
+    // One list is converted by one state of its CRD.
+    const known = new Map<string, Promise<Schema | undefined>>();
+    const schemaOf: SchemaSource['schemaOf'] = (kind) => {
+      const schema = known.get(kindName(kind)) ?? this.main.schemaOf(kind);
+      known.set(kindName(kind), schema);
+      return schema;
+    };
+    const handler = conversionHandler(conversion, { schemaOf });
+    this.routes.set(list, { type: 'Conversion', handler, revision: '' });
+  }
+
+  answer(list: number, { buffer, byteOffset, length }: Uint8Array): Reply | Promise<Reply> {
+    // Its depth was counted as it arrived.
+    return replyTo(Buffer.from(buffer, byteOffset, length), this.routes.get(list) as Route, Infinity);
+  }
+
+  close(list: number): void {
+    this.routes.delete(list);
+  }
+}
+
+export type ListThread = Thread<Pick<ListWorker, 'open' | 'answer' | 'close'>>;
+
+const IDLE = 60_000;
+
+/** Runs a ListWorker while there are long lists. A crash fails the lists in hand, and the next starts another. */
+export class Lists {
+  private thread?: ListThread;
+  private open = 0;
+  private lastId = 0;
+  private cancelStop?: Cancel;
+
+  constructor(
+    private readonly start: () => ListThread,
+    private readonly schemas: SchemaSource,
+    private readonly clock: Clock,
+  ) {}
+
+  offload(conversion: Conversion): Offloaded {
+    const { channel } = this.running();
+    const list = ++this.lastId;
+    this.open++;
+    this.cancelStop?.();
+    channel.notify('open', list, conversion);
+    return {
+      answer: (review) => channel.call('answer', list, review),
+      close: () => {
+        channel.notify('close', list);
+        if (--this.open === 0) this.cancelStop = this.clock.after(IDLE, () => this.stop());
+      },
+    };
+  }
+
+  stop(): void {
+    this.cancelStop?.();
+    this.thread?.stop();
+  }
+
+  private running(): ListThread {
+    if (this.thread && !this.thread.ended.aborted) return this.thread;
+    this.thread = this.start();
+    this.thread.channel.offer({ schemaOf: (kind) => this.schemas.schemaOf(kind) } satisfies SchemaSource);
+    return this.thread;
+  }
+}

@@ -1,0 +1,22 @@
+const LOOSE = 1024;
+
+/** Bytes as they arrive. A Buffer costs far more than one byte, so a body that comes in tiny chunks is joined as it goes. */
+export class Chunks {
+  length = 0;
+  private parts: Buffer[] = [];
+  private joined = 0;
+
+  push(chunk: Buffer): void {
+    this.length += chunk.length;
+    if (this.parts.push(chunk) - this.joined < LOOSE) return;
+    this.joined = this.parts.push(Buffer.concat(this.parts.splice(this.joined)));
+  }
+
+  /** Everything so far, which it then forgets. */
+  take(): Buffer {
+    const { parts } = this;
+    this.parts = [];
+    this.length = this.joined = 0;
+    return parts.length === 1 ? (parts[0] as Buffer) : Buffer.concat(parts);
+  }
+}
