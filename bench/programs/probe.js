@@ -47,6 +47,7 @@ if (isMainThread) {
   const questions = {
     cpu: () => process.cpuUsage().user + process.cpuUsage().system,
     memory,
+    peak: () => process.resourceUsage().maxRSS * 1024,
     collected: () => askThreads('collect').then(memory),
     startProfile: () => askThreads('startProfile'),
     stopProfile: () => askThreads('stopProfile'),

@@ -1,8 +1,14 @@
-import { interleave } from '../support/caller.js';
-import { short } from '../support/numbers.js';
+import assert from 'node:assert/strict';
+import { createHash } from 'node:crypto';
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { run } from '../../hack/control-plane/index.js';
+import { Caller, interleave } from '../support/caller.js';
+import { megabytes, percentile, short } from '../support/numbers.js';
 import { defineKind, startFloor } from '../support/peers.js';
+import { programPath } from '../support/program.js';
 import { listExchange, widgetV1, widgetV2 } from '../support/reviews.js';
-import { applyReady, endpointOf } from '../support/sets.js';
+import { applyReady, endpointOf, hosted } from '../support/sets.js';
 
 const FIELDS = [
   { from: '/spec/size', to: '/spec/replicas' },
@@ -52,16 +58,18 @@ function schemaOf(value) {
   return { type: 'object', properties: Object.fromEntries(properties) };
 }
 
+async function conversionOf(cluster, { kind, fields, v1, v2 }) {
+  const schemas = { v2: schemaOf({ spec: v2(1) }), v1: schemaOf({ spec: v1(1) }) };
+  const crd = await defineKind(cluster, 'bench.example.com', kind, schemas);
+  const rules = { hub: 'v2', versions: [{ name: 'v1', fields }] };
+  return { name: `${kind.toLowerCase()}s`, type: 'Conversion', crd, conversion: rules };
+}
+
 /** CPU to convert one long list, beside a server that only parses and prints it. */
 export async function conversion(bench) {
   const { cluster, operator } = await bench.operator();
   const webhooks = [];
-  for (const { kind, fields, v1, v2 } of LISTS) {
-    const schemas = { v2: schemaOf({ spec: v2(1) }), v1: schemaOf({ spec: v1(1) }) };
-    const crd = await defineKind(cluster, 'bench.example.com', kind, schemas);
-    const rules = { hub: 'v2', versions: [{ name: 'v1', fields }] };
-    webhooks.push({ name: `${kind.toLowerCase()}s`, type: 'Conversion', crd, conversion: rules });
-  }
+  for (const list of LISTS) webhooks.push(await conversionOf(cluster, list));
   await applyReady(cluster, ['conversion'], webhooks);
   const floor = await startFloor(bench);
 
@@ -81,10 +89,61 @@ export async function conversion(bench) {
     figures.push({
       measure: `CPU to convert a 5,000-object list${by}, against parsing and printing it`,
       value: ratio('hosted', 'floor'),
-      limit: 2,
+      limit: 1.7,
       unit: '×',
       beside: `${short(of('hosted') / 1000)} ms and ${short(of('floor') / 1000)} ms`,
     });
   }
   return figures;
+}
+
+const AT_ONCE = 6;
+
+/** Memory while six lists of 34 MB are converted at once, and the latency of small calls meanwhile. */
+export async function lists(bench) {
+  const { cluster, operator } = await bench.operator();
+  const [{ kind, v1, v2 }] = LISTS;
+  const [converter, small] = [await conversionOf(cluster, LISTS[0]), ...hosted(1)];
+  await applyReady(cluster, ['lists'], [converter, small]);
+  const callers = [
+    await bench.caller(await endpointOf(cluster, operator, 'lists', small)),
+    await bench.caller(await startFloor(bench)),
+  ];
+  for (const caller of callers) await caller.cpuPerCall(bench.scaled(1000));
+
+  const exchange = listExchange(bench.scaled(75_000), kind, v1, v2);
+  const { program, ...target } = await endpointOf(cluster, operator, 'lists', converter);
+  const file = join(cluster.plane.dir, 'list.json');
+  await writeFile(file, exchange.body);
+  // The API server gives a conversion 30 s.
+  const order = { ...target, path: `${target.path}?timeout=30s`, file, times: AT_ONCE };
+  const sent = run(process.execPath, [programPath('lists.js'), JSON.stringify(order)]);
+  const [ours, floor] = await Promise.all(
+    callers.map(async (caller) => percentile(await caller.latenciesDuring(sent, 10), 0.99)),
+  );
+  const peak = await program.ask('peak');
+
+  const checker = new Caller(target, exchange);
+  bench.defer(() => checker.close());
+  checker.moveTo(target.path, 30);
+  await checker.call();
+  assert.equal(
+    await sent,
+    `200 ${createHash('sha256').update(checker.verified).digest('hex')}\n`.repeat(AT_ONCE),
+  );
+  return [
+    {
+      measure: `Peak memory while six lists of ${Math.round(megabytes(exchange.body.length))} MB are converted at once`,
+      value: megabytes(peak),
+      limit: 600,
+      unit: ' MB',
+    },
+    {
+      measure: "Meanwhile, a small call's p99 above the floor's",
+      value: ours - floor,
+      limit: 50,
+      unit: ' ms',
+      beside: `${short(ours)} ms and ${short(floor)} ms`,
+    },
+  ];
 }

@@ -1,7 +1,7 @@
 import { audit } from './audit.js';
 import { calls } from './calls.js';
 import { churn } from './churn.js';
-import { conversion } from './conversion.js';
+import { conversion, lists } from './conversion.js';
 import { doctor } from './doctor.js';
 import { fleet } from './fleet.js';
 import { hung } from './hung.js';
@@ -23,6 +23,7 @@ export const scenarios = {
   calls,
   mutations,
   conversion,
+  lists,
   shadow,
   ready,
   wide,

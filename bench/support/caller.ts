@@ -7,7 +7,8 @@ export const CONNECTIONS = 16;
 
 /** Posts one review to one endpoint on loopback, over kept connections, and checks every answer. */
 export class Caller {
-  private verified?: Buffer;
+  /** The last answer, which was right. */
+  verified?: Buffer;
 
   constructor({ program, port, path, servername, ca }, { body, check }) {
     this.agent = new Agent({ keepAlive: true, maxSockets: CONNECTIONS, scheduling: 'fifo', ca, servername });
@@ -17,8 +18,8 @@ export class Caller {
     this.moveTo(path);
   }
 
-  moveTo(path) {
-    this.options.path = `${path}?timeout=10s`;
+  moveTo(path, seconds = 10) {
+    this.options.path = `${path}?timeout=${seconds}s`;
   }
 
   async call() {

@@ -31,6 +31,8 @@ const CALL_BYTES = 8 * 1024;
 const ADMISSION_COPIES = 3;
 /** A shorter list is not worth another thread. */
 const LONG_LIST = MIB;
+/** So that the other thread does not wait for this one between batches. */
+const BATCHES_AHEAD = 8;
 /** A list may grow in conversion, also one of the largest size. */
 const ANSWER_GROWTH = 4 / 3;
 
@@ -136,13 +138,17 @@ export class Exchange implements Expiring {
     const longest = Math.floor(this.limit * ANSWER_GROWTH);
     const elsewhere = list.length >= LONG_LIST ? this.route.offload?.() : undefined;
     const answer = new ListAnswer();
+    const convert = async (review: Buffer): Promise<Reply> => {
+      if (elsewhere) return elsewhere.answer(review).catch(failed);
+      await this.host.turn(this.request.url);
+      // Its depth was counted as it arrived.
+      return this.over ? failed('the call is over') : this.answer(review, Infinity);
+    };
     try {
-      for (const review of list.reviews()) {
-        if (!elsewhere) await this.host.turn(this.request.url);
+      for (const pending of startedAhead(list.reviews(), convert, elsewhere ? BATCHES_AHEAD : 0)) {
+        const reply = await pending;
         if (this.over) return;
         if (this.request.socket.destroyed) throw new BadRequest('the connection closed before the answer');
-        // Its depth was counted as it arrived.
-        const reply = await (elsewhere?.answer(review) ?? this.answer(review, Infinity));
         if (reply.outcome !== 'converted') return this.reply(reply);
         answer.push(reply);
         if (answer.length > longest)
@@ -157,7 +163,7 @@ export class Exchange implements Expiring {
 
   private reply({ outcome, status, body, failure, stack }: Reply): void {
     // The timeout has been logged. This is mostly the handler's signal, thrown back.
-    if (this.deadline.passed) return;
+    if (this.over || this.deadline.passed) return;
     if (status === 400) return this.refuse(status, body);
     // To wait with an answer that is already made would save nothing.
     if (body.length > 4 * SMALL && this.reserve(body.length))
@@ -175,8 +181,9 @@ export class Exchange implements Expiring {
       return this.refuse(408, `the body did not arrive within ${ms} ms`);
     }
     this.logger.error('Call timed out', { ms });
+    const late = this.waited ? ', part of which the call waited behind other large ones' : '';
     // Not 504: the API server shows the text of a 500 only.
-    this.finish('timeout', 500, `the handler did not answer within ${ms} ms`);
+    this.finish('timeout', 500, `the handler did not answer within ${ms} ms${late}`);
     this.deadline.pass();
     if ('remote' in this.route) this.route.remote.overdue();
   }
@@ -234,4 +241,11 @@ export class Exchange implements Expiring {
   private get logger(): Logger {
     return this.route.logger ?? this.host.logger;
   }
+}
+
+/** Yields what `start` makes of each item, once it has been called for up to `ahead` more. */
+function* startedAhead<I, T>(items: Iterable<I>, start: (item: I) => T, ahead: number): Generator<T> {
+  const started: T[] = [];
+  for (const item of items) if (started.push(start(item)) > ahead) yield started.shift() as T;
+  yield* started;
 }

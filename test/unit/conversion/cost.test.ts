@@ -87,6 +87,16 @@ describe('the cost of a forged annotation', () => {
     });
   }
 
+  it('counts the batches of a long list together, and other lists apart', async () => {
+    const [handler, data] = [await start(), deflated(Object.values(bombs)[0])];
+    const batchOf = (list) => handler.convert(widget({}, data), { ...call(), list });
+    const error = await (async () => {
+      for (let batch = 0; batch < 30; batch++) await batchOf('a');
+    })().catch((error) => error);
+    expect(error?.message).to.include('list fewer objects at a time');
+    expect((await batchOf('b')).metadata.name).to.equal('w');
+  });
+
   it('leaves data for versions off the route as it is', () => {
     const carried = widget({}, deflated('{"v9":[{"path":["spec","a"],"value":1}]}'));
     expect(convertWith(conversion, { v1: open, v2: open })(carried, 'v1', 'v2')).to.deep.equal(carried);
