@@ -191,15 +191,15 @@ describe('metrics', () => {
   it('follows expiry, readiness, rotation and type warnings in status', async () => {
     const replica = await t.replica();
     const backend = await Backend.start(t);
-    const typo = {
-      name: 'typo',
+    const doubtful = {
+      name: 'doubtful',
       type: 'Validating',
       rules: ON_CONFIGMAPS,
       objectSelector: { matchLabels: { never: 'set' } },
-      policy: { validations: [{ expression: 'object.metadata.nmae != ""' }] },
+      policy: { validations: [{ expression: 'object.metadata.name.orValue("") != ""' }] },
     };
     const [shop, own] = [{ set: 'shop' }, { set: 'shop', webhook: 'own' }];
-    await t.cluster.applySet('shop', [served('own', backend), typo]);
+    await t.cluster.applySet('shop', [served('own', backend), doubtful]);
     await becomes(replica, 'backend_ready', own, [0]);
     await becomes(replica, 'set_ready', shop, [0]);
 
@@ -215,7 +215,7 @@ describe('metrics', () => {
     await t.cluster.annotate('shop', { 'webhookset.dev/rotate-ca': 'now' });
     await becomes(replica, 'ca_rotating', shop, [1]);
     await becomes(replica, 'type_warnings', own, [0]);
-    await becomes(replica, 'type_warnings', { webhook: 'typo' }, [1]);
+    await becomes(replica, 'type_warnings', { webhook: 'doubtful' }, [1]);
   });
 
   it('drops the series of a removed webhook, and of a deleted set', async () => {

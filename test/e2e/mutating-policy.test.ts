@@ -96,7 +96,9 @@ describe('mutating policies', () => {
       const mutations = [jsonPatch('[JSONPatch{op: "add", path: "/dta", value: {"a": "b"}}]')];
       await cluster.applySet('main', [{ ...good, policy: { mutations } }]);
       const { message } = await cluster.reason('main', 'native', 'Accepted', 'InvalidSpec');
-      expect(message).to.include("policy.mutations[0].jsonPatch.expression: undefined field 'dta'");
+      expect(message).to.include(
+        "policy.mutations[0].jsonPatch.expression (v1 ConfigMap): undefined field 'dta'",
+      );
       await labelsBecome({ native: 'yes' });
 
       await cluster.applySet('main', [labelling('other')]);

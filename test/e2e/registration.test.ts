@@ -57,7 +57,9 @@ describe('registrations', () => {
       resource: admissionPolicies,
       labelSelector: '!webhookset.dev/set',
     });
-    expect(items.map(({ metadata }) => metadata.ownerReferences[0].name)).to.eql([
+    // The shared cluster may also hold one for another test's kind.
+    const pins = items.filter(({ spec }) => spec.paramKind?.kind === 'ConfigMap');
+    expect(pins.map(({ metadata }) => metadata.ownerReferences[0].name)).to.eql([
       'webhooksets.webhookset.dev',
     ]);
   });

@@ -1,5 +1,6 @@
 import { expect } from 'chai';
 import { GUARD_CONDITION } from '../../src/api/matching.js';
+import { isFailOpenEntry } from '../../src/api/names.js';
 import { mutatingConfigurations, validatingConfigurations } from '../../src/kube/resources.js';
 import { webhookset } from './replica.js';
 
@@ -24,6 +25,7 @@ export async function registered(cluster, labelSelector) {
     items
       .toSorted((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1))
       .flatMap(({ webhooks }) => webhooks)
+      .filter(({ name }) => !isFailOpenEntry(name))
       .map(({ matchConditions = [], ...rest }) => ({
         ...rest,
         matchConditions: matchConditions.filter(({ name }) => name !== GUARD_CONDITION),

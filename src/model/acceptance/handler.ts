@@ -17,6 +17,8 @@ import type { ConversionProof } from './proof.js';
 
 export interface StartedHandler<Target extends Callee = Callee> {
   callee: Target;
+  /** Starts it again if its thread was ended, so that this does not count against a call's deadline. */
+  revive?: () => Promise<void>;
   release: () => Promise<void>;
 }
 

@@ -63,7 +63,8 @@ class CommandModule {
       if (refusal) throw new PluginError(refusal.reason, refusal.message);
       loadedOn = thread;
     };
-    await this.use(load);
+    const revive = (): Promise<void> => this.use(load);
+    await revive();
     const answer: Remote['answer'] = (body, deadline) =>
       this.use(async (thread) => {
         // If it is in a loop, the next call would wait behind it and take the blame.
@@ -75,7 +76,7 @@ class CommandModule {
       });
     // A crash in `dispose` fails no call, so it counts as stray.
     const release = async (): Promise<void> => loadedOn?.channel.call('release', id).catch(() => undefined);
-    return { callee: { answer }, release };
+    return { callee: { answer }, revive, release };
   }
 
   private use<T>(work: (thread: ModuleThread) => Promise<T>): Promise<T> {

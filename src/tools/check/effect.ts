@@ -38,9 +38,14 @@ export const leftOut = (webhook: string): Effect =>
 /** A handler that throws or hangs fails its own effect only. */
 export async function attempt(
   effect: Effect,
-  { webhook }: Checked,
+  { webhook, loaded }: Checked,
   work: (deadline: Deadline) => Awaitable<void>,
 ): Promise<void> {
   const { timeoutSeconds = 10 } = webhook;
-  effect.failure = await within(systemClock, timeoutSeconds * 1000, work).then(() => undefined, messageOf);
+  try {
+    await loaded?.revive?.();
+    await within(systemClock, timeoutSeconds * 1000, work);
+  } catch (error) {
+    effect.failure = messageOf(error);
+  }
 }
