@@ -24,6 +24,10 @@ export class Shared<T extends { stop(): void }> {
     return { value: entry.value, release };
   }
 
+  has(key: string): boolean {
+    return this.entries.has(key);
+  }
+
   *values(): Iterable<T> {
     for (const { value } of this.entries.values()) yield value;
   }

@@ -19,6 +19,7 @@ export const apiServerFlags = (etcd: string, port: number): string[] => [
   '--advertise-address=127.0.0.1',
   '--endpoint-reconciler-type=none',
   '--authorization-mode=RBAC',
+  '--allow-privileged',
   '--service-account-issuer=https://kubernetes.default.svc',
   // On loopback, so that a call to a ClusterIP never leaves the machine.
   '--service-cluster-ip-range=127.77.0.0/16',

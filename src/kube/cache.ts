@@ -49,7 +49,7 @@ export class Cache<T extends KubeObject = KubeObject> {
   private readonly stopped = new AbortController();
   private version = 0n;
   private firstList: Promise<void>;
-  private filled = false;
+  filled = false;
   private warnedAt = -Infinity;
 
   constructor(

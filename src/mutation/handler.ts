@@ -1,45 +1,121 @@
 // What `defaults` and `mutations` do around their steps.
 import { takesDefaults } from '../api/defaulting.js';
 import type { MatchRule } from '../api/matching.js';
+import { podPathOf, podPathsFor } from '../api/mutations/pod.js';
 import { member } from '../api/mutations/where.js';
 import { messageOf } from '../common/errors.js';
-import { isContainer, type JsonObject, setOwn } from '../common/json.js';
+import { isContainer, type JsonObject, setOwn, valueAt } from '../common/json.js';
 import type { Logger } from '../common/logger.js';
+import { memoize } from '../common/memo.js';
+import { printPointer } from '../common/pointer.js';
+import { shorten } from '../common/words.js';
+import { type KubeObject, namespaces } from '../kube/resources.js';
 import { kindName } from '../schema/catalog.js';
+import { mayBeCustom } from '../schema/immutability/index.js';
+import type { Schema } from '../schema/schema.js';
 import { contentOf, draftOf } from '../server/draft.js';
-import type { AdmissionCall, Awaitable, Handler } from '../server/plugin.js';
+import type { AdmissionCall, AdmissionRequest, Awaitable, Handler } from '../server/plugin.js';
+import { Application } from './apply.js';
 import { revertImmutable } from './immutable.js';
+import type { Program } from './program.js';
+import { type ClusterAccess, UNKNOWN_SURROUNDINGS, watchSurroundings } from './surroundings.js';
+import type { Skip } from './yielding.js';
 
-/** Returns the changed object, and leaves the given one as it is. */
-type Change = (object: JsonObject, call: AdmissionCall) => Awaitable<JsonObject>;
+/** What the place that runs the steps can offer them. */
+export interface StepsHost {
+  cluster?: ClusterAccess;
+  /** The webhook, as warnings name it. */
+  name?: string;
+  countSkips?: (count: number) => void;
+}
+
+export type FindNamespace = (name: string) => Awaitable<KubeObject | undefined>;
+
+interface Backend {
+  field: 'defaults' | 'mutations';
+  /** The webhook's own, which say what the paths were written for. */
+  rules: MatchRule[];
+  compile(podPath?: string[]): Program;
+  findNamespace?: FindNamespace;
+  logger: Logger;
+}
 
 // Whoever reaches the port chooses the kinds.
 const MOST_REPORTED = 100;
+// The API server cuts a request's warnings short at 4,096 characters in all, and each to 256 from then on.
+const MOST_WARNINGS = 10;
+const LONGEST_WARNING = 256;
 
-/** `rules` are the webhook's own, which say what the paths were written for. */
-export function handlerOf(rules: MatchRule[], logger: Logger, change: Change): Handler {
+const MIRROR = ['metadata', 'annotations', 'kubernetes.io/config.mirror'];
+
+/** A request about a Namespace carries that Namespace's name, and yet is in none. */
+const namespaceOf = ({ namespace, resource }: AdmissionRequest): string | undefined =>
+  resource.group === '' && resource.resource === namespaces.plural ? undefined : namespace;
+
+/** Makes no promise where there is nothing to wait for. */
+const after = <T, U>(value: Awaitable<T>, next: (value: T) => Awaitable<U>): Awaitable<U> =>
+  value instanceof Promise ? value.then(next) : next(value);
+
+export async function handlerOf(
+  backend: Backend,
+  { cluster, name, countSkips }: StepsHost,
+): Promise<Handler> {
+  const { field, rules, findNamespace, logger } = backend;
+  const programFor = (podPath?: string[]): Program => (podPath ? withPodAt(podPath) : withoutPod);
+  const withoutPod = backend.compile();
+  const withPodAt = memoize((podPath: string[]) => backend.compile(podPath));
+  const written = podPathsFor(rules).map((podPath) => ({ podPath, steps: withPodAt(podPath).steps }));
+  const surroundings = cluster ? await watchSurroundings(written, cluster) : UNKNOWN_SURROUNDINGS;
+
   const reported = new Set<string>();
-  const reportOnce = (kind: string, error: unknown): void => {
-    if (reported.has(kind) || reported.size === MOST_REPORTED) return;
-    reported.add(kind);
+  function reportOnce({ kind }: AdmissionCall, error: unknown): undefined {
+    if (reported.has(kindName(kind)) || reported.size === MOST_REPORTED) return;
+    reported.add(kindName(kind));
     logger.warn('Could not read a schema, so defaults may change what it holds immutable', {
-      kind,
+      kind: kindName(kind),
       error: messageOf(error),
     });
-  };
-  const finish = (draft: JsonObject, changed: JsonObject, call: AdmissionCall): Awaitable<void> => {
-    assign(draft, changed);
-    return revertImmutable(draft, call, (error) => reportOnce(kindName(call.kind), error));
-  };
+  }
+
+  function schemaFor(program: Program, call: AdmissionCall): Awaitable<Schema | undefined> {
+    if (program.needsSchema) return call.schema();
+    return program.wantsSchema ? call.schema().catch((error: unknown) => reportOnce(call, error)) : undefined;
+  }
+
+  function report(skips: Skip[], call: AdmissionCall): void {
+    countSkips?.(skips.length);
+    const messages = skips.map(({ step, part, cause }) => {
+      const what = part ? `left out ${printPointer(part)}` : 'was skipped';
+      return `${name ? `${name}: ` : ''}${field}[${step.index}] ${what}: ${cause}`;
+    });
+    for (const message of [...new Set(messages)].slice(0, MOST_WARNINGS))
+      call.warn(shorten(message, LONGEST_WARNING));
+  }
+
   return {
     mutate(draft, call) {
-      const { subResource: subresource, resource, kind } = call.request;
+      const { request, kind } = call;
+      const { subResource: subresource, resource } = request;
       if (subresource && !takesDefaults(rules, { plural: resource.resource, subresource, kind })) return;
-      const changed = change(contentOf(draft), call);
-      return changed instanceof Promise
-        ? changed.then((object) => finish(draft, object, call))
-        : finish(draft, changed, call);
+      const [sent, podPath] = [contentOf(draft), podPathOf(kind)];
+      // It only shows a Pod that the kubelet runs from a file, and must equal that.
+      if (podPath?.length === 0 && valueAt(sent, MIRROR) !== undefined) return;
+      const program = programFor(podPath);
+      const inNamespace = findNamespace && namespaceOf(request);
+      return after(inNamespace ? findNamespace(inNamespace) : undefined, (found) =>
+        after(schemaFor(program, call), (schema) => {
+          const lists = program.listsOf(schema, !mayBeCustom(kind));
+          const namespace = found as JsonObject | undefined;
+          const context = { request, namespace, lists, schema, surroundings, podPath };
+          return after(new Application(program, sent, context).run(), ({ object, skips }) => {
+            if (skips.length > 0) report(skips, call);
+            assign(draft, object);
+            return revertImmutable(draft, call, (error) => reportOnce(call, error));
+          });
+        }),
+      );
     },
+    dispose: () => surroundings.close(),
   };
 }
 

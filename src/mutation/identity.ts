@@ -18,6 +18,14 @@ export interface ListType {
 export const equal = (a: Value, b: Value): boolean =>
   a === b || (isContainer(a) && isContainer(b) && isDeepStrictEqual(a, b));
 
+/** Whether `whole` could be `part` after the API server's defaults, or a requester's additions. */
+export function isPartOf(part: Value, whole: Value): boolean {
+  if (!isContainer(part)) return part === whole || (!part && isAbsent(whole));
+  return (
+    isContainer(whole) && Object.keys(part).every((key) => isPartOf(member(part, key), member(whole, key)))
+  );
+}
+
 /** The API server takes `/a/` beside `/a`, and one mount then hides the other. */
 export const mountPointOf = (path: string): string =>
   /\/[/.]|\/$/.test(path) ? posix.join(path, '.').replace(/(?<=.)\/$/, '') : path;

@@ -8,12 +8,13 @@ import {
   updateConstraints,
 } from '../schema/immutability/index.js';
 import { contentOf, patchOf } from '../server/draft.js';
-import type { AdmissionCall, Awaitable } from '../server/plugin.js';
+import type { AdmissionCall, AdmissionRequest, Awaitable } from '../server/plugin.js';
+import { equal, isPartOf } from './identity.js';
 
 /**
  * Takes back what a mutation did to the fields that it may not change. Call it after the last edit of the draft.
- * An immutable field gets its stored value, and not the one sent: a client that replaces an object leaves out
- * what a mutation added at its creation.
+ * An immutable field that the request leaves out gets its stored value: a client that replaces an object leaves out
+ * what a mutation added at its creation. One that the request edits is left to the API server, which may allow that.
  */
 export function revertImmutable(
   draft: JsonObject,
@@ -38,11 +39,27 @@ export function revertImmutable(
   );
 }
 
-function revert(draft: JsonObject, sent: JsonObject, stored: JsonObject, constraints: Constraint[]): void {
-  const allowed = constraints.reduce<Value>(
-    (mutated, constraint) => allowedValue({ sent, mutated, stored }, constraint, false),
-    draft,
+/** The same for a built-in kind, without a draft. */
+export function withoutImmutable(mutated: JsonObject, request: AdmissionRequest): JsonObject {
+  const { kind, object: sent, oldObject: stored, subResource: subresource } = request;
+  if (!sent) return mutated;
+  const constraints = stored
+    ? updateConstraints(kind, { sent, stored, subresource })
+    : [ownerConstraint(kind, sent)];
+  return allowedObject(
+    { sent, mutated, stored: stored ?? {} },
+    constraints.filter((one) => one !== undefined),
+  );
+}
+
+const allowedObject = (versions: Versions<JsonObject>, constraints: Constraint[]): JsonObject =>
+  constraints.reduce<Value>(
+    (mutated, constraint) => allowedValue({ ...versions, mutated }, constraint, false),
+    versions.mutated,
   ) as JsonObject;
+
+function revert(draft: JsonObject, sent: JsonObject, stored: JsonObject, constraints: Constraint[]): void {
+  const allowed = allowedObject({ sent, mutated: draft, stored }, constraints);
   for (const key of Object.keys(draft)) if (!Object.hasOwn(allowed, key)) delete draft[key];
   for (const [key, value] of Object.entries(allowed)) setOwn(draft, key, value);
 }
@@ -90,7 +107,7 @@ function allowedValue(versions: Versions, constraint: Constraint, inImmutable: b
       constraint,
       immutable,
     );
-  else return immutable ? stored : mutated;
+  else return immutable && (absent(sent) || equal(sent, stored)) ? stored : mutated;
 
   if (Object.keys(allowed).length > 0) return allowed;
   if (absent(mutated)) return mutated;
@@ -114,6 +131,22 @@ function allowedMap(
   return allowed;
 }
 
+/** Whether the request does more to a list than leave out the items that the mutation adds. */
+function isEdited({ sent, mutated, stored }: Versions<Json[]>): boolean {
+  if (sent.length === 0 || equal(sent, stored)) return false;
+  const comesBack = (old: Json): boolean =>
+    mutated.some((item) => {
+      const { name } = asMap(contentOf(item));
+      // The step's value may have changed since.
+      return (
+        isPartOf(item, old) ||
+        (name !== undefined && name === asMap(old).name && !sent.some((one) => asMap(one).name === name))
+      );
+    });
+  const isStored = (item: Json): boolean => stored.some((old) => isPartOf(item, old));
+  return !stored.every(comesBack) || !(sent.every(isStored) || mutated.every(isStored));
+}
+
 function allowedList(
   { sent, mutated, stored }: Versions<Json[]>,
   constraint: Constraint,
@@ -121,7 +154,7 @@ function allowedList(
 ): Json[] {
   const { keys } = constraint;
   const inPlace = sent.length === mutated.length;
-  if (immutable && !inPlace && !keys) return stored;
+  if (immutable && !inPlace && !keys) return isEdited({ sent, mutated, stored }) ? mutated : stored;
 
   const identity = (item: Value, index: number): string | number =>
     keys ? keys.map((key) => JSON.stringify(getOwn(asMap(item), key))).join() : index;

@@ -22,6 +22,7 @@ export interface Meter {
 export class CallMetrics {
   private readonly calls: Counter<Label>;
   private readonly latency: Histogram<Label>;
+  private readonly skips: Counter<'set' | 'webhook'>;
   private readonly meters = new Shared<Meter & { series: Map<Outcome, Series>; stop(): void }>();
 
   constructor(registry: Registry) {
@@ -40,6 +41,17 @@ export class CallMetrics {
       help: 'Time to answer a call to a hosted webhook.',
       buckets: [0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10],
     });
+    this.skips = new Counter({
+      name: 'webhookset_steps_skipped_total',
+      help: 'Values that defaults and mutations left out, because they conflict with the object.',
+      labelNames: ['set', 'webhook'],
+      registers: [registry],
+    });
+  }
+
+  /** The series ends with the webhook's meter. A shadow has none, and changes no object. */
+  countSkips(set: string, webhook: string, count: number): void {
+    if (this.meters.has(`${set} ${webhook}`)) this.skips.inc({ set, webhook }, count);
   }
 
   /** Shared between a handler and the one that replaces it, so that an edit resets no counter. */
@@ -57,6 +69,7 @@ export class CallMetrics {
         },
         stop: () => {
           stopped = true;
+          this.skips.remove({ set, webhook });
           for (const { labels } of series.values())
             for (const metric of [this.calls, this.latency]) metric.remove(labels);
         },

@@ -110,8 +110,8 @@ export class Handlers {
   }
 
   private async load(version: HostedVersion, logger: Logger): Promise<Backend> {
-    const { environment } = this.options;
-    const { webhook, upstream } = version;
+    const { environment, calls } = this.options;
+    const { set, webhook, upstream } = version;
     if (upstream) {
       // Only a replica that relays loads the code that verifies certificates on this thread.
       const { Relay } = await import('./shadow/relay.js');
@@ -119,7 +119,11 @@ export class Handlers {
       return { remote, release: () => remote.close() };
     }
     const module = await this.moduleOf(webhook);
-    return module?.runner.load(version) ?? loadHandler(webhook, { ...environment, logger });
+    const steps = {
+      name: `${set}/${webhook.name}`,
+      countSkips: (count: number) => calls.countSkips(set, webhook.name, count),
+    };
+    return module?.runner.load(version) ?? loadHandler(webhook, { ...environment, logger, steps });
   }
 
   private enforced({ set, path, webhook }: HostedVersion, route: Route | RemoteRoute): Mounted {

@@ -11,7 +11,8 @@ import type { Awaitable, Handler, Plugin } from '../server/plugin.js';
 import { METHODS, type Route } from '../server/route.js';
 import type { Secrecy } from '../server/secrecy.js';
 import { conversionPlugin } from '../conversion/index.js';
-import { defaultsPlugin } from './defaults.js';
+import type { StepsHost } from '../mutation/handler.js';
+import { defaultsPluginIn } from './defaults.js';
 import { mutationsPluginFor } from './mutations.js';
 
 export interface PluginEnvironment {
@@ -25,6 +26,8 @@ export interface PluginEnvironment {
   clock?: Clock;
   /** For code that is not ours, which may log what it is given. */
   secrecy?: Secrecy;
+  /** For the steps of one webhook. */
+  steps?: Omit<StepsHost, 'cluster'>;
 }
 
 export class PluginError extends Error {
@@ -84,12 +87,28 @@ const WANTS = ['logger', 'client', 'schemas', 'caches'] as const;
 /** The schema gives an injection no hosted backend. */
 export const hostedTypeOf = ({ type }: Webhook): Route['type'] => type as Route['type'];
 
+export function stepsHostIn(
+  environment: Pick<PluginEnvironment, 'logger'> & Partial<PluginEnvironment>,
+): StepsHost {
+  const { client, caches, logger, steps, clock = systemClock } = environment;
+  // Within the time of `init`, which goes on without a cache that does not fill.
+  const soon = (work: Promise<void>): Promise<void> => inTime(clock, work, STEP_MS / 2);
+  return { ...steps, cluster: client && caches && { client, caches, logger, inTime: soon } };
+}
+
 /** Makes the handler of a webhook with a `defaults`, `mutations`, `conversion` or `plugin` backend. */
 export function loadHandler(webhook: Webhook, environment: PluginEnvironment): Promise<LoadedHandler> {
   const type = hostedTypeOf(webhook);
   const { defaults, mutations, rules, conversion, plugin: reference } = webhook;
-  if (defaults) return initPlugin(defaultsPlugin, type, { defaults, rules }, environment);
-  if (mutations) return initPlugin(mutationsPluginFor(mutations), type, { mutations, rules }, environment);
+  if (defaults)
+    return initPlugin(defaultsPluginIn(stepsHostIn(environment)), type, { defaults, rules }, environment);
+  if (mutations)
+    return initPlugin(
+      mutationsPluginFor(mutations, stepsHostIn(environment)),
+      type,
+      { mutations, rules },
+      environment,
+    );
   if (!reference) return initPlugin(conversionPlugin, type, conversion, environment);
 
   const { name, config = {} } = reference;

@@ -35,7 +35,7 @@ export function warningsFor(
     rule.overwrite ? undefined : neverActs(path, all, subject),
     rule.valueFrom === undefined
       ? undefined
-      : unsafeCopy(parsePointer(rule.valueFrom), path, subject, source),
+      : unsafeCopy(parsePointer(rule.valueFrom), rule, subject, source),
   ].filter((remark) => remark !== undefined);
 }
 
@@ -84,10 +84,11 @@ const implies = (given: Syntax | undefined, wanted: Syntax): boolean =>
 
 function unsafeCopy(
   from: string[],
-  to: string[],
+  { path: pointer, overwrite }: DefaultRule,
   { endpoint }: Subject,
   schema?: Schema,
 ): FieldRemark | undefined {
+  const to = parsePointer(pointer);
   const fields = checkedFields(endpoint);
   const source = from.join() === 'name' ? ['object', 'metadata', 'name'] : from;
   const inObject = ['object', 'oldObject'].includes(source[0] ?? '');
@@ -113,7 +114,7 @@ function unsafeCopy(
     const example = source.join() === 'userInfo,username' ? ', such as the name of a service account' : '';
     return warning(
       'valueFrom',
-      `this can hold text that is not ${wanted.name}${example}, and the API server then refuses the object; ` +
+      `this can hold text that is not ${wanted.name}${example}, and ${overwrite ? 'the API server then refuses the object' : 'the step is then skipped'}; ` +
         `it must be ${wanted.rule}. An annotation takes any text`,
     );
   }

@@ -167,11 +167,11 @@ function impossibleKey(path: string[], { endpoint }: Subject): string | undefine
   return invalid && `no object has this key: ${invalid.message}${hint}`;
 }
 
-function requiredField({ subject, step: { path } }: Scope): string | undefined {
+function requiredField({ subject, step: { path, enforces } }: Scope): string | undefined {
   const name = path.at(-1) ?? '';
   const required = declaredAt(subject.schema, path.slice(0, -1))?.required?.includes(name);
   return required && declaredAt(subject.schema, path)?.default === undefined
-    ? `${quote(name)} is required, so the API server refuses an object without it`
+    ? `${quote(name)} is required, so ${enforces ? 'the API server refuses the object' : 'the step is skipped'}`
     : undefined;
 }
 

@@ -1,4 +1,4 @@
-// Defaults and steps that take a Pod away from the selector of its own workload.
+// Defaults and steps on a label that a workload selects by, which stays as it is.
 import { overlap } from '../api/defaulting.js';
 import type { Mutation } from '../api/mutations/schema.js';
 import { expandPath } from '../api/mutations/pointers.js';
@@ -28,9 +28,7 @@ const HOLDERS = [
     isGuarded: ({ where = [] }: Mutation, conditions: string): boolean =>
       conditions.includes('ownerReferences') ||
       where.some(({ path, operator }) => path.includes('/metadata/ownerReferences') && operator !== 'Exists'),
-    harm:
-      'a controller that loses its Pod this way creates Pods without end; ' +
-      'use another label, or leave out Pods that have ownerReferences',
+    remedy: 'use another label, or leave out Pods that have ownerReferences',
   },
   {
     targets: inApiGroup('apps', 'deployments', 'statefulsets', 'daemonsets', 'replicasets'),
@@ -38,7 +36,7 @@ const HOLDERS = [
     isGuarded: (step: Mutation, conditions: string, steps: Mutation[]): boolean =>
       conditions.includes('selector') ||
       [...steps, ...(step.where ?? [])].some(({ path }) => path.startsWith('/spec/selector')),
-    harm: 'the API server refuses a workload whose selector misses its template; use another label, or change the selector too',
+    remedy: 'use another label, or change the selector too',
   },
 ];
 
@@ -52,12 +50,12 @@ export function selectedLabelWarnings(webhook: Webhook): TypeFinding[] {
   const conditions = printJson(matchConditions ?? []);
   const holders = HOLDERS.filter(({ targets }) => targets.some((target) => reaches(writing, target)));
   return steps.flatMap((step, index) =>
-    (step.overwrite || step.remove ? holders : []).flatMap(({ podPath, isGuarded, harm }) => {
+    (step.overwrite || step.remove ? holders : []).flatMap(({ podPath, isGuarded, remedy }) => {
       if (isGuarded(step, conditions, steps)) return [];
       const written = expandPath(step.path, podPath);
       const key = SELECTED.find((one) => overlap(written, [...podPath, 'metadata', 'labels', one]));
       if (key === undefined) return [];
-      const message = `workloads often select their Pods by ${quote(key)}, and ${harm}`;
+      const message = `workloads often select their Pods by ${quote(key)}, and the step is then skipped; ${remedy}`;
       return warningAt([mutations ? 'mutations' : 'defaults', index, 'path'], message);
     }),
   );

@@ -4,17 +4,16 @@ import { configurationName } from '../../api/names.js';
 import { backendClass } from '../../api/webhook.js';
 import type { JsonObject } from '../../common/json.js';
 import { namespaces } from '../../kube/resources.js';
-import { selectingWorkload, unnamedObject } from '../../manifests/foreign.js';
+import { unnamedObject } from '../../manifests/foreign.js';
 import type { StartedHandler } from '../../model/acceptance/handler.js';
 import { type Endpoint } from '../../schema/catalog.js';
-import type { GroupVersionKind } from '../../schema/schema.js';
 import { admitDirectly } from '../../server/direct.js';
 import type { AdmissionRequest } from '../../server/plugin.js';
 import { type Attributes, attributesOf } from '../../admission/attributes.js';
 import { Conditions } from '../../admission/conditions.js';
 import { covers } from '../../admission/rules.js';
 import { matchWebhook, type WebhookMatch } from '../../admission/webhook.js';
-import { NAME_LABEL, selects } from '../../admission/selectors.js';
+import { NAME_LABEL } from '../../admission/selectors.js';
 import { changesBetween } from '../../common/diff.js';
 import { attempt, type Doubt, type Effect, effectOf, NO_BACKEND, notRun } from './effect.js';
 import type { Checked } from './sets.js';
@@ -152,20 +151,9 @@ export class Admission {
       );
       if (denial) throw new Error(`denied: ${denial.message}`);
       effect.changes = changesBetween(this.object, object);
-      const lostPods = selectsOwnPods(this.object, kind) && !selectsOwnPods(object, kind);
-      if (lostPods)
-        effect.notes.push(
-          "warning: its selector now misses its template's labels, which the API server refuses",
-        );
       this.object = object;
     });
   }
-}
-
-/** False for what is no workload. */
-function selectsOwnPods(object: JsonObject, { group }: GroupVersionKind): boolean {
-  const { spec } = (group === 'apps' && selectingWorkload.safeParse(object).data) || {};
-  return spec !== undefined && selects(spec.selector, spec.template.metadata.labels);
 }
 
 async function creationOf(

@@ -18,6 +18,7 @@ import {
   hostedTypeOf,
   initPlugin,
   loadHandler,
+  stepsHostIn,
   type PluginEnvironment,
   unknownPlugin,
 } from '../../plugins/load.js';
@@ -99,7 +100,7 @@ async function startHere(webhook: Webhook, checker: HandlerChecker): Promise<Sta
   const plugins = new Map(builtinPlugins.map((plugin) => [plugin.name, plugin]));
   // Without a cluster, no plugin that wants one gets here.
   const environment = { plugins, logger, flags: {}, schemas, ...cluster } as PluginEnvironment;
-  const steps = mutationsPluginWith((name) => findNamespace(checker, name));
+  const steps = mutationsPluginWith(stepsHostIn(environment), (name) => findNamespace(checker, name));
   const loaded = await (mutations
     ? initPlugin(steps, 'Mutating', { mutations, rules }, environment)
     : loadHandler(webhook, environment));

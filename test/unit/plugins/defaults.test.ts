@@ -6,7 +6,10 @@ import { arbitraryJson, canonical, mutated } from '../server/support.js';
 
 async function apply(defaults, object, request, resources = ['pods']) {
   const rules = [{ apiGroups: ['*'], apiVersions: ['*'], operations: ['*'], resources }];
-  const { handler } = await loadHandler({ type: 'Mutating', defaults, rules }, { logger: { child() {} } });
+  const { handler } = await loadHandler(
+    { type: 'Mutating', defaults, rules },
+    { logger: { child: () => ({ warn() {} }) } },
+  );
   return mutated(handler, object, request);
 }
 const set = (path, value = 1, more = {}) => ({ path, value, ...more });
@@ -108,7 +111,7 @@ describe('the defaults backend', () => {
     ['Pod', 'pods', 'ephemeralcontainers', ['*/*'], true],
   ])
     it(`${applies ? 'patches' : 'passes over'} ${resource}/${subResource} under rules for ${resources}`, async () => {
-      const request = { kind: { kind }, resource: { resource }, subResource };
+      const request = { kind: { group: '', kind }, resource: { resource }, subResource };
       expect(await apply([set('/a')], {}, request, resources)).to.eql(applies ? { a: 1 } : {});
     });
 

@@ -21,6 +21,8 @@ const logger = { child: () => logger, warn() {} };
 function environmentOf(cached = [SHOP], get = async () => undefined) {
   const cache = {
     synced: async () => {},
+    subscribe: () => () => {},
+    list: () => [],
     get: (name) => cached.find(({ metadata }) => metadata.name === name),
   };
   const environment = { logger, watches: 0, client: { with: () => ({ get }) } };
@@ -359,7 +361,7 @@ describe('the mutations backend', () => {
         expect(
           await apply(
             [...order].map((index) => steps[index]),
-            {},
+            spec({}),
           ),
         ).to.eql(
           spec({ initContainers: [{ name: 'proxy', image: 'm.io/hub/library/proxy:1', env: [REGION] }] }),

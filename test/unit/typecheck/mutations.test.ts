@@ -47,10 +47,10 @@ describe('the type check of steps', () => {
     [{ path: '/metadata/annotations/example.com~1*', remove: true }, /^warning .*\.path: no object has this key.*whole key/],
     [label(where('/metadata/labels/a b', 'Exists')), /^warning .*where\[0\]\.path: no object has this key/],
     [{ path: '/spec/containers/*/name', remove: true }, /^warning .*\.path: 'name' is required/],
-    [{ path: '/metadata/labels/app', value: 'a', overwrite: true }, /^warning .*\.path: .*'app'.*Pods without end/],
-    [{ path: '/$pod/metadata/labels/pod-template-hash', remove: true }, /^warning .*Pods without end/],
-    [{ path: '/metadata/labels', value: { a: 'b' }, overwrite: true }, /^warning .*Pods without end/],
-    [{ path: '/$pod/metadata/labels/app', remove: true }, /^warning .*refuses a workload/, on('deployments.apps')],
+    [{ path: '/metadata/labels/app', value: 'a', overwrite: true }, /^warning .*\.path: .*'app'.*is then skipped/],
+    [{ path: '/$pod/metadata/labels/pod-template-hash', remove: true }, /^warning .*is then skipped/],
+    [{ path: '/metadata/labels', value: { a: 'b' }, overwrite: true }, /^warning .*is then skipped/],
+    [{ path: '/$pod/metadata/labels/app', remove: true }, /^warning .*change the selector too/, on('deployments.apps')],
     [ENV, /^warning .*add CREATE/, [rule(['pods'], ['UPDATE'])]],
     [{ path: '/spec/ephemeralContainers/*/image', registry: MIRROR }, /^warning .*pods\/ephemeralcontainers/],
     [label(), /^warning mutations: these never act/, [rule(['pods'], ['DELETE'])]],
@@ -59,9 +59,9 @@ describe('the type check of steps', () => {
     [{ path: LABEL, valueFrom: '/userInfo/groups', format: 'Label' }, /^error .*\.valueFrom: .*a list or a map/],
     [label(where('/spec/priority', 'In', 'high')), /^error .*is an integer, and never 'high'/],
     [{ path: '/spec/initContainers', item: { name: 'a' } }, /^warning .*required field 'image'/],
-    [{ path: '/metadata/labels/app', remove: true }, /^warning .*'app'.*without end/, [rule(['pods'], ['UPDATE'])]],
-    [{ path: '/metadata/labels/app', remove: true, ...where('/metadata/ownerReferences', 'Exists') }, /^warning .*'app'.*loses its Pod/],
-    [[{ path: '/metadata/labels/app', remove: true }, label(where('/metadata/ownerReferences', 'DoesNotExist'))], /^warning mutations\[0\].*without end/],
+    [{ path: '/metadata/labels/app', remove: true }, /^warning .*'app'.*is then skipped/, [rule(['pods'], ['UPDATE'])]],
+    [{ path: '/metadata/labels/app', remove: true, ...where('/metadata/ownerReferences', 'Exists') }, /^warning .*'app'.*is then skipped/],
+    [[{ path: '/metadata/labels/app', remove: true }, label(where('/metadata/ownerReferences', 'DoesNotExist'))], /^warning mutations\[0\].*is then skipped/],
     [{ path: '/metadata/annotations/a', value: '${/namespace}' }, /^warning .*\.value: .*as it stands.*templates: true/],
     [{ ...ENV, item: { name: 'A', value: 'in ${/namespace}' } }, /^warning .*\.item: .*as it stands.*templates: true/],
     [{ ...ENV, item: { name: 'A', value: '${/namspace}' }, templates: true }, /^error .*\.item: .*did you mean 'namespace'/],
@@ -158,7 +158,7 @@ describe('the type check of steps', () => {
   it('warns of a default that overwrites a selected label', async () => {
     const defaults = [{ path: '/metadata/labels/app', value: 'a', overwrite: true }];
     expect(described(await check({ ...webhookOf(), defaults })).join()).to.match(
-      /^warning defaults\[0\].*without end/,
+      /^warning defaults\[0\].*is then skipped/,
     );
   });
 
@@ -229,7 +229,7 @@ describe('check --object with steps', () => {
     );
   });
 
-  it('warns when a workload loses its template, whatever the label', async () => {
+  it('keeps a label that the workload selects by, whatever the label', async () => {
     const labels = { a: 'b' };
     const spec = { selector: { matchLabels: labels }, template: { metadata: { labels }, spec: pod.spec } };
     const deployment = { ...pod, apiVersion: 'apps/v1', kind: 'Deployment', spec };
@@ -239,7 +239,9 @@ describe('check --object with steps', () => {
         on('deployments.apps'),
         deployment,
       );
-    expect(await setting('a')).to.include('its selector now misses');
+    expect(await setting('a')).to.include(
+      'mutations[0] was skipped: the workload finds its Pods by the label a',
+    );
     expect(await setting('b'))
       .to.include('labels/b')
       .and.not.include('selector');
