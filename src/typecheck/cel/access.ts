@@ -33,10 +33,22 @@ const DECLARED: Truth = { yes: POSSIBLE, no: DOUBTFUL };
 const UNDECLARED: Truth = { yes: DOUBTFUL, no: POSSIBLE };
 
 const ESCAPES: Record<string, string> = { underscores: '__', dot: '.', dash: '-', slash: '/' };
+const KEYWORD =
+  /^__(true|false|null|in|as|break|const|continue|else|for|function|if|import|let|loop|package|namespace|return|var|void|while)__$/;
 const unescape = (name: string): string =>
-  name.replace(/__(underscores|dot|dash|slash)__|^__([a-z]+)__$/g, (_, symbol?: string, keyword?: string) =>
-    symbol ? (ESCAPES[symbol] ?? '') : (keyword ?? ''),
+  KEYWORD.exec(name)?.[1] ??
+  name.replace(/__(underscores|dot|dash|slash)__/g, (_, symbol: string) => ESCAPES[symbol] ?? '');
+
+/** A CRD's rules take escaped names. Admission hands CEL plain JSON, in which they find nothing. */
+function isEscaped(owner: Type, { node, name }: Access): boolean {
+  if (unescape(name) === name || owner.name === 'variables') return false;
+  const schemas = types.membersOf(owner).flatMap(({ schema }) => schema ?? []);
+  if (schemas.some((schema) => declaredField(schema, name))) return false;
+  // In quotes, it may be a map's real key.
+  return (
+    node.op === '.' || node.op === '.?' || schemas.some((schema) => declaredField(schema, unescape(name)))
   );
+}
 
 function lookUp(owner: Type, name: string): Found | undefined {
   const known = owner.fields?.get(name);
@@ -48,7 +60,7 @@ function lookUp(owner: Type, name: string): Found | undefined {
   if (owner.name === 'map') return { type: types.param(owner, 1), present: EITHER };
   const { schema } = owner;
   if (!schema) return undefined;
-  const field = declaredField(schema, name) ?? declaredField(schema, unescape(name)) ?? valuesOf(schema);
+  const field = declaredField(schema, name) ?? valuesOf(schema);
   // Every kind has the same metadata, so its fields tell none apart.
   const shared = Boolean(schema.properties?.managedFields);
   if (field)
@@ -70,6 +82,11 @@ export function fieldOf(walk: Walk, owner: Type, access: Access): Field {
     if (!probing) walk.note(node, { problem: () => absent, severity: 'warning', absent: true }, offset);
     // What is made of a fallback tells these requests from others.
     return { type: { ...types.NOTHING, varies: probing }, present: always(false) };
+  }
+  if (isEscaped(owner, access)) {
+    const problem = (): string =>
+      `admission does not resolve the escaped name ${quote(name)}; write [${quote(unescape(name))}]`;
+    return { type: walk.fail(node, problem, offset), present: UNDECLARED };
   }
   const members = types.membersOf(owner);
   const schemas = members.flatMap(({ schema }) => schema ?? []);
@@ -95,13 +112,7 @@ export function fieldOf(walk: Walk, owner: Type, access: Access): Field {
 
 function remarkOn(walk: Walk, owner: Type, { open }: Found, { node, name }: Access): Remark | undefined {
   if (owner.name === 'variables') return { variable: name };
-  if (open) return { unchecked: `${walk.textOf(node)} has no schema`, inherent: true };
-  const plain = unescape(name);
-  if (!owner.schema || declaredField(owner.schema, name) || !declaredField(owner.schema, plain))
-    return undefined;
-  // Kubernetes documents these names and its checker takes them, so they are no finding.
-  const unchecked = `Kubernetes 1.34 does not resolve the escaped name ${quote(name)} in admission; [${quote(plain)}] works`;
-  return { unchecked, inherent: true };
+  return open ? { unchecked: `${walk.textOf(node)} has no schema`, inherent: true } : undefined;
 }
 
 function describeMissing(walk: Walk, owner: Type, { name, owner: ownerNode }: Access): string {

@@ -31,14 +31,16 @@ export function membership(walk: Walk, node: Node<'in'>, scope: Scope): Type {
     return walk.fail(node, problem, walk.offsetAfter(node.args[0]));
   }
   if (![item, collection].some(types.isNothing)) walk.note(node);
-  if (!collection.items) return types.derived(types.BOOL, [item, collection]);
-  walk.spend(collection.items.length);
-  return types.condition(anyOf(collection.items.map((one) => compare(walk, item, one))), [item, collection]);
+  const { items } = collection;
+  if (!items) return types.derived(types.BOOL, [item, collection]);
+  walk.spend(items.length);
+  return types.condition(anyOf(items.map((one) => compare(walk, item, one, items))), [item, collection]);
 }
 
-function compare(walk: Walk, a: Type, b: Type): Truth {
+/** `list` is the written-out list that `b` is an item of. */
+function compare(walk: Walk, a: Type, b: Type, list: Type[] = []): Truth {
   checkSpelling(walk, a, b);
-  checkSpelling(walk, b, a);
+  checkSpelling(walk, b, a, list);
   if (a.constant !== undefined && b.constant !== undefined) return always(a.constant === b.constant);
   if (a.name === 'null' && b.name === 'null') return always(true);
   if (a.denotes && b.denotes && !a.denotes.some((name) => b.denotes?.includes(name))) return always(false);
@@ -64,14 +66,20 @@ function among({ constant }: Type, { oneOf, narrowed }: Type): Truth | undefined
 const SHORTEST_WITH_TYPO = 5;
 
 /** A value that a field never has may be meant for another cluster. One that is a letter away from a real one is not. */
-function checkSpelling(walk: Walk, { constant, literal }: Type, { oneOf, varies }: Type): void {
+function checkSpelling(
+  walk: Walk,
+  { constant, literal }: Type,
+  { oneOf, varies }: Type,
+  list: Type[] = [],
+): void {
   if (constant === undefined || !literal || !walk.literals.has(literal)) return;
   if (oneOf ? oneOf.includes(constant) : varies)
     return walk.note(literal, oneOf ? undefined : { needsKind: true });
   // Versions and numbered names differ by one character on purpose.
   const edits = constant.length < SHORTEST_WITH_TYPO || /\d/.test(constant) ? 0 : 1;
   const meant = nearest(constant, oneOf?.slice(0, 64) ?? [], edits);
-  if (meant === undefined) return;
+  // A list that has the real value too spells it twice on purpose.
+  if (meant === undefined || list.some((one) => one.constant === meant)) return;
   walk.note(literal, {
     problem: () => `the value is never ${quote(constant)}${didYouMean(meant)}`,
     harmless: true,

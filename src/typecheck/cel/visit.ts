@@ -1,7 +1,8 @@
 // The type of each sort of node.
 import type { ASTNode } from '@marcbachmann/cel-js';
 import { declaredField } from '../../schema/declared.js';
-import { always, NEVER, not, type Reach } from '../reach.js';
+import type { Observation } from '../observation.js';
+import { always, NEVER, not, POSSIBLE, type Reach } from '../reach.js';
 import { didYouMean, nearest, quote } from '../../common/words.js';
 import { index, select } from './access.js';
 import { apply, call, method } from './calls.js';
@@ -109,16 +110,34 @@ function choice(
 ): Type {
   const branch = (node: ASTNode) => (): Type =>
     expected ? walk.expect(node, scope, ...expected) : walk.typeOf(node, scope);
+  const from = walk.observations.length;
   const tested = walk.expect(test, scope, 'bool');
   const { yes, no } = types.truthOf(tested);
   const first = walk.behind(yes, branch(whenTrue));
+  const beforeFallback = walk.observations.slice(from);
   const second = walk.behind(no, branch(whenFalse));
+  if (isPartOfObject(second)) excuseOtherWorkloads(beforeFallback);
   if (yes === NEVER || no === NEVER) return types.derived(no === NEVER ? first : second, [tested]);
   const joined = types.derived(types.join(first, second), [tested]);
   if (joined.name !== 'bool') return joined;
   const [a, b] = [types.truthOf(first), types.truthOf(second)];
   const outcome = (key: 'yes' | 'no'): Reach => Math.max(Math.min(yes, a[key]), Math.min(no, b[key]));
   return { ...joined, truth: { yes: outcome('yes'), no: outcome('no') } };
+}
+
+const isPartOfObject = (type: Type): boolean =>
+  types.membersOf(type).some((one) => one.schema ?? (one.name === 'list' && types.param(one).schema));
+
+const WAYS_TO_PODS = ['template', 'jobTemplate', 'containers'];
+
+/**
+ * Policies share `has(object.spec.template) ? object.spec.template.spec : object.spec`, whichever workloads they
+ * match. The fallback finds the Pod, so the branch for a kind that is not matched does no harm.
+ */
+function excuseOtherWorkloads(observations: Observation[]): void {
+  const absent = observations.filter(({ missing }) => missing && WAYS_TO_PODS.includes(missing.name));
+  if (absent[0]?.harmless)
+    for (const seen of absent) if (seen.harmless || seen.reach !== POSSIBLE) seen.severity = 'warning';
 }
 
 function literal(node: Node<'value'>): Type {

@@ -93,7 +93,7 @@ export const MISTAKES = [
   ['pods', "object.spec.containers.image != ''", 'object.spec.containers is of type list(object)'],
   ['pods', "object.spec.hostPID == 'x' in object.metadata.labels", 'bool and string are never equal'],
   ['pods', 'object.spec.hostPID ? true : object.spec.priority', 'expected bool, found int'],
-  ['widgets.example.com', "object.spec.max__dash__surge == ''", 'int and string are never equal'],
+  ['widgets.example.com', "object.spec['max-surge'] == ''", 'int and string are never equal'],
   ['pods', 'object.spec.containers.length > 0', "did you mean 'size()'?"],
   ['pods', "object.spec.containers['app'].image != ''", 'list(object) cannot be indexed with string'],
   ['pods', "object.metadata.labels[0] == ''", 'map(string, string) cannot be indexed with int'],

@@ -35,6 +35,7 @@ describe('type checking of expressions', () => {
     ['pods', 'object.spec.containers.all(true)', "all() takes a variable's name"],
     ['pods', "params.data.a == ''", 'params needs a policy with paramKind'],
     ['pods', "request.operation == 'Create'", "the value is never 'Create'; did you mean 'CREATE'?"],
+    ['widgets.example.com', 'object.spec.max__dash__surge > 0', "write ['max-surge']"],
     ['pods', "object.kind == 'pod'", "did you mean 'Pod'?"],
     ['pods', "object.spec.containers.all(c, c.imagePullPolicy in ['Allways'])", "did you mean 'Always'?"],
     ['pods', 'object.spec.containers.all(c, c.resources.limits.cpu < 2)', 'applied to (string, int)'],
@@ -111,11 +112,6 @@ describe('type checking of expressions', () => {
     ['object.spec.config.anything.goes > 1', 'object.spec.config.anything has no schema', true],
     ["object.kind == 'Pod' && object.spec.hostPID", 'no matched kind gets to a part of it', true],
     ['object.spec.tags.frobnicate(x, x > 1)', "the checker does not know the function 'frobnicate'"],
-    [
-      "object.spec.__namespace__ != ''",
-      "Kubernetes 1.34 does not resolve the escaped name '__namespace__' in admission; ['namespace'] works",
-      true,
-    ],
     ['math.greatest(1, 2) > 1', "the checker does not know the function 'math.greatest'"],
     ['object.spec.ratio > .5', 'the expression uses syntax that the checker cannot read'],
   ]) {
