@@ -24,8 +24,7 @@ export async function registered(cluster, labelSelector) {
   return lists.map(({ items }) =>
     items
       .toSorted((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1))
-      .flatMap(({ webhooks }) => webhooks)
-      .filter(({ name }) => !isFailOpenEntry(name))
+      .flatMap(({ webhooks }) => webhooks.filter((entry, index) => !isFailOpenEntry(entry, index)))
       .map(({ matchConditions = [], ...rest }) => ({
         ...rest,
         matchConditions: matchConditions.filter(({ name }) => name !== GUARD_CONDITION),
