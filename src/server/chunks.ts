@@ -14,9 +14,14 @@ export class Chunks {
 
   /** Everything so far, which it then forgets. */
   take(): Buffer {
+    const parts = this.takeParts();
+    return parts.length === 1 ? (parts[0] as Buffer) : Buffer.concat(parts);
+  }
+
+  takeParts(): Buffer[] {
     const { parts } = this;
     this.parts = [];
     this.length = this.joined = 0;
-    return parts.length === 1 ? (parts[0] as Buffer) : Buffer.concat(parts);
+    return parts;
   }
 }

@@ -23,7 +23,7 @@ const CLOSING = ']}}';
 export class ListReview {
   /** The bytes of the objects that have not been taken. */
   length = 0;
-  private readonly batches: Buffer[] = [];
+  private readonly batches: Buffer[][] = [];
   private readonly pending = new Chunks();
   private head?: Buffer;
   private inList = false;
@@ -41,7 +41,7 @@ export class ListReview {
       this.pending.push(chunk.subarray(from, at));
       if (this.inList) {
         this.length += this.pending.length;
-        this.batches.push(this.pending.take());
+        this.batches.push(this.pending.takeParts());
       } else this.head = this.pending.take();
       this.inList = this.depth === LIST_DEPTH;
     }
@@ -56,9 +56,10 @@ export class ListReview {
     const alone = this.batches.length === 1;
     for (let batch; (batch = this.batches.shift());) {
       // A stray comma, which would vanish with the cut.
-      if (!alone && !batch.includes('{')) throw new BadRequest('request.objects must be a list of objects');
-      this.length -= batch.length;
-      yield Buffer.concat([head, batch, tail]);
+      if (!alone && !batch.some((part) => part.includes('{')))
+        throw new BadRequest('request.objects must be a list of objects');
+      for (const part of batch) this.length -= part.length;
+      yield Buffer.concat([head, ...batch, tail]);
     }
   }
 
@@ -92,10 +93,10 @@ export class ListReview {
     let { depth, inString } = this;
     let at = start;
     for (; at < length; at++) {
-      let byte = chunk[at];
-      if (inString || byte === QUOTE) {
-        if (!inString) at++;
-        while (at < length && (byte = chunk[at]) !== QUOTE) at += byte === BACKSLASH ? 2 : 1;
+      const byte = chunk[at];
+      if (byte === QUOTE || inString) {
+        if (inString) at--;
+        while (++at < length && chunk[at] !== QUOTE) if (chunk[at] === BACKSLASH) at++;
         if ((inString = at >= length)) break;
       } else if (byte === OPEN_LIST || byte === OPEN_MAP) {
         if (++depth >= depthLimit)
