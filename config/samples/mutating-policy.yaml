@@ -11,8 +11,9 @@ spec:
       rules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]
       policy:
         mutations:
-          - patchType: ApplyConfiguration
-            applyConfiguration:
+          - patchType: JSONPatch
+            jsonPatch:
               expression: >-
-                Object{spec: Object.spec{containers: object.spec.containers.map(c,
-                  Object.spec.containers{name: c.name, env: [Object.spec.containers.env{name: "REGION", value: "eu"}]})}}
+                object.spec.containers.transformList(i, c, !c.?env.orValue([]).exists(v, v.name == "REGION"), has(c.env)
+                  ? JSONPatch{op: "add", path: "/spec/containers/%d/env/0".format([i]), value: {"name": "REGION", "value": "eu"}}
+                  : JSONPatch{op: "add", path: "/spec/containers/%d/env".format([i]), value: [{"name": "REGION", "value": "eu"}]})

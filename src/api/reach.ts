@@ -26,3 +26,6 @@ export const DOTTED_BUILT_IN_GROUPS = [
   ...['certificates', 'coordination', 'discovery', 'events', 'flowcontrol.apiserver', 'internal.apiserver'],
   ...['networking', 'node', 'rbac.authorization', 'resource', 'scheduling', 'storage', 'storagemigration'],
 ].map((name) => `${name}.k8s.io`);
+
+export const isCustomGroup = (group: string): boolean =>
+  group.includes('.') && !DOTTED_BUILT_IN_GROUPS.includes(group);

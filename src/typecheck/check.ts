@@ -23,6 +23,7 @@ import { checkMutations } from './mutations.js';
 import { markNewerFields } from './newer.js';
 import { limit, type Observation } from './observation.js';
 import { paramWarnings } from './params.js';
+import { applyConfigurationWarnings } from './patches/warnings.js';
 import { POSSIBLE } from './reach.js';
 import { type Report, type TypeFinding, type Unchecked, Verdicts } from './report.js';
 import { type Coverage, coverageOf } from './rules.js';
@@ -60,6 +61,7 @@ export async function checkWebhook(
     ...exceptionWarnings(webhook, coverage),
     ...selectedLabelWarnings(webhook),
     ...idleStepWarnings(webhook, coverage),
+    ...applyConfigurationWarnings(webhook, coverage),
     ...(await workloadFindings(webhook)),
     ...coverage.warnings,
     ...ignored,

@@ -10,6 +10,7 @@ import { visit } from './cel/visit.js';
 import { type Scope, type Surroundings, TooLarge, Walk } from './cel/walk.js';
 import { limit, type Observation, observe, type Path, type Remark, type Source } from './observation.js';
 import { type Constructions, findConstructions } from './patches/constructions.js';
+import { Empties } from './patches/empties.js';
 import { PatchVisitor } from './patches/visitor.js';
 import { PatchWarnings } from './patches/warnings.js';
 import { allOf, DOUBTFUL, guardedByOthers, type Reach } from './reach.js';
@@ -36,6 +37,7 @@ interface Expression {
 interface Patching {
   subject: Subject;
   merged?: boolean;
+  empties?: Empties;
 }
 
 // Admission calls are answered between kinds, and wait for one kind at most.
@@ -133,11 +135,16 @@ export class Expressions {
     for (const seen of annotations.filter(({ variable }) => authorizing.has(variable)))
       seen.problem = () =>
         `variables.${seen.variable} uses authorizer, which cannot be used in an audit annotation`;
+    const empties = new Empties(subject);
     const mutations = (policy.mutations ?? []).flatMap(({ jsonPatch, applyConfiguration }, i) => {
       const path = ['policy', 'mutations', i, jsonPatch ? 'jsonPatch' : 'applyConfiguration', 'expression'];
       const { expression = '' } = jsonPatch ?? applyConfiguration ?? {};
-      return this.walk(path, expression, scope, jsonPatch && ['list'], { subject, merged: !jsonPatch })
-        .observations;
+      empties.startMutation(expression);
+      return this.walk(path, expression, scope, jsonPatch && ['list'], {
+        subject,
+        merged: !jsonPatch,
+        empties,
+      }).observations;
     });
     const uses = [...validations, ...annotations, ...mutations];
     limit(uses, reach);
@@ -163,7 +170,7 @@ export class Expressions {
     const surroundings: Surroundings = { visit, overloads: this.language.overloads, budget: this.budget };
     if (patching && constructions) {
       this.patchWarnings ??= new PatchWarnings(this.webhook);
-      const visitor = new PatchVisitor(constructions, patching.subject, this.patchWarnings);
+      const visitor = new PatchVisitor(constructions, patching.subject, this.patchWarnings, patching.empties);
       if (patching.merged) visitor.expectApplyConfiguration(parsed.root);
       surroundings.visit = visitor.visit;
     }

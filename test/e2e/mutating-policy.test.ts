@@ -188,10 +188,16 @@ describe('mutating policies', () => {
       const { status } = await cluster.live('main', webhooks);
       expect(status.webhooks.flatMap(({ typeWarnings = [] }) => typeWarnings)).to.eql([]);
       const namespace = await cluster.namespace(undefined, { 'webhookset.dev/demo': 'true' });
+      const REGION = { name: 'REGION', value: 'eu' };
+      const plain = { name: 'plain', image: 'app' };
+      const repeating = { name: 'app', image: 'app', env: ['1', '2'].map((value) => ({ name: 'A', value })) };
       await eventually(async () => {
-        const { metadata, spec } = await cluster.admit(pods, pod(namespace));
+        const { metadata, spec } = await cluster.admit(
+          pods,
+          pod(namespace, 'probe', { containers: [repeating, plain] }),
+        );
         expect(metadata.labels).to.eql({ team: 'unowned' });
-        expect(spec.containers[0].env).to.eql([{ name: 'REGION', value: 'eu' }]);
+        expect(spec.containers.map(({ env }) => env)).to.eql([[REGION, ...repeating.env], [REGION]]);
         expect(spec.tolerations.map(({ key }) => key)).to.include('dedicated');
       });
       await cluster.live('main', [labelling('other')]);
@@ -205,7 +211,7 @@ describe('mutating policies', () => {
           resourceRules: [rule(['pods'])],
           objectSelector: { matchLabels: { case: name } },
         };
-        const spec = { matchConstraints, mutations: [mutation], reinvocationPolicy: 'Never' };
+        const spec = { matchConstraints, mutations: [mutation].flat(), reinvocationPolicy: 'Never' };
         await cluster.apply(mutatingPolicies, { metadata: { name }, spec });
         await cluster.apply(mutatingBindings, { metadata: { name }, spec: { policyName: name } });
       };

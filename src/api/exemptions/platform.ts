@@ -1,5 +1,5 @@
 import type { MatchRule } from '../matching.js';
-import { DOTTED_BUILT_IN_GROUPS, reaches, type Target } from '../reach.js';
+import { isCustomGroup, reaches, type Target } from '../reach.js';
 import { plumbingUnder, WORKLOADS } from './backend.js';
 import {
   anyResourceExemption,
@@ -33,8 +33,7 @@ const PLATFORM_NAMESPACES = [
 const WRITES: Requests['operations'] = ['CREATE', 'UPDATE', 'DELETE'];
 const JOBS: Target = ['batch', 'jobs'];
 
-const mayBeCustom = (group: string): boolean =>
-  group === '*' || (group.includes('.') && !DOTTED_BUILT_IN_GROUPS.includes(group));
+const mayBeCustom = (group: string): boolean => group === '*' || isCustomGroup(group);
 
 /** A backend's new pod needs a node, an address and DNS. `exempt` are the namespaces that the guard skips. */
 export function platformExemptions(allRules: MatchRule[], exempt: string[]): Exemption[] {

@@ -1,6 +1,6 @@
 // What a mutating policy adds to CEL: `Object{...}`, `JSONPatch{...}` and `jsonpatch.escapeKey()`.
 import type { ASTNode } from '@marcbachmann/cel-js';
-import { escapeKey, EVERY } from '../../common/pointer.js';
+import { escapeKey, EVERY, printPointer } from '../../common/pointer.js';
 import * as types from '../cel/types.js';
 import type { Type } from '../cel/types.js';
 import { visit } from '../cel/visit.js';
@@ -9,8 +9,10 @@ import { mistake, type Remark } from '../observation.js';
 import type { Subject } from '../subjects.js';
 import { didYouMean, nearest, quote, some } from '../../common/words.js';
 import type { Constructions, Name } from './constructions.js';
+import type { Empties } from './empties.js';
 import { fieldOf, isAtomic, itemOf, keysOf, misfit, nameOf, type Place } from './place.js';
 import { follow, outlineOf } from './pointers.js';
+import { CONSTRUCTED, findNestedConstruction, NESTED_CONSTRUCTION } from './values.js';
 import type { PatchWarnings } from './warnings.js';
 
 /** Where the value of a node goes. */
@@ -38,6 +40,7 @@ export class PatchVisitor {
     private readonly constructions: Constructions,
     private readonly subject: Subject,
     private readonly warnings: PatchWarnings,
+    private readonly empties?: Empties,
   ) {
     this.root = { schema: subject.schema, path: [] };
   }
@@ -94,6 +97,8 @@ export class PatchVisitor {
       node.op === 'map' && type.name === 'map' && slot.typeName && (slot.path.at(-1) ?? EVERY) === EVERY;
     const problem = misplacedMap ? `expected ${slot.typeName}{...}, found a map` : misfit(slot, value);
     if (problem) return note(mistake(problem));
+    if (slot.merged && !types.canBe(value, 'object'))
+      this.empties?.onWrite(printPointer(slot.path), slot, node, false);
     if (slot.merged && isAtomic(slot) && value.name !== 'null')
       return note(
         mistake(`${nameOf(slot)} is atomic, so an ApplyConfiguration cannot set it; use a JSONPatch`),
@@ -135,7 +140,7 @@ export class PatchVisitor {
       this.slots.set(value, { ...place, merged: slot.merged, typeName, isKey: slot.keys?.includes(field) });
       walk.typeOf(value, scope);
     }
-    return { ...OBJECT, schema: {} };
+    return { ...OBJECT, schema: CONSTRUCTED };
   }
 
   private operation(walk: Walk, node: Node<'map'>, scope: Scope, name: Name): Type {
@@ -158,11 +163,15 @@ export class PatchVisitor {
       const pointer = fields.get(field);
       if (!pointer) return undefined;
       walk.expect(pointer, scope, 'string', 'optional');
-      const { remark, ...place } = follow(
-        outlineOf(pointer, (part) => this.seen.get(part)),
-        this.root,
-      );
+      const outline = outlineOf(pointer, (part) => this.seen.get(part));
+      const { remark, ...place } = follow(outline, this.root);
       const writes = field === 'path' && op !== 'test';
+      if (writes)
+        walk.noteOn(
+          `parent ${pointer.start}`,
+          pointer.start,
+          this.empties?.onWrite(outline, place, value, true),
+        );
       const warning = writes
         ? (this.warnings.onWrite(place, this.subject) ??
           (op === 'add' ? this.warnings.onAdd(place, this.subject) : undefined))
@@ -171,8 +180,16 @@ export class PatchVisitor {
       return place;
     });
     if (value && target && op !== 'test') this.slots.set(value, target);
-    if (value) walk.typeOf(value, scope);
+    if (value) this.checkValue(walk, value, scope);
     return types.named('JSONPatch');
+  }
+
+  private checkValue(walk: Walk, value: ASTNode, scope: Scope): void {
+    walk.typeOf(value, scope);
+    const nested = findNestedConstruction(value, (part) => this.seen.get(part));
+    if (!nested) return;
+    const offset = this.constructions.types.get(nested.start)?.offset ?? nested.start;
+    walk.noteOn(`value ${value.start}`, offset, mistake(NESTED_CONSTRUCTION));
   }
 }
 

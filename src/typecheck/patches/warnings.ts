@@ -1,9 +1,12 @@
 // Patches that fit the schema, and yet make some requests fail.
 import { EVERY } from '../../common/pointer.js';
+import { podPathOf } from '../../api/mutations/pod.js';
 import type { Webhook } from '../../api/webhook.js';
 import { type Constraint, ownerConstraint, updateConstraints } from '../../schema/immutability/index.js';
 import { operationsSeen } from '../exclusions.js';
 import type { Remark } from '../observation.js';
+import { type TypeFinding, warningAt } from '../report.js';
+import type { Coverage } from '../rules.js';
 import type { Subject } from '../subjects.js';
 import { nameOf, type Place } from './place.js';
 
@@ -62,7 +65,18 @@ export class PatchWarnings {
     if (tested || (map === 'labels' && hasLabels)) return undefined;
     return warning(
       `the patch fails for an object that has no ${nameOf({ path: [first, map] })}; ` +
-        `use an ApplyConfiguration, or test has(object.metadata.${map})`,
+        `test has(object.metadata.${map}), and add the whole map where it is absent`,
     );
   }
+}
+
+const REPEATED_VARIABLE =
+  'on Kubernetes 1.34, any ApplyConfiguration fails for a Pod or template whose env repeats a variable; ' +
+  'use a JSONPatch, or the backend mutations';
+
+/** Kubernetes allows such a repeat, and its merge does not (kubernetes/kubernetes#134167). */
+export function applyConfigurationWarnings({ policy }: Webhook, { endpoints }: Coverage): TypeFinding[] {
+  const index = policy?.mutations?.findIndex(({ applyConfiguration }) => applyConfiguration) ?? -1;
+  if (index < 0 || !endpoints.some(({ kind }) => podPathOf(kind))) return [];
+  return [warningAt(['policy', 'mutations', index, 'patchType'], REPEATED_VARIABLE)];
 }

@@ -5,6 +5,11 @@ export const apply = (expression) => ({
   applyConfiguration: { expression },
 });
 export const jsonPatch = (expression) => ({ patchType: 'JSONPatch', jsonPatch: { expression } });
+export const expressionOf = (mutations) =>
+  [mutations]
+    .flat()
+    .map((one) => (one.jsonPatch ?? one.applyConfiguration).expression)
+    .join(' then ');
 
 const spec = (fields) => apply(`Object{spec: Object.spec{${fields}}}`);
 const container = (fields) => spec(`containers: [Object.spec.containers{name: "app", ${fields}}]`);
@@ -13,8 +18,35 @@ const eachImage = (path) =>
   jsonPatch(
     `[0].map(i, JSONPatch{op: "replace", path: ${path}, value: "mirror/" + object.spec.containers[i].image})`,
   );
+const patches = (...pairs) =>
+  jsonPatch(`[${pairs.map(([path, value]) => `JSONPatch{op: "add", path: "${path}", value: ${value}}`)}]`);
+const PROXY = 'Object.spec.initContainers{name: "proxy", image: "proxy"}';
+const NO_SIDECARS = ['/spec/initContainers', '[]'];
+const APPEND = ['/spec/initContainers/-', PROXY];
 
+// A list stands for the mutations of one policy.
 export const WORKING = [
+  patches(NO_SIDECARS, APPEND),
+  [patches(NO_SIDECARS, APPEND), patches(['/spec/initContainers/0', '{"name": "first", "image": "a"}'])],
+  [patches(NO_SIDECARS), patches(NO_SIDECARS, APPEND)],
+  [
+    patches(NO_SIDECARS),
+    spec('initContainers: [Object.spec.initContainers{name: "a", image: "a"}]'),
+    patches(APPEND),
+  ],
+  [
+    patches(NO_SIDECARS),
+    jsonPatch(`has(object.spec.initContainers) ? ${expressionOf(patches(APPEND))} : []`),
+  ],
+  [
+    patches(['/spec/containers/0/securityContext', '{}']),
+    patches(['/spec/containers/0/securityContext/runAsUser', '1']),
+  ],
+  patches(['/spec/initContainers', '[{"name": dyn("a"), "image": dyn("a"), "tty": dyn(true)}]']),
+  patches([
+    '/spec/containers/-',
+    'Object.spec.containers{name: "b", image: "b", env: [Object.spec.containers.env{name: "A"}]}',
+  ]),
   apply('Object{}'),
   apply('Object{metadata: Object.metadata{labels: {"a": "b"}, finalizers: ["example.com/x"],},}'),
   apply(
@@ -47,6 +79,30 @@ export const WORKING = [
 ];
 
 export const FAILING = [
+  ...[
+    `[${PROXY}]`,
+    `[1].map(i, ${PROXY})`,
+    `object.spec.?initContainers.orValue([]) + [${PROXY}]`,
+    `dyn([dyn(${PROXY})])`,
+    '[{"name": dyn("a"), "image": dyn("a"), "resources": dyn(Object.spec.initContainers.resources{})}]',
+  ].map((value) => [patches(['/spec/initContainers', value]), 'inside a list or a map; write it as a map']),
+  [
+    patches(['/spec/affinity', '{"podAffinity": Object.spec.affinity.podAffinity{}}']),
+    'inside a list or a map',
+  ],
+  [[patches(NO_SIDECARS), patches(APPEND)], 'drops the empty /spec/initContainers of an earlier mutation'],
+  [[spec('initContainers: []'), patches(APPEND)], 'drops the empty /spec/initContainers'],
+  [
+    [
+      jsonPatch(`has(object.spec.initContainers) ? [] : ${expressionOf(patches(NO_SIDECARS))}`),
+      patches(['/spec/initContainers/0', PROXY]),
+    ],
+    'create it and add to it in one mutation',
+  ],
+  [
+    [patches(['/spec/nodeSelector', '{}']), patches(['/spec/nodeSelector/a', '"b"'])],
+    'drops the empty /spec/nodeSelector',
+  ],
   [spec('hostnme: "a"'), "undefined field 'hostnme' in /spec; did you mean 'hostname'?"],
   [apply('Object{metadata: Object.metadata{lables: {"a": "b"}}}'), "did you mean 'labels'?"],
   [
@@ -102,5 +158,3 @@ export const FAILING = [
   [jsonPatch('[JSONPatch{op: "remove", path: "/spec/toleration"}]'), "did you mean 'tolerations'?"],
   [jsonPatch('JSONPatch{op: "add", path: "/spec/hostname", value: "a"}'), 'expected list, found JSONPatch'],
 ];
-
-export const expressionOf = (mutation) => (mutation.jsonPatch ?? mutation.applyConfiguration).expression;

@@ -10,11 +10,14 @@ const mutating = (rules, mutation, more = {}, inPolicy = {}) => ({
   name: 'test',
   type: 'Mutating',
   rules,
-  policy: { mutations: [mutation], ...inPolicy },
+  policy: { mutations: [mutation].flat(), ...inPolicy },
   ...more,
 });
 const mistakes = async (webhook) => (await addedMistakes(webhook, await known)).map(({ message }) => message);
-const messages = async (webhook) => (await check(webhook)).findings.map(({ message }) => message);
+const REPEATS = /repeats a variable/;
+// Each ApplyConfiguration on a Pod has that warning.
+const others = (findings) => findings.filter(({ text }) => !REPEATS.test(text));
+const messages = async (webhook) => others((await check(webhook)).findings).map(({ message }) => message);
 const when = (expression) => ({ matchConditions: [{ name: 'when', expression }] });
 
 describe("type checking a policy's mutations", () => {
@@ -22,7 +25,7 @@ describe("type checking a policy's mutations", () => {
   for (const mutation of WORKING) {
     it(`takes ${expressionOf(mutation)}`, async () => {
       const { findings, unchecked } = await check(mutating(creating('pods'), mutation, labelled));
-      expect(texts([...findings, ...unchecked])).to.eql([]);
+      expect(texts([...others(findings), ...unchecked])).to.eql([]);
     });
   }
   for (const [mutation, message] of FAILING) {
@@ -33,7 +36,7 @@ describe("type checking a policy's mutations", () => {
 
   it('points at the misspelt field', async () => {
     const expression = 'Object{spec: Object.spec{hostnme: "a"}}';
-    const { findings } = await check(mutating(creating('pods'), apply(expression)));
+    const findings = others((await check(mutating(creating('pods'), apply(expression)))).findings);
     expect(findings).to.have.length(1);
     expect(findings[0]).to.deep.include({
       path: ['policy', 'mutations', 0, 'applyConfiguration', 'expression'],
@@ -56,6 +59,42 @@ describe("type checking a policy's mutations", () => {
     const variables = [{ name: 'base', expression: '"/spek"' }];
     const viaVariable = jsonPatch('[JSONPatch{op: "remove", path: variables.base + "/hostname"}]');
     expect(await mistakes(mutating(creating('pods'), viaVariable, {}, { variables }))).to.match(/'spek'/);
+  });
+
+  it('finds an Object{...} that a variable brings into a list', async () => {
+    const variables = [{ name: 'one', expression: 'Object.spec.tolerations{operator: "Exists"}' }];
+    const adding = (path, value) =>
+      mutating(
+        creating('pods'),
+        jsonPatch(`[JSONPatch{op: "add", path: "${path}", value: ${value}}]`),
+        {},
+        { variables },
+      );
+    expect(await mistakes(adding('/spec/tolerations', '[variables.one]'))).to.match(/inside a list/);
+    expect(await mistakes(adding('/spec/tolerations/-', 'variables.one'))).to.eql([]);
+  });
+
+  it('lets a later mutation append to the empty list of a custom resource, which keeps it', async () => {
+    const steps = [
+      jsonPatch('[JSONPatch{op: "add", path: "/spec/tags", value: []}]'),
+      jsonPatch('[JSONPatch{op: "add", path: "/spec/tags/-", value: "a"}]'),
+    ];
+    expect(await mistakes(mutating(creating('widgets.example.com'), steps))).to.eql([]);
+  });
+
+  it('warns of an ApplyConfiguration on whatever has containers', async () => {
+    const label = apply('Object{metadata: Object.metadata{labels: {"a": "b"}}}');
+    for (const [name, count] of [
+      ['pods', 1],
+      ['cronjobs.batch', 1],
+      ['configmaps', 0],
+    ]) {
+      const { findings } = await check(mutating(creating(name), label));
+      expect(
+        findings.map(({ severity, text }) => [severity, REPEATS.test(text)]),
+        name,
+      ).to.eql(Array(count).fill(['warning', true]));
+    }
   });
 
   it('refuses nothing that is only doubtful', async () => {
