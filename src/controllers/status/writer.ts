@@ -73,6 +73,23 @@ function awaitsServedCertificate(reports: Report[], { status }: WebhookSet): boo
   );
 }
 
+/**
+ * Whether another replica has yet to report on an accepted webhook. The set's holder writes after it: no earlier write
+ * could say Ready, and each would make the other's conflict.
+ */
+function awaitsOtherReplica(reports: Report[], { metadata, status }: WebhookSet): boolean {
+  const accepted = Object.entries(reports.find(({ complete }) => complete)?.webhooks ?? {})
+    .filter(([, { conditions }]) => conditions?.Accepted?.reason === 'Accepted')
+    .map(([name]) => name);
+  const reported = new Set([
+    ...reports.flatMap(findingsOf).flatMap(({ webhook, type }) => (type === 'Registered' ? [webhook] : [])),
+    ...(status?.webhooks ?? [])
+      .filter((entry) => conditionOf(entry, 'Registered')?.observedGeneration === metadata.generation)
+      .map(({ name }) => name),
+  ]);
+  return accepted.some((name) => !reported.has(name));
+}
+
 type Warning = Reporter & Finding & { webhook: string };
 
 /** Writes what this replica's reconcilers report about one set, in batches. */
@@ -127,7 +144,9 @@ export class StatusWriter {
     const failures = this.newFailures(set.status);
     const interim =
       failures.length === 0 &&
-      (reports.some((report) => isInterim(report, set)) || awaitsServedCertificate(reports, set));
+      (reports.some((report) => isInterim(report, set)) ||
+        awaitsOtherReplica(reports, set) ||
+        awaitsServedCertificate(reports, set));
     if (interim && !run.elapsed(`batch ${this.writes}`, batchTime(this.options.sets.list()))) return;
 
     const status = asStored(summarize(set, reports, timestamp(clock.now())));

@@ -1,6 +1,7 @@
 import { expect } from 'chai';
 import { revisionOf } from '../../../src/model/address.js';
 import { StatusWriter } from '../../../src/controllers/status/writer.js';
+import { summarize } from '../../../src/model/summary.js';
 import { manualClock } from '../../support/clock.js';
 import { memoryCollection, silent } from '../../support/memory.js';
 import { assertKstatus, conditionOf } from '../../support/status.js';
@@ -89,6 +90,28 @@ describe('the status writer', () => {
       expect([ready(), client.writes.length]).to.eql([reason, 1]);
     });
   }
+
+  describe("when another replica holds the webhook's Lease", () => {
+    const ACCEPTED = { ...reportOf({ Accepted: 'Accepted' }), complete: true };
+
+    it("writes right after that replica's write", async () => {
+      const { clock, sets, client, writer, ready } = writing();
+      writer.report(SET, ACCEPTED);
+      await clock.advance(1000);
+      expect(client.writes).to.be.empty;
+      const set = sets.cache.get('s');
+      sets.put({ ...set, status: summarize(set, [LIVE], '2025-01-01T00:00:00Z') });
+      await clock.advance(0);
+      expect([ready(), client.writes.length]).to.eql(['Ready', 1]);
+    });
+
+    it('waits for it no longer than for any progress', async () => {
+      const { clock, writer, ready } = writing();
+      writer.report(SET, ACCEPTED);
+      await clock.advance(5000);
+      expect(ready()).to.equal('Progressing');
+    });
+  });
 
   it('records one Warning for a failure, once it is written', async () => {
     const { clock, client, events, writer } = writing();
