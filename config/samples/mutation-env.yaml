@@ -1,4 +1,4 @@
-# Gives every container an environment variable, unless it has one of that name.
+# Gives every container an environment variable, unless its env has one of that name. It hides one from envFrom.
 apiVersion: webhookset.dev/v1alpha1
 kind: WebhookSet
 metadata:

@@ -1,4 +1,4 @@
-# Copies the label team from a Pod's namespace.
+# Copies the label team from a Pod's namespace, unless the Pod's controller selects by it.
 apiVersion: webhookset.dev/v1alpha1
 kind: WebhookSet
 metadata:
