@@ -32,7 +32,7 @@ spec:
     - name: replica-limit
       type: Validating
       namespaceSelector: {matchLabels: {webhookset.dev/demo: "true"}}
-      rules: [{apiGroups: [apps], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [deployments]}]
+      rules: [{apiGroups: [apps], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [deployments, deployments/scale]}]
       policy:
         validations:
-          - {expression: "object.spec.replicas <= 10", message: a Deployment may have at most 10 replicas}
+          - {expression: "object.spec.?replicas.orValue(0) <= 10", message: a Deployment may have at most 10 replicas}

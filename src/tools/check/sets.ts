@@ -20,6 +20,7 @@ import {
 import { LABELLED } from '../../manifests/metadata.js';
 import { FREE_FORM, type Manifest, withoutNulls } from '../../manifests/parse.js';
 import { capacityRemarks } from './capacity.js';
+import { detourRemarks } from './detours.js';
 import { checkHandler, type HandlerChecker } from './handlers.js';
 import { injectionRemarks } from './injection.js';
 import { stanzaRemarks } from './stanza.js';
@@ -81,6 +82,11 @@ export async function checkSets(
         ...mistakes,
         ...conflictRemarks(checked, webhooks),
         ...(await typeRemarks(webhook, checker, now)),
+        ...(await detourRemarks(
+          webhook,
+          parsed.flatMap((one) => one ?? []),
+          checker.catalog,
+        )),
         ...(await stanzaRemarks(checked, checker)),
         ...(await injectionRemarks(checked, webhooks, checker)),
       ];

@@ -9,6 +9,7 @@ import type { Fixtures } from './fixtures.js';
 import type { Pickup } from '../../control-plane/pickup.js';
 import {
   application,
+  bare,
   type Location,
   namespaceNamed,
   portable,
@@ -27,7 +28,9 @@ export interface JudgedCase extends CaseResult {
   verdict: CaseVerdict;
 }
 
-const storesNothing = ({ operation, readAs }: Case): boolean => operation === 'CREATE' && !readAs;
+/** An eviction is a CREATE too, but needs its Pod to exist. */
+const isCreation = ({ operation, subresource }: Case): boolean => operation === 'CREATE' && !subresource;
+const storesNothing = (one: Case): boolean => isCreation(one) && !one.readAs;
 const isOfNamespace = ({ object }: Case): boolean =>
   object.apiVersion === 'v1' && object.kind === 'Namespace';
 
@@ -100,7 +103,7 @@ export class CaseRunner {
     const { operation, object, oldObject, readAs } = one;
     const location = await this.store.locate(object);
     if (readAs) await this.store.locate({ ...object, apiVersion: readAs });
-    if (operation === 'CREATE') return this.send(one, location);
+    if (isCreation(one)) return this.send(one, location);
 
     const exists = Boolean(await this.store.api.get(location.path));
     const old = oldObject ?? (operation === 'DELETE' && !exists ? object : undefined);
@@ -120,10 +123,14 @@ export class CaseRunner {
   }
 
   private async send(one: Case, location: Location): Promise<CaseVerdict> {
-    const { operation, readAs, user, groups } = one;
+    const { operation, subresource, readAs, user, groups } = one;
     const request = { ...requestFor(one, location), as: { user, groups } };
     // Only what is stored can be read in another version.
-    const verdict = verdictOf(await this.store.api.send(readAs ? request : asDryRun(request)));
+    const answer = await this.store.api.send(readAs ? request : asDryRun(request));
+    const verdict = verdictOf(answer);
+    // Its object was just stored, so it is the subresource that does not exist.
+    if (subresource && verdict.outcome === 'error' && answer.refusal?.code === 404)
+      return failed(`${location.plural} has no subresource ${subresource}`);
     if (!readAs || verdict.outcome !== 'allowed') return verdict;
 
     const stored = { ...one.object, metadata: metadataOf(verdict.object) };
@@ -140,7 +147,18 @@ export class CaseRunner {
 
 const metadataOf = ({ metadata }: JsonObject): TestObject['metadata'] => (isObject(metadata) ? metadata : {});
 
-function requestFor({ operation, object }: Case, { collection, path }: Location): Request {
+function subresourceRequest({ subresource, object, body = object }: Case, path: string): Request {
+  const query = { fieldValidation: 'Strict' };
+  if (subresource === 'eviction') return { method: 'POST', path, query, body };
+  if (subresource === 'status') return application(path, { ...bare(object), status: object.status });
+  // As kubectl scale and kubectl debug do.
+  const contentType = `application/${subresource === 'scale' ? '' : 'strategic-'}merge-patch+json`;
+  return { method: 'PATCH', path, query, contentType, body: { spec: body.spec } };
+}
+
+function requestFor(one: Case, { collection, path }: Location): Request {
+  const { operation, subresource, object } = one;
+  if (subresource) return subresourceRequest(one, `${path}/${subresource}`);
   if (operation === 'DELETE') return { method: 'DELETE', path };
   // An apply keeps what the API server filled in, such as a Job's selector, which a PUT would try to remove.
   if (operation === 'UPDATE') return application(path, object);

@@ -24,15 +24,22 @@ export async function matchesOf(
   admitted: JsonObject | undefined,
   { sets, store }: Stage,
 ): Promise<CaseMatch[]> {
-  const { operation, object, user, groups } = one;
+  const { operation, subresource, object, body = object, user, groups } = one;
   const { plural, namespace } = await store.locate(object);
-  const kind = { ...parseApiVersion(object.apiVersion), kind: object.kind };
-  const endpoint = { ...kind, kind, plural, namespaced: namespace !== undefined };
+  const kind = { ...parseApiVersion(body.apiVersion), kind: body.kind };
+  const endpoint = {
+    ...parseApiVersion(object.apiVersion),
+    kind,
+    plural,
+    subresource,
+    namespaced: namespace !== undefined,
+  };
   // A namespace that the files lack was made for the case, with no labels.
   const home = namespace ? await store.api.get(pathOf(namespaces, undefined, namespace)) : undefined;
   const request = {
     ...attributesOf(endpoint, { ...object.metadata, namespace }, home?.metadata.labels ?? {}),
     operation,
+    oldObject: operation === 'CREATE' ? null : undefined,
     // A mutation may change the labels, and the API server gives a service account groups of its own.
     labels: undefined,
     userInfo: { username: user, groups: groups.length > 0 ? [...groups, 'system:authenticated'] : undefined },
@@ -41,7 +48,8 @@ export async function matchesOf(
   return sets.flatMap(({ metadata, spec }) =>
     spec.webhooks.filter(isAdmission).map((webhook) => {
       // Only a validating webhook is sure to see the object as it ends up.
-      const final = webhook.type === 'Validating' && operation !== 'DELETE' && !one.readAs;
+      const final =
+        webhook.type === 'Validating' && operation !== 'DELETE' && subresource !== 'eviction' && !one.readAs;
       const seen = { ...request, object: final ? admitted : undefined };
       return {
         id: `${metadata.name}/${webhook.name}`,

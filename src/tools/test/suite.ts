@@ -50,9 +50,19 @@ const expectation = z.strictObject({
 });
 export type Expectation = z.infer<typeof expectation>;
 
+/** How each is written, and the kind that it takes if that is not its object's. */
+const SUBRESOURCES = {
+  scale: { operation: 'UPDATE', takes: 'autoscaling/v1 Scale' },
+  status: { operation: 'UPDATE', takes: undefined },
+  ephemeralcontainers: { operation: 'UPDATE', takes: undefined },
+  eviction: { operation: 'CREATE', takes: 'policy/v1 Eviction' },
+} as const;
+type Subresource = keyof typeof SUBRESOURCES;
+
 const writtenCase = z.strictObject({
   name: text(256).min(1),
   operation: z.enum(['CREATE', 'UPDATE', 'DELETE']).optional(),
+  subresource: z.enum(Object.keys(SUBRESOURCES) as Subresource[]).optional(),
   object: kubeObject.optional(),
   oldObject: kubeObject.optional(),
   user: identity.default(DEFAULT_USER),
@@ -69,10 +79,12 @@ const testFile = z.strictObject({
   cases: z.array(z.unknown()).min(1, 'must hold at least one case').max(MAX_CASES),
 });
 
-export interface Case extends Pick<Written, 'name' | 'oldObject' | 'user' | 'groups'> {
+export interface Case extends Pick<Written, 'name' | 'subresource' | 'oldObject' | 'user' | 'groups'> {
   operation: NonNullable<Written['operation']>;
-  /** What is sent, or for DELETE what is deleted. */
+  /** What the request is addressed to. It is also what is sent, unless there is a `body`. */
   object: TestObject;
+  /** A Scale or an Eviction. */
+  body?: TestObject;
   /** An apiVersion. */
   readAs?: string;
   expect: Expectation;
@@ -118,18 +130,25 @@ export function suiteOf({ manifests, problems: unreadable }: Manifests, source: 
   return { cases, objects, problems };
 }
 
-const operationOf = ({ operation, object, oldObject }: Written): Case['operation'] =>
-  operation ?? (object && oldObject ? 'UPDATE' : 'CREATE');
+const operationOf = ({ operation, subresource, object, oldObject }: Written): Case['operation'] =>
+  operation ??
+  (subresource && SUBRESOURCES[subresource].operation) ??
+  (object && oldObject ? 'UPDATE' : 'CREATE');
+
+const takenBy = ({ subresource }: Written): string | undefined =>
+  subresource && SUBRESOURCES[subresource].takes;
 
 const groupOf = (apiVersion: string): string => apiVersion.slice(0, apiVersion.indexOf('/') + 1);
 
 function caseOf(written: Written, position: Case['position']): Case {
-  const object = (written.object ?? written.oldObject) as TestObject;
+  const body = takenBy(written) ? written.object : undefined;
+  const object = (body ? written.oldObject : (written.object ?? written.oldObject)) as TestObject;
   const version = written.readAs?.split('/').at(-1);
   return {
     ...written,
     operation: operationOf(written),
     object,
+    body,
     readAs: version && groupOf(object.apiVersion) + version,
     expect: written.expect ?? {},
     position,
@@ -138,12 +157,14 @@ function caseOf(written: Written, position: Case['position']): Case {
 
 /** What would make a case pass, or run, otherwise than it reads. */
 function contradictionsIn(written: Written): Remark[] {
-  const { object, oldObject, readAs } = written;
+  const { subresource, object, oldObject, readAs } = written;
   const { allowed, denied, contains, warning } = written.expect ?? {};
   const operation = operationOf(written);
   const subject = object ?? oldObject;
-  const identityOf = ({ apiVersion, kind, metadata }: TestObject): string =>
-    [groupOf(apiVersion), kind, metadata.namespace ?? 'default', metadata.name].join(' ');
+  const taken = takenBy(written);
+  const placeOf = ({ metadata }: TestObject): string => `${metadata.namespace ?? 'default'}/${metadata.name}`;
+  const identityOf = (one: TestObject): string => [groupOf(one.apiVersion), one.kind, placeOf(one)].join(' ');
+  const only = subresource && SUBRESOURCES[subresource].operation;
   const rules: [broken: unknown, path: Path, message: string][] = [
     [
       !(allowed ?? denied ?? contains ?? warning),
@@ -153,7 +174,26 @@ function contradictionsIn(written: Written): Remark[] {
     [denied && (allowed ?? contains), ['expect', 'denied'], 'cannot go with allowed or contains'],
     [denied && readAs, ['readAs'], 'a denied object cannot be read'],
     [operation === 'DELETE' ? !subject : !object, ['object'], 'required'],
-    [operation === 'CREATE' && object && oldObject, ['oldObject'], 'a CREATE has no oldObject'],
+    [
+      !subresource && operation === 'CREATE' && object && oldObject,
+      ['oldObject'],
+      'a CREATE has no oldObject',
+    ],
+    [only && operation !== only, ['operation'], `${subresource} takes only ${only}`],
+    [subresource && readAs, ['readAs'], 'cannot go with a subresource'],
+    [subresource === 'eviction' && contains, ['expect', 'contains'], 'an eviction leaves no object'],
+    [
+      taken && object && `${object.apiVersion} ${object.kind}` !== taken,
+      ['object'],
+      `${subresource} takes an object of ${taken}; oldObject is what it acts on`,
+    ],
+    [taken && !oldObject, ['oldObject'], `required: it is what the ${subresource} acts on`],
+    [
+      taken && object && oldObject && placeOf(object) !== placeOf(oldObject),
+      ['oldObject'],
+      'must have the namespace and name of object',
+    ],
+    [subresource === 'status' && object && !object.status, ['object', 'status'], 'required'],
     [
       operation === 'DELETE' && object && oldObject,
       ['object'],
@@ -165,12 +205,12 @@ function contradictionsIn(written: Written): Remark[] {
       'a DELETE leaves no object for contains or readAs',
     ],
     [
-      operation !== 'CREATE' && subject && !subject.metadata.name,
+      (operation !== 'CREATE' || subresource) && subject && !subject.metadata.name,
       [object ? 'object' : 'oldObject', 'metadata', 'name'],
       'required',
     ],
     [
-      object && oldObject && identityOf(object) !== identityOf(oldObject),
+      !taken && object && oldObject && identityOf(object) !== identityOf(oldObject),
       ['oldObject'],
       'must have the group, kind, namespace and name of object',
     ],

@@ -1,6 +1,7 @@
 import { expect } from 'chai';
 import { DEFAULT_INSTALLATION } from '../../../src/api/names.js';
 import { configurationManifest } from '../../../src/model/registration/configuration.js';
+import { Creations } from '../../../src/tools/audit/creations.js';
 import { hooksOfConfigurations } from '../../../src/tools/audit/hooks.js';
 import { Matcher } from '../../../src/tools/audit/reach.js';
 import { Trial } from '../../../src/tools/audit/trial.js';
@@ -64,7 +65,7 @@ for (const [title, webhook] of [
         const hooks = hooksOfConfigurations('ValidatingWebhook', [configuration], [set]);
         const kind = { group: '', version: 'v1', kind: 'Pod' };
         const setting = {
-          api: { dryRun: async () => ({ refusal, warnings: [] }) },
+          creations: new Creations({ dryRun: async () => ({ refusal, warnings: [] }) }),
           matcher: new Matcher({ username, groups: [] }),
           hooks,
           endpoint: { ...kind, kind, plural: 'pods', namespaced: true, operations: ['CREATE'] },

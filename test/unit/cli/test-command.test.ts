@@ -46,6 +46,14 @@ describe('webhookset test, before it starts anything', () => {
     [{ oldObject: configMap('b') }, 'oldObject: must have the group, kind, namespace and name of object'],
     [{ operation: 'DELETE', expect: { contains: { a: 1 } } }, 'operation: a DELETE leaves no object'],
     [{ operation: 'UPDATE', object: configMap() }, 'object.metadata.name: required'],
+    [{ subresource: 'exec' }, 'subresource: '],
+    [
+      { subresource: 'scale', oldObject: configMap('a') },
+      'object: scale takes an object of autoscaling/v1 Scale',
+    ],
+    [{ subresource: 'eviction' }, 'oldObject: required'],
+    [{ subresource: 'status', operation: 'DELETE' }, 'operation: status takes only UPDATE'],
+    [{ subresource: 'status' }, 'object.status: required'],
     [{ user: 'a\nb' }, 'user: must have no control character'],
   ]) {
     it(`refuses a case with ${JSON.stringify(change)}`, async () => {
