@@ -7,10 +7,12 @@ import { ROOT } from '../../hack/control-plane/index.js';
 import { pathOf, resource } from '../../src/kube/resources.js';
 import { Backend } from '../support/backend.js';
 import { Cluster } from '../support/cluster.js';
+import { drain, podsIn, WITH_WORKLOADS } from '../support/drain.js';
 import { Reader } from '../support/reader.js';
 import { Replica } from '../support/replica.js';
 import { entryOf } from '../support/status.js';
 import { constantly, eventually } from '../support/wait.js';
+import { pod, pods } from '../support/webhooks.js';
 import { writerFor } from '../support/writer.js';
 import { requireTeam } from './fixtures/team-server.mjs';
 
@@ -31,17 +33,16 @@ const [MUTATIONS, SERVICE] = [...page.matchAll(/^```yaml\n(.*?)^```/gms)].map(([
 function constantWrites(api) {
   const stages = { staging: 'shadow', default: 'shadow' };
   const lastOutcome = {};
-  const template = { metadata: { labels: { app: 'a' } }, spec: { containers: [{ name: 'a', image: 'a' }] } };
-  const spec = { selector: { matchLabels: { app: 'a' } }, template };
+  const { spec } = pod();
 
   async function create(namespace, labels) {
     const metadata = { generateName: 'load-', labels };
     const { ok, body } = await api.send({
       method: 'POST',
-      path: pathOf(deployments, namespace),
+      path: pathOf(pods, namespace),
       body: { metadata, spec },
     });
-    if (ok) await api.must({ method: 'DELETE', path: pathOf(deployments, namespace, body.metadata.name) });
+    if (ok) await api.must({ method: 'DELETE', path: pathOf(pods, namespace, body.metadata.name) });
     else expect(body.message).to.include(DENIAL);
     return ok && body.metadata.labels?.team === labels?.team ? 'shadow' : 'enforced';
   }
@@ -52,18 +53,8 @@ function constantWrites(api) {
     lastOutcome[namespace] = outcome;
   };
   const keepingTheRule = async () => expect(await create('staging', { team: 'a' })).to.equal('shadow');
-  let edits = 0;
-  async function updatingLegacy() {
-    const { body } = await api.must({
-      method: 'PATCH',
-      path: pathOf(deployments, 'shop', 'legacy'),
-      patchType: 'merge-patch+json',
-      body: { metadata: { annotations: { edit: String(++edits) } } },
-    });
-    expect(body.metadata.labels).not.to.have.property('team');
-  }
 
-  const writers = [...Object.keys(stages).map(breakingTheRule), keepingTheRule, updatingLegacy];
+  const writers = [...Object.keys(stages).map(breakingTheRule), keepingTheRule];
   const loads = writers.map((write) => constantly(write, 1, 40));
   const pass = () => Promise.all(loads.map((load) => load.pass(3)));
   return {
@@ -89,18 +80,20 @@ describe('docs/rollout.md', () => {
   let cluster, operator, writer;
 
   before('start a cluster and an operator', async () => {
-    cluster = await Cluster.start();
+    cluster = await Cluster.start(WITH_WORKLOADS);
     operator = await Replica.start(cluster);
     writer = writerFor(cluster);
+  });
+  beforeEach('set the scene', async () => {
     const { status, output } = await (await Reader.start(cluster)).shell(SETUP.script);
     expect(status, output).to.equal(0);
+    await podsIn(cluster, 'shop', 1);
+    await eventually(() => cluster.admit(pods, pod('staging')));
   });
   afterEach('clean up', async () => {
     await cluster.deleteSets();
     for (const step of deferred.splice(0).reverse()) await step();
-    await cluster.kubectl(['label', 'namespace', 'staging', 'stage-']);
-    await cluster.kubectl(['annotate', 'deployment', 'legacy', '-n', 'shop', 'note-']);
-    await cluster.kubectl(['delete', 'deployment', 'new', '-n', 'shop', '--ignore-not-found']);
+    await cluster.kubectl(['delete', 'namespace', 'shop', 'staging']);
   });
   after('stop them', async () => {
     writer?.close();
@@ -157,15 +150,25 @@ describe('docs/rollout.md', () => {
 
     await next('--exceptions', 1);
     expect(await next('exceptions.yaml'))
-      .to.include('exception for namespace shop; name legacy')
+      .to.include('exception for namespace shop; workloads CronJob/nightly, Deployment/legacy')
       .and.to.include('expires in 29d');
 
     await load.moving(['staging'], 'enforced', () => next('enforceIn'));
     await load.moving(['default'], 'enforced', () => next('"Enforce"'));
-    await next('create deployment new', mutates ? 0 : 1);
-    const created = await cluster.client.get(deployments, 'new', 'shop');
-    expect(created?.metadata.labels.team).to.equal(mutates ? 'unowned' : undefined);
-    expect(Boolean(created)).to.equal(mutates);
+    await drain(cluster, 'shop', 1);
+    await next('create deployment new', backend ? 0 : 1);
+    expect(Boolean(await cluster.client.get(deployments, 'new', 'shop'))).to.equal(Boolean(backend));
+    if (backend?.service)
+      await eventually(async () =>
+        expect(await cluster.kubectl(['get', 'events', '-n', 'shop'])).to.include(DENIAL),
+      );
+    // No kubelet makes the restarted Pod ready, so the one before it stays.
+    const made = await podsIn(cluster, 'shop', mutates ? 3 : 2);
+    expect(made.map(({ metadata: { labels } }) => [labels.app, labels.team])).to.eql([
+      ['legacy', undefined],
+      ['legacy', undefined],
+      ...(mutates ? [['new', 'unowned']] : []),
+    ]);
     await load.moving(['staging', 'default'], 'shadow', () => next('"Shadow"'));
 
     expect(await load.stop()).to.eql([]);
