@@ -56,7 +56,7 @@ const forbid = (folder, ...patterns) => ({
 
 const laterLayers = (layer) =>
   importsOf(after(layers, layer), `src/${layer} may import only from the layers before it.`);
-const tools = readdirSync(new URL('src/tools', import.meta.url));
+const tools = readdirSync(`${import.meta.dirname}/src/tools`);
 
 const layerRules = [
   ...layers.slice(0, -1).map((layer) => forbid(layer, laterLayers(layer))),

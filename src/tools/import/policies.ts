@@ -1,5 +1,5 @@
 import type * as z from 'zod';
-import { type MatchRule, selector } from '../../api/matching.js';
+import type { MatchRule } from '../../api/matching.js';
 import { reaches } from '../../api/reach.js';
 import { GROUP, PLURAL, SET_LABEL } from '../../api/webhookset.js';
 import { type Diagnostic, PARSE_OPTIONS, type Remark, remarksOf, under } from '../../manifests/diagnostic.js';
