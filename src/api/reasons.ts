@@ -25,6 +25,7 @@ export const REASONS = {
   PluginUnavailable: 'waiting',
   PluginCodeDisabled: 'stalled',
   RecordFull: 'stalled',
+  ModulesFull: 'waiting',
   InvalidConversion: 'stalled',
   CRDMissing: 'waiting',
 

@@ -6,6 +6,7 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import { collectDefaultMetrics, Registry } from 'prom-client';
 import { duration, parseDuration } from '../api/duration.js';
 import { dnsName, text } from '../api/fields.js';
+import { containerBudget, moduleLimitsOf } from '../common/budget.js';
 import { type Clock, systemClock } from '../common/clock.js';
 import { ClusterClock } from '../common/cluster-clock.js';
 import { messageOf } from '../common/errors.js';
@@ -163,6 +164,7 @@ async function run(options: RunOptions, { modules, flags }: PluginArguments, io:
       externalAddress,
       verifiesCallers,
       drainTime: parseDuration(drainTime),
+      moduleLimits: options.allowPluginCode ? moduleLimitsOf(containerBudget(), modules.length) : undefined,
       identity,
       controllers,
       logLevel,

@@ -1,4 +1,5 @@
 import type { Installation } from '../api/guard.js';
+import type { ModuleLimits } from '../common/budget.js';
 
 /** How the API server reaches hosted webhooks. */
 export interface Settings extends Installation {
@@ -10,6 +11,8 @@ export interface Settings extends Installation {
   verifiesCallers?: boolean;
   /** Milliseconds for which a replica goes on answering after it has handed in its heartbeat. */
   drainTime?: number;
+  /** Absent where `plugin.code` does not run. */
+  moduleLimits?: ModuleLimits;
 }
 
 export interface SetTarget {

@@ -3,6 +3,7 @@ import { type Cancel, systemClock } from '../common/clock.js';
 import type { Logger } from '../common/logger.js';
 import type { HostedVersion } from '../controllers/hosting/serving.js';
 import { mountsOf } from '../model/modes/index.js';
+import type { Mount } from '../model/modes/mode.js';
 import {
   hostedTypeOf,
   loadHandler,
@@ -19,6 +20,7 @@ import type { WebhookServer } from '../server/server.js';
 import type { CallMetrics } from './call-metrics.js';
 import type { CodeModules } from './modules/code.js';
 import type { Modules, ModuleThreads } from './modules/modules.js';
+import type { LoadRequest } from './modules/runner.js';
 import type { Routes } from './routes.js';
 import { acknowledgeAudits } from './shadow/acknowledge.js';
 import type { Shadows } from './shadow/shadows.js';
@@ -46,6 +48,11 @@ interface Mounted {
   release: Cancel;
 }
 
+interface Served {
+  mounts: Mounted[];
+  release: () => Promise<unknown>;
+}
+
 const asRemote = (route: Route | RemoteRoute): Remote =>
   'remote' in route
     ? route.remote
@@ -57,8 +64,8 @@ const asRemote = (route: Route | RemoteRoute): Remote =>
 
 /** Starts the handler of each hosted webhook, here or on its module's thread, and routes its path to it. */
 export class Handlers {
-  private readonly served = new Map<string, { mounts: Mounted[]; release: Backend['release'] }>();
-  private readonly releasing = new Set<Promise<void>>();
+  private readonly served = new Map<string, Served & { code?: string }>();
+  private readonly releasing = new Set<Promise<unknown>>();
 
   constructor(private readonly options: HandlersOptions) {}
 
@@ -74,33 +81,27 @@ export class Handlers {
   }
 
   async serve(version: HostedVersion): Promise<Refusal | undefined> {
-    const { routes, environment, lists } = this.options;
-    const { set, path, revision, webhook } = version;
-    const { conversion } = webhook;
-    const logger = environment.logger.child({ set, webhook: webhook.name });
+    const { routes, codeModules } = this.options;
+    const { path, webhook } = version;
+    const code = webhook.plugin?.code;
+    const before = this.served.get(path)?.code;
+    // Both modules run until the old one's calls have ended, so only a few are replaced at a time.
+    const leave = before && before !== code ? await codeModules?.turnToReplace(before) : undefined;
     try {
-      const { release, ...backend } = await this.load(version, logger);
-      const route = {
-        ...backend,
-        type: hostedTypeOf(webhook),
-        revision,
-        logger,
-        schemas: environment.schemas,
-        offload: lists && conversion && (() => lists.offload(conversion)),
-      };
-      const mounts = mountsOf(set, webhook).map(({ role, path }) => this[role]({ ...version, path }, route));
+      const { mounts, release } = await this.mount(version, leave !== undefined);
       for (const mount of mounts) routes.set(mount.path, mount.route);
-      this.release(path);
-      this.served.set(path, { mounts, release });
+      void this.release(path).then(leave);
+      this.served.set(path, { mounts, release, code });
       return undefined;
     } catch (error) {
+      leave?.();
       return refusalOf(error);
     }
   }
 
   withdraw(path: string): void {
     for (const mount of this.served.get(path)?.mounts ?? []) this.options.routes.delete(mount.path);
-    this.release(path);
+    void this.release(path);
   }
 
   /** Resolves once every handler has been disposed of. */
@@ -109,13 +110,46 @@ export class Handlers {
     await Promise.all(this.releasing);
   }
 
-  private async load(version: HostedVersion, logger: Logger): Promise<Backend> {
-    const { environment, calls } = this.options;
-    const { set, webhook, upstream } = version;
+  /** Starts a handler for each of the version's paths. If one is refused, none stays. */
+  private async mount(version: HostedVersion, replaces: boolean): Promise<Served> {
+    const { environment, lists } = this.options;
+    const { set, revision, webhook } = version;
+    const { conversion } = webhook;
+    const logger = environment.logger.child({ set, webhook: webhook.name });
+    const common = {
+      type: hostedTypeOf(webhook),
+      revision,
+      logger,
+      schemas: environment.schemas,
+      offload: lists && conversion && (() => lists.offload(conversion)),
+    };
+    const backends: (Mount & Backend)[] = [];
+    const release = (): Promise<unknown> => Promise.all(backends.map((backend) => backend.release()));
+    try {
+      for (const mount of mountsOf(set, webhook))
+        backends.push({ ...mount, ...(await this.load({ version, role: mount.role, replaces }, logger)) });
+    } catch (error) {
+      await release();
+      throw error;
+    }
+    const mounts = backends.map(({ role, path, ...backend }) =>
+      this[role]({ ...version, path }, { ...common, ...backend }),
+    );
+    return { mounts, release };
+  }
+
+  private async load(request: LoadRequest, logger: Logger): Promise<Backend> {
+    const { environment, calls, shadows } = this.options;
+    const { set, webhook, upstream } = request.version;
     if (upstream) {
       // Only a replica that relays loads the code that verifies certificates on this thread.
       const { Relay } = await import('./shadow/relay.js');
-      const remote = new Relay(upstream, webhook.timeoutSeconds ?? 10, environment.clock ?? systemClock);
+      const remote = new Relay(
+        upstream,
+        webhook.timeoutSeconds ?? 10,
+        environment.clock ?? systemClock,
+        shadows.answers,
+      );
       return { remote, release: () => remote.close() };
     }
     const module = await this.moduleOf(webhook);
@@ -123,7 +157,7 @@ export class Handlers {
       name: `${set}/${webhook.name}`,
       countSkips: (count: number) => calls.countSkips(set, webhook.name, count),
     };
-    return module?.runner.load(version) ?? loadHandler(webhook, { ...environment, logger, steps });
+    return module?.runner.load(request) ?? loadHandler(webhook, { ...environment, logger, steps });
   }
 
   private enforced({ set, path, webhook }: HostedVersion, route: Route | RemoteRoute): Mounted {
@@ -140,14 +174,15 @@ export class Handlers {
     return { path: version.path, route: { type, revision, logger, remote }, release };
   }
 
-  private release(path: string): void {
+  private async release(path: string): Promise<void> {
     const { mounts, release } = this.served.get(path) ?? {};
     if (!mounts) return;
     this.served.delete(path);
     const ended = mounts.map((mount) => this.options.server.callsEnded(mount.route).then(mount.release));
     const released = Promise.all(ended).then(release);
     this.releasing.add(released);
-    void released.then(() => this.releasing.delete(released));
+    await released;
+    this.releasing.delete(released);
   }
 
   /** Undefined for a handler that is built in. */

@@ -38,6 +38,7 @@ export interface OperatorOptions extends Installation {
   externalAddress?: Settings['external'];
   verifiesCallers?: boolean;
   drainTime?: number;
+  moduleLimits?: Settings['moduleLimits'];
   clock: Clock;
   logger: Logger;
   registry: Registry;
@@ -87,6 +88,7 @@ export function createOperator(serving: ServingSide, options: OperatorOptions): 
       external: options.externalAddress,
       verifiesCallers: options.verifiesCallers,
       drainTime: options.drainTime,
+      moduleLimits: options.moduleLimits,
     };
     const environment: Environment = {
       settings,

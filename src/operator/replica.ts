@@ -2,6 +2,7 @@ import type { Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { Counter, type Registry } from 'prom-client';
 import type { Tally } from '../api/shadow.js';
+import { type Budget, containerBudget } from '../common/budget.js';
 import type { ClusterClock } from '../common/cluster-clock.js';
 import type { Logger } from '../common/logger.js';
 import type { Serving } from '../controllers/hosting/serving.js';
@@ -106,11 +107,13 @@ export async function startReplica(options: ReplicaOptions): Promise<Replica> {
     setCertificate: (serverName, pair) => server.setCertificate(serverName, pair),
     deleteCertificate: (serverName) => server.deleteCertificate(serverName),
   });
-  const threads = watchedThreads(options, control);
+  const budget = containerBudget();
+  const threads = watchedThreads(options, budget, control);
   const modules = new Modules(options.modules, threads);
   const codeModules = options.allowPluginCode ? new CodeModules(threads) : undefined;
   const environment = { ...cluster, plugins, flags, clock, logger };
   const shadows = new Shadows({
+    budget,
     clock,
     logger,
     registry,
@@ -149,7 +152,7 @@ export async function startReplica(options: ReplicaOptions): Promise<Replica> {
 }
 
 /** How to start plugin modules, with their crashes shown in the log, a metric, Events and status. */
-function watchedThreads(options: ReplicaOptions, control: ControlSide): RunnerOptions {
+function watchedThreads(options: ReplicaOptions, budget: Budget, control: ControlSide): RunnerOptions {
   const { clock, logger, registry } = options;
   const crashes = new Counter({
     name: 'webhookset_plugin_crashes_total',
@@ -158,8 +161,14 @@ function watchedThreads(options: ReplicaOptions, control: ControlSide): RunnerOp
     registers: [registry],
   });
   for (const cause of CAUSES) crashes.inc({ cause }, 0);
+  const dropped = new Counter({
+    name: 'webhookset_plugin_log_dropped_total',
+    help: 'Lines that plugin modules logged or printed past their rate.',
+    registers: [registry],
+  });
   return {
-    start: options.startModule,
+    start: (source, onCrash) => options.startModule(source, onCrash, (lines) => dropped.inc(lines)),
+    budget,
     clock,
     onCrash({ cause, message, trace }, sets) {
       crashes.inc({ cause });

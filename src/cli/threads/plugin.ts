@@ -9,7 +9,9 @@ import { connectHandlers, type HandlerCluster } from '../../operator/cluster.js'
 import type { Connectable, ModuleOwner } from '../../operator/modules/protocol.js';
 import { ModuleWorker, type WorkerEnvironment } from '../../operator/modules/worker.js';
 import { Channel } from '../../operator/threads/channel.js';
+import { ownProcFolder } from '../../operator/threads/faults.js';
 import { threadLogger } from '../../operator/threads/log.js';
+import { LogQuota } from '../../operator/threads/quota.js';
 import type { ThreadData } from '../../operator/threads/thread.js';
 import { PluginError } from '../../plugins/load.js';
 import { kindName } from '../../schema/catalog.js';
@@ -23,19 +25,25 @@ import type { PluginSettings } from './start.js';
 const { port, settings, seenSecret } = workerData as ThreadData<PluginSettings>;
 const { source, flags, credentials, forCommand, logLevel } = settings;
 const main = new Channel<ModuleOwner>(port);
-const logger = threadLogger(main, logLevel);
+main.notify('started', ownProcFolder());
+const quota = new LogQuota(settings.logQuota);
+const logger = threadLogger(main, logLevel, quota);
 const secrecy = new Secrecy(seenSecret);
-for (const stream of [process.stdout, process.stderr])
+for (const stream of [process.stdout, process.stderr]) {
+  quota.guard(stream);
   secrecy.guard(stream, () =>
     logger.info(`The plugin wrote to the console; ${WITHHELD}`, { module: source.name }),
   );
+}
 if (!credentials) {
   // A command's standard output is its report. The thread's own streams would lose what precedes an endless loop.
   const write = (text: Buffer, _: unknown, done: () => void): void => {
     main.notify('print', String(text));
     done();
   };
-  globalThis.console = new Console(new Writable({ write }));
+  const stream = new Writable({ write });
+  quota.guard(stream);
+  globalThis.console = new Console(stream);
 }
 
 // Code that can never load refuses each webhook. After any other failure this never settles: the main thread ends

@@ -1,12 +1,14 @@
 import type { Installation } from '../../api/guard.js';
-import { containerBudget, MIB } from '../../common/budget.js';
+import { containerBudget } from '../../common/budget.js';
 import { systemClock as clock } from '../../common/clock.js';
 import type { Logger } from '../../common/logger.js';
 import type { Settings } from '../../controllers/context.js';
-import { threadMemory, watchMemory } from '../../operator/modules/memory.js';
+import { MemoryWatch, threadMemory } from '../../operator/modules/memory.js';
 import type { ModuleThread, StartModule } from '../../operator/modules/protocol.js';
 import type { ControlSide, ServingSide } from '../../operator/replica.js';
 import type { ListThread } from '../../operator/threads/lists.js';
+import { pageFaultsIn } from '../../operator/threads/faults.js';
+import { LogQuota } from '../../operator/threads/quota.js';
 import { Crash, Thread } from '../../operator/threads/thread.js';
 import type { ModuleSource } from '../../plugins/module.js';
 import { controlHeap, listHeap, pluginHeap } from '../heap.js';
@@ -19,6 +21,7 @@ export interface ControlSettings extends Installation {
   externalAddress?: Settings['external'];
   verifiesCallers: boolean;
   drainTime: number;
+  moduleLimits?: Settings['moduleLimits'];
   logLevel: string;
 }
 
@@ -29,6 +32,7 @@ export interface PluginSettings {
   credentials?: Credentials;
   /** For `check` and `migrate`. */
   forCommand?: true;
+  logQuota: LogQuota['shared'];
   logLevel: string;
 }
 
@@ -90,37 +94,50 @@ export const startListThread = (logger: Logger): ListThread =>
     logger,
   });
 
-export const pluginThreads =
-  (settings: Omit<PluginSettings, 'source'>, logger: Logger): StartModule =>
-  (source, onCrash) => {
+export function pluginThreads(
+  settings: Omit<PluginSettings, 'source' | 'logQuota'>,
+  logger: Logger,
+): StartModule {
+  const budget = containerBudget();
+  const memory = new MemoryWatch({
+    budget,
+    resident: () => process.memoryUsage.rss(),
+    own: threadMemory,
+    pageFaults: () => process.resourceUsage().minorPageFault,
+    clock,
+  });
+  return (source, onCrash, onLinesDropped) => {
     const name = `plugin module ${source.name}`;
+    const quota = new LogQuota();
+    const stopRenewing = quota.renew(budget.log, clock, (lines) => {
+      logger.warn('A plugin module logs too much', { module: source.name, droppedLines: lines });
+      onLinesDropped?.(lines);
+    });
     const thread: ModuleThread = new Thread({
       name,
       entry: entryOf('plugin'),
-      settings: { ...settings, source },
-      heap: pluginHeap(containerBudget()),
+      settings: { ...settings, source, logQuota: quota.shared } satisfies PluginSettings,
+      heap: pluginHeap(budget),
       livenessTimeout: PLUGIN_TIMEOUT,
       onCrash,
       clock,
       logger,
     });
+    let pageFaults = (): number | undefined => 0;
     thread.channel.offer({
+      started: (folder?: string) => void (pageFaults = () => (folder ? pageFaultsIn(folder) : undefined)),
       cannotLoad: (message: string) => thread.crash(new Crash('load', message)),
       print: (text: string) => void process.stderr.write(text),
     });
-    const mib = containerBudget().oneModule / MIB;
-    const unwatch = watchMemory({
-      limit: mib * MIB,
-      resident: () => process.memoryUsage.rss(),
-      own: threadMemory,
-      ask: (limit) => thread.channel.call('holdsMoreThan', limit),
-      onExceeded: () =>
-        thread.crash(new Crash('memory', `${name} ran out of memory (its limit is ${mib} MiB)`)),
-      clock,
+    const unwatch = memory.add({
+      held: (collectAbove) => thread.channel.call('held', collectAbove),
+      pageFaults: () => pageFaults(),
+      end: (cause) => thread.crash(new Crash('memory', `${name} ran out of memory (${cause})`)),
     });
-    thread.ended.addEventListener('abort', unwatch);
+    for (const cancel of [unwatch, stopRenewing]) thread.ended.addEventListener('abort', cancel);
     return thread;
   };
+}
 
 export const commandThreads = (logger: Logger): StartModule =>
   pluginThreads({ flags: {}, logLevel: 'error', forCommand: true }, logger);

@@ -1,6 +1,7 @@
 import { isHosted, tlsSource, type Webhook } from '../../api/webhook.js';
 import { fromBase64 } from '../../common/base64.js';
 import { digest } from '../../common/digest.js';
+import { FailureLog } from '../../common/failure-log.js';
 import { groupBy } from '../../common/group.js';
 import type { Logger } from '../../common/logger.js';
 import { withoutPathSecrets } from '../../common/secret-path.js';
@@ -19,6 +20,7 @@ import { conversion } from '../registration/kinds/conversion.js';
 import { registeredPaths } from '../registration/paths.js';
 import { Registrations } from '../registration/registrations.js';
 import { type Address, addressOf, revisionOf, serverNameOf } from '../../model/address.js';
+import { readLeftOut } from '../state/modules.js';
 import { OpenPaths } from '../state/open-paths.js';
 import { pathKeysOf, plainPathsOf, readDuePaths } from '../state/paths.js';
 import { allVersions, decodeRecord, readRecordObject, type SetRecord } from '../state/record.js';
@@ -53,6 +55,7 @@ export class Host {
   private wanted = new Map<string, Webhook>();
   private readonly target: SetTarget;
   private readonly paths: OpenPaths;
+  private readonly failures: FailureLog;
 
   constructor(
     set: string,
@@ -61,6 +64,7 @@ export class Host {
     // By name alone: webhooks go on answering for as long as their record exists, with or without a set.
     this.target = { set, uid: '' };
     this.paths = new OpenPaths(options.serving);
+    this.failures = new FailureLog(options);
   }
 
   /** Resolves to false once the set is gone and everything is unloaded. */
@@ -85,13 +89,16 @@ export class Host {
     this.lacksSecrets = failure !== undefined;
     // The current version comes last, and so has the path where two share it.
     this.wanted = new Map(versions.map((version) => [hostedPath(this.target.set, version), version]));
+    const leftOut = await readLeftOut(run, settings, versions);
     for (const [path, webhook] of this.wanted) {
       const upstream = isHosted(webhook)
         ? undefined
         : await readUpstream(run, this.target, webhook, settings);
       const version = { set: this.target.set, path, revision: revisionOf(webhook), webhook, upstream };
       if (this.handlers.get(path) === stampOf(version) || this.loading.has(path)) continue;
-      this.loading.set(path, this.load(run, version));
+      const refusal = leftOut(webhook);
+      if (refusal) this.logRefusal(webhook, refusal.message);
+      else this.loading.set(path, this.load(run, version));
     }
     // A replica is ready after its first run, so that one waits for every handler.
     if (!this.started) await Promise.all(this.loading.values());
@@ -194,20 +201,23 @@ export class Host {
 
   /** Off the queue, so that a plugin that is slow to start holds up no sibling's certificate. */
   private async load(run: Run, version: HostedVersion): Promise<void> {
-    const { serving, logger } = this.options;
+    const { serving } = this.options;
     const { path, webhook } = version;
     const refusal = await serving.serve(version);
     this.loading.delete(path);
     if (refusal) {
-      logger.error('Could not load the handler; the one before it, if any, keeps answering', {
-        webhook: webhook.name,
-        error: refusal.message,
-      });
+      this.logRefusal(webhook, refusal.message);
       return run.again(RETRY);
     }
     if (!this.wanted.has(path)) return serving.withdraw(path);
     this.handlers.set(path, stampOf(version));
     run.again(0);
+  }
+
+  private logRefusal({ name }: Webhook, cause: string): void {
+    this.failures.add('Could not load the handler; the one before it, if any, keeps answering', cause, {
+      webhook: name,
+    });
   }
 
   /** A certificate that works is replaced only by one that the API server will accept. */

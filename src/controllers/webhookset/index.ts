@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Finding, finding, isDone } from '../../api/reasons.js';
-import { tlsSource } from '../../api/webhook.js';
+import { tlsSource, type Webhook } from '../../api/webhook.js';
 import { hasFinalizer, type WebhookSet } from '../../api/webhookset.js';
 import { needsFinalizer, outlivesSet } from '../../model/removal.js';
 import type { Run, Select } from '../../runtime/reconciler.js';
@@ -10,6 +10,7 @@ import { Registrations } from '../registration/registrations.js';
 import { advance } from '../../model/advance.js';
 import { awaitsReplacements, succeeded, successorsIn, withoutRetired } from '../registration/versions.js';
 import { revisionOf, secretOf } from '../../model/address.js';
+import { type ModuleRoom, readModuleRoom } from '../state/modules.js';
 import { type Entry, type SetRecord, versionsOf } from '../state/record.js';
 import { readCaSecret, trustOf } from '../state/trust.js';
 import type { Report, WebhookReport } from '../../model/report.js';
@@ -57,14 +58,7 @@ export class SetReconciler {
     const suspended = Boolean(set.spec.suspend) && !deletionTimestamp;
     const known = new Set(before.entries.flatMap(({ current }) => (current ? [revisionOf(current)] : [])));
     const applicable = suspended ? webhooks.filter((webhook) => known.has(revisionOf(webhook))) : webhooks;
-    const verdicts = await validateWebhooks(
-      run,
-      context,
-      target,
-      applicable,
-      before.entries,
-      new Set(webhooks.map(({ name }) => name)),
-    );
+    const verdicts = await this.judge(run, set, applicable, before.entries);
     const accepted = new Set(applicable.map(({ name }) => name).filter((name) => isDone(verdicts.get(name))));
 
     const edit = { generation, webhooks, accepted, suspended, succeeded: await this.succeeded(run, before) };
@@ -106,6 +100,24 @@ export class SetReconciler {
     this.occupied = occupied;
     if (!isDeepStrictEqual(record.secretNamespaces, this.secretNamespaces(record, entries))) run.again(0);
     if (!needsFinalizer(record) && hasFinalizer(set)) await finalize(run, context, target, inventory);
+  }
+
+  /** The Accepted condition of each candidate. */
+  private async judge(
+    run: Run,
+    set: WebhookSet,
+    candidates: Webhook[],
+    entries: Entry[],
+  ): Promise<Map<string, Finding>> {
+    const { context, target } = this;
+    const readRoom = (): Promise<ModuleRoom> => readModuleRoom(run, context.settings, set, entries);
+    const crowded = (await readRoom()).beforeChecks(candidates);
+    const fitting = candidates.filter(({ name }) => !crowded.has(name));
+    const siblings = new Set(set.spec.webhooks.map(({ name }) => name));
+    const verdicts = await validateWebhooks(run, context, target, fitting, entries, siblings);
+    // The checks take time, and a version that fails them keeps its old module.
+    const late = (await readRoom()).afterChecks(fitting.filter(({ name }) => isDone(verdicts.get(name))));
+    return new Map([...crowded, ...verdicts, ...late]);
   }
 
   private async succeeded(run: Run, { entries }: SetRecord): Promise<Set<string> | undefined> {

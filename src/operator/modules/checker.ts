@@ -62,6 +62,10 @@ export class ModuleChecker {
     this.thread = undefined;
   }
 
+  stopIfIdle(): void {
+    if (this.checks === 0) this.stop();
+  }
+
   private async checkTogether(webhook: Webhook, inUse?: boolean): Promise<Refusal | undefined> {
     const { start, onCrash, clock } = this.options;
     this.cancelIdle?.();

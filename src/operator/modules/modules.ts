@@ -6,7 +6,7 @@ import type { ModuleSource } from '../../plugins/module.js';
 import { Crash } from '../threads/thread.js';
 import { ModuleChecker } from './checker.js';
 import type { StartModule } from './protocol.js';
-import { ModuleRunner, type RunnerOptions } from './runner.js';
+import { ModuleRunners, type RunnerOptions } from './runner.js';
 
 /** A module with the plugins that it exports, or with none and the reason. */
 export interface Inspected {
@@ -31,15 +31,15 @@ export async function inspectModule(source: ModuleSource, start: StartModule): P
   }
 }
 
-/** One thread checks a module's edits, and another answers its calls. */
+/** One thread checks a module's edits, and others answer its calls. */
 export interface ModuleThreads {
   checker: Pick<ModuleChecker, 'check'>;
-  runner: Pick<ModuleRunner, 'load'>;
+  runner: Pick<ModuleRunners, 'load'>;
 }
 
 interface Module extends Inspected {
   checker: ModuleChecker;
-  runner: ModuleRunner;
+  runner: ModuleRunners;
 }
 
 const FIRST_DELAY = 1000;
@@ -59,7 +59,7 @@ export class Modules {
     this.modules = inspected.map((module) => ({
       ...module,
       checker: new ModuleChecker(module.source, options),
-      runner: new ModuleRunner(module.source, options),
+      runner: new ModuleRunners(module.source, options),
     }));
     for (const { crash } of inspected) if (crash) options.onCrash(crash, []);
   }

@@ -22,7 +22,7 @@ export interface ModuleMethods {
   /** That call has missed its deadline. */
   expire(call: number): void;
   release(id: number): Promise<void>;
-  holdsMoreThan(bytes: number): boolean;
+  held(collectAbove: number): number;
 }
 
 /** A command learns of its cluster while the module loads. */
@@ -35,8 +35,14 @@ export interface ModuleOwner extends LogSink, SchemaSource {
   /** Writes to standard error, in order with the thread's answers. */
   print(text: string): void;
   cannotLoad(message: string): void;
+  /** Comes before any of the module's code runs. */
+  started(procFolder: string | undefined): void;
 }
 
 export type ModuleThread = Thread<ModuleMethods & Connectable>;
 
-export type StartModule = (source: ModuleSource, onCrash: (crash: Crash) => void) => ModuleThread;
+export type StartModule = (
+  source: ModuleSource,
+  onCrash: (crash: Crash) => void,
+  onLinesDropped?: (lines: number) => void,
+) => ModuleThread;

@@ -1,19 +1,30 @@
+import type { Budget } from '../../common/budget.js';
 import { backoff, type Cancel, type Clock } from '../../common/clock.js';
 import type { HostedVersion } from '../../controllers/hosting/serving.js';
+import type { CallRole } from '../../model/modes/mode.js';
 import { PluginError, type Refusal, refusalOf } from '../../plugins/load.js';
 import type { ModuleSource } from '../../plugins/module.js';
+import type { Deadline } from '../../server/deadlines.js';
 import { failed } from '../../server/reply.js';
-import type { Remote } from '../../server/route.js';
+import type { Remote, Reply } from '../../server/route.js';
 import type { Crash } from '../threads/thread.js';
 import type { ModuleThread, StartModule } from './protocol.js';
 
 export interface RunnerOptions {
   start: StartModule;
+  budget: Pick<Budget, 'backlog'>;
   clock: Clock;
   /** `sets` have webhooks on the thread that crashed. */
   onCrash: (crash: Crash, sets: string[]) => void;
   /** A version's handler keeps failing, or with no message, works again. */
   onFailing: (version: HostedVersion, message?: string) => void;
+}
+
+export interface LoadRequest {
+  version: HostedVersion;
+  role: CallRole;
+  /** Another module's thread stays until this one answers. */
+  replaces?: boolean;
 }
 
 /** A handler on a module's thread. */
@@ -38,6 +49,24 @@ const CRASHES_UNTIL_FAILING = 3;
 const STABLE_AFTER = 10_000;
 const RELOAD_DELAY = 5000;
 const IDLE = 30_000;
+const LEAST_CALL_BYTES = 16 * 1024;
+
+/** Shadows get a thread apart, so that one that loops or crashes fails no enforced call. */
+export class ModuleRunners {
+  private readonly runners: Record<CallRole, ModuleRunner>;
+
+  constructor(source: ModuleSource, options: RunnerOptions) {
+    this.runners = { enforced: new ModuleRunner(source, options), shadow: new ModuleRunner(source, options) };
+  }
+
+  load({ version, role, replaces }: LoadRequest): Promise<Running> {
+    return this.runners[role].load(version, replaces);
+  }
+
+  stop(): void {
+    for (const runner of Object.values(this.runners)) runner.stop();
+  }
+}
 
 /** Keeps one module's handlers running on a thread, which it starts with the first and again after a crash. */
 export class ModuleRunner {
@@ -48,6 +77,8 @@ export class ModuleRunner {
   private loading = 0;
   private lastId = 0;
   private lastCall = 0;
+  /** The bytes of the calls that have missed their deadline, and that the thread has yet to get to. */
+  private backlog = 0;
   private called = false;
   private crashes = 0;
   private lastCrash?: Crash;
@@ -60,26 +91,20 @@ export class ModuleRunner {
     private readonly options: RunnerOptions,
   ) {}
 
-  async load(version: HostedVersion): Promise<Running> {
+  async load(version: HostedVersion, replaces = false): Promise<Running> {
     const id = ++this.lastId;
     this.users++;
     const refusal = await this.send(id, version);
     if (refusal) {
-      // The thread stays a while: a load that was refused is soon tried again.
-      void this.drop(id, IDLE);
+      // A load that was refused is soon tried again, so the thread stays, unless the old one has its place.
+      void this.drop(id, replaces ? 0 : IDLE);
       throw new PluginError(refusal.reason, refusal.message);
     }
     const entry: Entry = { version };
     this.entries.set(id, entry);
     this.report();
     const remote: Remote = {
-      answer: (body, deadline) => {
-        this.called = true;
-        const call = ++this.lastCall;
-        deadline.onPass = () => this.thread?.channel.notify('expire', call);
-        const answer = this.thread?.channel.call('answer', id, body, call);
-        return answer ?? Promise.resolve(failed(`${this.lastCrash?.message}, and will start again`));
-      },
+      answer: (body, deadline) => this.answer(id, body, deadline),
       // An import or an `init` may well take longer than a call has.
       overdue: () => void (this.loading === 0 && this.thread?.suspect()),
       failing: () => entry.reported !== undefined,
@@ -97,6 +122,24 @@ export class ModuleRunner {
     this.stopped = true;
     this.cancelTimer?.();
     this.thread?.stop();
+  }
+
+  private answer(id: number, body: Uint8Array, deadline: Deadline): Promise<Reply> {
+    const refuse = (cause: string): Promise<Reply> => Promise.resolve(failed(cause));
+    this.called = true;
+    if (!this.thread) return refuse(`${this.lastCrash?.message}, and will start again`);
+    if (this.backlog > this.options.budget.backlog)
+      return refuse(`plugin module ${this.source.name} is still busy with calls that have timed out`);
+    const { channel } = this.thread;
+    const call = ++this.lastCall;
+    const bytes = Math.max(body.length, LEAST_CALL_BYTES);
+    const answer = channel.call('answer', id, body, call);
+    deadline.onPass = () => {
+      channel.notify('expire', call);
+      this.backlog += bytes;
+      void Promise.allSettled([answer]).then(() => (this.backlog -= bytes));
+    };
+    return answer;
   }
 
   private async send(id: number, { set, webhook }: HostedVersion): Promise<Refusal | undefined> {

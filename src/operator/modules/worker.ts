@@ -1,4 +1,5 @@
 import type { Webhook } from '../../api/webhook.js';
+import { containerBudget, MIB } from '../../common/budget.js';
 import type { LogFields } from '../../common/logger.js';
 import { crds } from '../../kube/resources.js';
 import { type PluginSummary, summarize } from '../../plugins/builtin.js';
@@ -16,14 +17,33 @@ import { DEFAULT_LIMITS } from '../../server/limits.js';
 import type { Plugin } from '../../server/plugin.js';
 import { failed, replyTo } from '../../server/reply.js';
 import type { Reply, Route } from '../../server/route.js';
-import { holdsMoreThan } from './memory.js';
+import { cut } from '../threads/quota.js';
+import { heldByThread } from './memory.js';
 import type { ModuleMethods } from './protocol.js';
 
 export type WorkerEnvironment = Parameters<typeof initPlugin>[3] & Pick<Route, 'direct'>;
 
+// Twice a patch that replaces the largest object, in base64.
+const LARGEST_ADMISSION_ANSWER = 8 * MIB;
+const LARGEST_CONVERSION_ANSWER = containerBudget().bodies;
+
+/** The main thread holds a copy of whatever is sent to it, and logs a failure. */
+function bounded(reply: Reply, type: Route['type'] | undefined): Reply {
+  const { status, body, failure, stack } = reply;
+  const limit = type === 'Conversion' ? LARGEST_CONVERSION_ANSWER : LARGEST_ADMISSION_ANSWER;
+  if (status === 200 && body.length > limit) return failed(`the answer is larger than ${limit} bytes`);
+  if (failure === undefined) return reply;
+  return {
+    ...reply,
+    body: status === 200 ? body : cut(body),
+    failure: cut(failure),
+    stack: stack && cut(stack),
+  };
+}
+
 /** Runs the handlers of one plugin module, on the module's own thread. */
 export class ModuleWorker implements ModuleMethods {
-  readonly holdsMoreThan = holdsMoreThan;
+  readonly held = heldByThread;
   private readonly loads = new Map<number, Promise<StartedHandler<Route>>>();
   private readonly routes = new Map<number, Route>();
   /** Of the calls that wait for something. */
@@ -74,9 +94,13 @@ export class ModuleWorker implements ModuleMethods {
   answer(id: number, body: Uint8Array, call: number): Reply | Promise<Reply> {
     const deadline = new Deadline();
     const reply = this.reply(id, Buffer.from(body.buffer, body.byteOffset, body.length), deadline);
-    if (!(reply instanceof Promise)) return reply;
+    if (!(reply instanceof Promise)) return bounded(reply, this.routes.get(id)?.type);
     this.deadlines.set(call, deadline);
-    return reply.finally(() => this.deadlines.delete(call));
+    return new Promise<Reply>((resolve, reject) => {
+      // The main thread remembers a call until it is answered, and a handler may never settle.
+      deadline.onPass = () => resolve(failed('the call has missed its deadline'));
+      reply.then((late) => resolve(bounded(late, this.routes.get(id)?.type)), reject);
+    }).finally(() => this.deadlines.delete(call));
   }
 
   expire(call: number): void {

@@ -7,9 +7,11 @@ import type { Upstream } from '../../controllers/hosting/serving.js';
 import { type Certificate, parseBundle } from '../../pki/certificate.js';
 import type { Deadline } from '../../server/deadlines.js';
 import type { Remote, Reply } from '../../server/route.js';
+import type { ShadowMemory } from './shadow.js';
 
 // A patch of a whole object, in base64.
 const MAX_ANSWER = 5 * 2 ** 20;
+const SMALL_ANSWER = 16 * 1024;
 const IDLE = 30_000;
 
 /** Hands out a connection only once its certificate passes the API server's checks, so nothing is sent before. */
@@ -60,6 +62,7 @@ export class Relay implements Remote {
     private readonly upstream: Upstream,
     private readonly timeoutSeconds: number,
     clock: Clock,
+    private readonly answers: ShadowMemory,
   ) {
     this.agent = new VerifyingAgent(upstream, timeoutSeconds * 1000, clock);
   }
@@ -97,7 +100,11 @@ export class Relay implements Remote {
     call.on('error', () => undefined).end(body);
     try {
       const [response] = (await once(call, 'response', { signal })) as [IncomingMessage];
-      return { outcome: 'allowed', status: response.statusCode ?? 0, body: await textOf(response) };
+      return {
+        outcome: 'allowed',
+        status: response.statusCode ?? 0,
+        body: await textOf(response, this.answers),
+      };
     } catch (error) {
       // The server closed an idle connection just as we used it. A dry run is safe to repeat.
       const { code } = error as NodeJS.ErrnoException;
@@ -107,12 +114,21 @@ export class Relay implements Remote {
   }
 }
 
-async function textOf(response: IncomingMessage): Promise<string> {
+async function textOf(response: IncomingMessage, all: ShadowMemory): Promise<string> {
   const chunks: Buffer[] = [];
   let size = 0;
-  for await (const chunk of response as AsyncIterable<Buffer>) {
-    if ((size += chunk.length) > MAX_ANSWER) throw new Error(`the answer is larger than ${MAX_ANSWER} bytes`);
-    chunks.push(chunk);
+  try {
+    for await (const chunk of response as AsyncIterable<Buffer>) {
+      size += chunk.length;
+      all.bytes += chunk.length;
+      if (size > MAX_ANSWER) throw new Error(`the answer is larger than ${MAX_ANSWER} bytes`);
+      // A small answer is not failed for the large ones of another server.
+      if (size > SMALL_ANSWER && all.bytes > all.limit)
+        throw new Error(`the answers that shadows are reading take more than ${all.limit} bytes`);
+      chunks.push(chunk);
+    }
+  } finally {
+    all.bytes -= size;
   }
   return Buffer.concat(chunks).toString();
 }

@@ -29,18 +29,25 @@ export interface Recorder {
   ended(outcome: ShadowOutcome, recent?: Recent): void;
 }
 
+/** The bytes that all shadows of a replica hold, and may hold. */
+export interface ShadowMemory {
+  bytes: number;
+  readonly limit: number;
+}
+
 export interface ShadowOptions {
   set: string;
   webhook: Webhook;
   recorder: Recorder;
-  /** The bytes that all shadows of this replica hold. */
-  replica: { bytes: number };
+  replica: ShadowMemory;
   clock: Clock;
   logger: Logger;
 }
 
-const MIB = 2 ** 20;
-export const QUEUE = { reviews: 256, inFlight: 32, dryRuns: 32, bytes: 8 * MIB, replicaBytes: 16 * MIB };
+export const QUEUE = { reviews: 256, inFlight: 32, dryRuns: 32 };
+// A small review still takes a connection, a timer and its parsed form.
+const LEAST_BYTES = 16 * 1024;
+const weightOf = ({ length }: Buffer): number => Math.max(length, LEAST_BYTES);
 
 const OUTCOMES = { Allow: 'allowed', Deny: 'denied', Mutate: 'mutated', Error: 'failed' } as const;
 // The server gives up at 900 ms of each second, and the warning has to leave before that.
@@ -100,7 +107,7 @@ export class Shadow implements Remote {
     if (this.stopped || this.reviews >= QUEUE.reviews || !this.hasRoom(body))
       return recorder.ended('dropped');
     this.reviews++;
-    this.hold(body.length);
+    this.hold(weightOf(body));
     await this.limiter.run(async () => {
       // The answer leaves first.
       await sleep(clock, 0);
@@ -110,23 +117,25 @@ export class Shadow implements Remote {
       if (!this.stopped) this.record(request, judgement);
     });
     this.reviews--;
-    this.hold(-body.length);
+    this.hold(-weightOf(body));
   }
 
   /** Dry runs skip the queue, or a busy cluster would leave `audit` without verdicts. */
   private async preview(request: Request, body: Buffer): Promise<Judgement> {
-    if (this.dryRuns >= QUEUE.dryRuns || this.options.replica.bytes >= 2 * QUEUE.replicaBytes)
+    const { replica } = this.options;
+    if (this.dryRuns >= QUEUE.dryRuns || replica.bytes >= 2 * replica.limit)
       return { verdict: 'Error', message: 'too many dry runs are waiting for this shadow' };
     this.dryRuns++;
-    this.hold(body.length);
+    this.hold(weightOf(body));
     const judgement = await this.ask(request, shadowTimeout(this.options.webhook) * DRY_RUN_MS_PER_SECOND);
     this.dryRuns--;
-    this.hold(-body.length);
+    this.hold(-weightOf(body));
     return judgement;
   }
 
-  private hasRoom({ length }: Buffer): boolean {
-    return this.bytes < QUEUE.bytes && this.options.replica.bytes + length <= QUEUE.replicaBytes;
+  private hasRoom(body: Buffer): boolean {
+    const { bytes, limit } = this.options.replica;
+    return this.bytes < limit / 2 && bytes + weightOf(body) <= limit;
   }
 
   private hold(bytes: number): void {

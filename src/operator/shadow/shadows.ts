@@ -1,13 +1,15 @@
 import { Counter, Gauge, type Registry } from 'prom-client';
 import { MAX_RECENT, NO_COUNTS, type Tally } from '../../api/shadow.js';
+import type { Budget } from '../../common/budget.js';
 import type { Cancel, Clock } from '../../common/clock.js';
 import type { Logger } from '../../common/logger.js';
 import { type Borrowed, Shared } from '../../common/shared.js';
 import type { HostedVersion } from '../../controllers/hosting/serving.js';
 import type { Remote } from '../../server/route.js';
-import { type Recorder, Shadow, type ShadowOutcome } from './shadow.js';
+import { type Recorder, Shadow, type ShadowMemory, type ShadowOutcome } from './shadow.js';
 
 export interface ShadowsOptions {
+  budget: Pick<Budget, 'shadows'>;
   clock: Clock;
   logger: Logger;
   registry: Registry;
@@ -22,13 +24,17 @@ const REPORT_AFTER = 500;
 export class Shadows {
   private readonly running = new Shared<Shadow>();
   private readonly series = new Shared<{ stop(): void }>();
-  private readonly replica = { bytes: 0 };
+  /** The answers that relays are reading. */
+  readonly answers: ShadowMemory;
+  private readonly replica: ShadowMemory;
   private readonly tallies = new Map<string, Tally>();
   private readonly calls: Counter<'set' | 'webhook' | 'outcome'>;
   private readonly queued: Gauge<'set' | 'webhook'>;
   private cancelReport?: Cancel;
 
   constructor(private readonly options: ShadowsOptions) {
+    this.replica = { bytes: 0, limit: options.budget.shadows };
+    this.answers = { ...this.replica };
     const registers = [options.registry];
     this.calls = new Counter({
       name: 'webhookset_shadow_calls_total',

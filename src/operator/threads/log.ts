@@ -2,6 +2,7 @@ import { inspect } from 'node:util';
 import { printJson } from '../../common/json.js';
 import type { LogFields, Logger } from '../../common/logger.js';
 import type { Channel } from './channel.js';
+import { cut, LONGEST_LINE, type LogQuota } from './quota.js';
 
 const LEVELS = ['error', 'warn', 'info', 'debug'] as const;
 type Level = (typeof LEVELS)[number];
@@ -43,21 +44,30 @@ function printEntry(message: string, fields: LogFields): string {
   }
 }
 
+/** An entry that is too long keeps its start, as text. */
+const shortened = (entry: string): string =>
+  entry.length > LONGEST_LINE ? JSON.stringify(['An entry was too long', { entry: cut(entry) }]) : entry;
+
 /** A logger for a worker thread. It sends nothing less severe than `least`. */
 export function threadLogger(
   main: Pick<Channel<LogSink>, 'notify'>,
   least: string,
+  quota?: LogQuota,
   bound: LogFields = {},
 ): Logger {
+  const send = (level: Level, print: () => string): void => {
+    const entry = quota ? quota.take(() => shortened(print())) : print();
+    if (entry !== undefined) main.notify('log', level, entry);
+  };
   const at = (level: Level): Logger['info'] =>
     LEVELS.indexOf(level) > LEVELS.indexOf(least as Level)
       ? () => undefined
-      : (message, fields) => main.notify('log', level, entryOf(message, fields, bound));
+      : (message, fields) => send(level, () => entryOf(message, fields, bound));
   return {
     error: at('error'),
     warn: at('warn'),
     info: at('info'),
     debug: at('debug'),
-    child: (fields) => threadLogger(main, least, { ...bound, ...fields }),
+    child: (fields) => threadLogger(main, least, quota, { ...bound, ...fields }),
   };
 }

@@ -74,7 +74,7 @@ describe("the text of a Secret's review", () => {
         set: 's',
         webhook: { name: 'w', type: 'Validating' },
         recorder,
-        replica: { bytes: 0 },
+        replica: { bytes: 0, limit: 2 ** 20 },
         clock: systemClock,
         logger,
       },

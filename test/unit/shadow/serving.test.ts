@@ -86,6 +86,7 @@ describe("a shadow's queue", () => {
     const clock = manualClock();
     const seen = { asked: [], tallies: [], overdue: 0 };
     const shadows = new Shadows({
+      budget: { shadows: 16 * 2 ** 20 },
       clock,
       logger,
       registry: new Registry(),
@@ -152,6 +153,7 @@ describe('a relay', () => {
     });
     await once(server.listen(0, '127.0.0.1'), 'listening');
     const relays = [];
+    const answers = { bytes: 0, limit: 8 * 2 ** 20 };
     const relay = (more) => {
       const endpoints = [{ host: '127.0.0.1', port: server.address().port }];
       const upstream = {
@@ -162,7 +164,7 @@ describe('a relay', () => {
         endpoints,
         ...more,
       };
-      const own = new Relay(upstream, 30, systemClock);
+      const own = new Relay(upstream, 30, systemClock, answers);
       relays.push(own);
       return () => own.answer(Buffer.from('{}'), new Deadline());
     };
@@ -177,6 +179,10 @@ describe('a relay', () => {
       await ask();
       expect(seen[0]).to.include('backend/p?timeout=30s').and.equal(seen[1]);
       expect((await rejection(relay({ path: '/huge' })())).message).to.include('larger than');
+      expect(answers.bytes).to.equal(0);
+      answers.bytes = answers.limit;
+      expect((await rejection(relay({ path: '/huge' })())).message).to.include('that shadows are reading');
+      expect(await ask()).to.include({ body: 'answer' });
     } finally {
       await Promise.all(relays.map((one) => one.close()));
       server.close().closeAllConnections();

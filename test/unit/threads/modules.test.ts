@@ -1,16 +1,18 @@
 import { expect } from 'chai';
 import { ModuleChecker } from '../../../src/operator/modules/checker.js';
 import { CodeModules } from '../../../src/operator/modules/code.js';
-import { holdsMoreThan, watchMemory } from '../../../src/operator/modules/memory.js';
 import { inspectModule, Modules } from '../../../src/operator/modules/modules.js';
 import { ModuleRunner } from '../../../src/operator/modules/runner.js';
 import { Crash } from '../../../src/operator/threads/thread.js';
+import { Deadline } from '../../../src/server/deadlines.js';
 import { manualClock, settle } from '../../support/clock.js';
 import { rejection } from '../../support/wait.js';
 
 const SOURCE = { name: 'mine.mjs', url: 'file:///mine.mjs' };
 const webhook = (config = {}) => ({ name: 'hook', type: 'Mutating', plugin: { name: 'mine', config } });
 const VERSION = { set: 'shop', path: '/shop/hook', revision: '1', webhook: webhook() };
+const ENFORCED = { version: VERSION, role: 'enforced' };
+const BODY = Buffer.alloc(2 ** 20);
 
 /** Threads that do whatever `world.respond(method, args, thread)` does. */
 function fakeThreads() {
@@ -50,6 +52,7 @@ function fakeThreads() {
   };
   world.options = {
     start,
+    budget: { backlog: 2 * BODY.length },
     clock,
     onCrash: ({ cause }, sets) => world.crashes.push([cause, ...sets]),
     onFailing: (_, message) => world.failing.push(message),
@@ -90,7 +93,7 @@ describe("a module's runner", () => {
     await world.clock.advance(100_000);
     expect(world.gaps()).to.eql([0, 250, 500, 1000, 2000, 4000, 8000, 16_000, 30_000, 30_000]);
     expect(world.crashes[0]).to.eql(['exit', 'shop']);
-    expect(await remote.answer(undefined, {})).to.include({ status: 500 });
+    expect(await remote.answer(BODY, {})).to.include({ status: 500 });
     expect((await rejection(runner.load(VERSION))).message).to.include('it exited');
     expect(remote.failing()).to.equal(true);
 
@@ -104,7 +107,7 @@ describe("a module's runner", () => {
     const { remote } = await runner.load(VERSION);
     world.respond = (method, _, thread) => (method === 'answer' ? thread.crash() : undefined);
     for (let round = 0; round < 12; round++) {
-      await rejection(remote.answer(undefined, {}));
+      await rejection(remote.answer(BODY, {}));
       await world.clock.advance(5000);
       expect(world.threads.at(-1).running).to.equal(true);
     }
@@ -129,6 +132,20 @@ describe("a module's runner", () => {
     await world.clock.advance(5000);
     expect(world.failing).to.eql(['no cache', undefined]);
     expect(world.threads).to.have.length(2);
+  });
+
+  it('refuses calls while too many that timed out still wait for the thread', async () => {
+    const { remote } = await runner.load(VERSION);
+    const { promise, resolve } = withResolvers();
+    world.respond = () => promise;
+    const deadlines = Array.from({ length: 10 }, () => new Deadline());
+    const answers = deadlines.map((deadline) => remote.answer(BODY, deadline));
+    for (const deadline of deadlines.slice(0, 3)) deadline.pass();
+    expect((await remote.answer(BODY, {})).failure).to.include('busy with calls that have timed out');
+    resolve({ status: 200 });
+    expect(await Promise.all(answers)).to.eql(deadlines.map(() => ({ status: 200 })));
+    await settle();
+    expect(await remote.answer(BODY, {})).to.eql({ status: 200 });
   });
 
   it('holds a missed deadline against the thread, unless it is still starting', async () => {
@@ -170,7 +187,7 @@ describe('the modules of plugin.code', () => {
 
   it('have one thread for each text, which ends with the last version that uses it', async () => {
     const [first, second] = await Promise.all(
-      ['a', 'a', 'b'].map((code) => modules.of(code).runner.load(VERSION)),
+      ['a', 'a', 'b'].map((code) => modules.of(code).runner.load(ENFORCED)),
     );
     await first.release();
     await world.clock.advance(100_000);
@@ -187,17 +204,48 @@ describe('the modules of plugin.code', () => {
     await world.clock.advance(1000);
     expect(running()).to.eql([false]);
     world.respond = () => ({ reason: 'InvalidConfig', message: 'no' });
-    await rejection(modules.of('a').runner.load(VERSION));
+    await rejection(modules.of('a').runner.load(ENFORCED));
     await world.clock.advance(30_000);
     expect(running()).to.eql([false, false]);
   });
 
   it('start two at a time, and wait only briefly for those that hang', async () => {
     world.respond = never;
-    for (const code of 'aaabbbcde') void modules.of(code).checker.check(webhook());
+    for (const code of 'aaabbbcde') void modules.of(code).runner.load(ENFORCED);
     await settle();
     await world.clock.advance(5000);
     expect(world.gaps()).to.eql([0, 2000, 0, 2000]);
+  });
+
+  it('have three threads for checks at most, whether those hang or refuse', async () => {
+    const { promise, resolve } = withResolvers();
+    let most = 0;
+    world.respond = () => ((most = Math.max(most, running().filter(Boolean).length)), promise);
+    const checks = [...'abcdefghij'].map((code) => modules.of(code).checker.check(webhook()));
+    await world.clock.advance(9000);
+    resolve({ reason: 'InvalidConfig', message: 'no' });
+    await Promise.all(checks);
+    expect([most, world.threads.length]).to.eql([3, 10]);
+  });
+
+  it('are replaced two at a time, with one turn for all webhooks of a module', async () => {
+    const begun = [];
+    const turns = [...'abcda'].map((code) => modules.turnToReplace(code).finally(() => begun.push(code)));
+    await settle();
+    expect(begun.toSorted().join('')).to.equal('aab');
+    (await turns[0])();
+    await settle();
+    expect(begun).to.have.length(3);
+    (await turns[4])();
+    await settle();
+    expect(begun.slice(3)).to.eql(['c']);
+  });
+
+  it('end at once the thread of a replacement that was refused', async () => {
+    world.respond = () => ({ reason: 'InvalidConfig', message: 'no' });
+    await rejection(modules.of('a').runner.load({ ...ENFORCED, replaces: true }));
+    await world.clock.advance(1);
+    expect(running()).to.eql([false]);
   });
 
   it('keep backing off from code that crashes at import', async () => {
@@ -228,54 +276,5 @@ describe('a module that cannot load', () => {
     await world.clock.advance(30_000);
     expect(await modules.find('mine')).to.include({ source: SOURCE });
     expect(await modules.find('other')).to.equal(undefined);
-  });
-});
-
-describe("the watch on a thread's memory", () => {
-  it('counts Buffers, but no garbage', () => {
-    const held = [Buffer.alloc(1e9)];
-    expect(holdsMoreThan(1e9)).to.equal(true);
-    held.pop();
-    expect(holdsMoreThan(1e9)).to.equal(false);
-  });
-
-  for (const [title, answer, growth, expected] of [
-    ['spares a thread that holds little while the process grows', async () => false, 5000, false],
-    ['ends a thread that says that it holds too much', async () => true, 200, true],
-    ['spares a busy thread while the process grows by less than the limit', never, 800, false],
-    ['ends a busy thread once the process has grown by the limit', never, 1100, true],
-  ]) {
-    it(title, async () => {
-      const clock = manualClock();
-      let [resident, exceeded] = [10_000, false];
-      watchMemory({
-        limit: 800,
-        resident: () => resident,
-        own: () => 0,
-        ask: answer,
-        onExceeded: () => (exceeded = true),
-        clock,
-      });
-      while (resident < 10_000 + growth) {
-        resident += 100;
-        await clock.advance(50);
-      }
-      expect(exceeded).to.equal(expected);
-    });
-  }
-
-  it('spares a thread that has yet to answer while the main thread grows, as in a large conversion', async () => {
-    const clock = manualClock();
-    let [own, exceeded] = [0, false];
-    watchMemory({
-      limit: 800,
-      resident: () => 10_000 + own,
-      own: () => own,
-      ask: never,
-      onExceeded: () => (exceeded = true),
-      clock,
-    });
-    for (own of [200, 5000, 300, 5000]) await clock.advance(50);
-    expect(exceeded).to.equal(false);
   });
 });
