@@ -41,6 +41,7 @@ interface RunOptions {
   externalAddress?: Required<ListenAddress>;
   controllers: Named[];
   drainTime: string;
+  paramKindDelay: string;
   clientCa?: string;
   allowPluginCode?: boolean;
 }
@@ -129,6 +130,12 @@ export function addRunCommand(program: Command, io: Io, plugins: PluginArguments
       checkedBy(duration('0s')),
       '5s',
     )
+    .option(
+      '--param-kind-delay <duration>',
+      "how long a policy waits for the API servers to learn of its paramKind's new CRD",
+      checkedBy(duration('0s')),
+      '32s',
+    )
     .addOption(pluginOption())
     .addOption(pluginCodeOption("run the plugin.code of sets, with the operator's rights"))
     .addHelpText('after', controllerHelp());
@@ -164,6 +171,7 @@ async function run(options: RunOptions, { modules, flags }: PluginArguments, io:
       externalAddress,
       verifiesCallers,
       drainTime: parseDuration(drainTime),
+      paramKindDelay: parseDuration(options.paramKindDelay),
       moduleLimits: options.allowPluginCode ? moduleLimitsOf(containerBudget(), modules.length) : undefined,
       identity,
       controllers,

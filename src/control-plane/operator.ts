@@ -39,6 +39,8 @@ export class LocalOperator {
       `--external-address=localhost:${this.webhookPort}`,
       `--health-address=${health}`,
       '--drain-time=0s',
+      // A case waits until this one API server knows the kind.
+      '--param-kind-delay=0s',
     ];
     this.daemon = new Daemon(process.execPath, [command, 'run', ...args], log, {
       env,

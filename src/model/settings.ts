@@ -11,6 +11,8 @@ export interface Settings extends Installation {
   verifiesCallers?: boolean;
   /** Milliseconds for which a replica goes on answering after it has handed in its heartbeat. */
   drainTime?: number;
+  /** Milliseconds that the API servers get to learn of a new kind of params. */
+  paramKindDelay?: number;
   /** Absent where `plugin.code` does not run. */
   moduleLimits?: ModuleLimits;
 }

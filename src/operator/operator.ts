@@ -38,6 +38,7 @@ export interface OperatorOptions extends Installation {
   externalAddress?: Settings['external'];
   verifiesCallers?: boolean;
   drainTime?: number;
+  paramKindDelay?: number;
   moduleLimits?: Settings['moduleLimits'];
   clock: Clock;
   logger: Logger;
@@ -88,6 +89,7 @@ export function createOperator(serving: ServingSide, options: OperatorOptions): 
       external: options.externalAddress,
       verifiesCallers: options.verifiesCallers,
       drainTime: options.drainTime,
+      paramKindDelay: options.paramKindDelay,
       moduleLimits: options.moduleLimits,
     };
     const environment: Environment = {

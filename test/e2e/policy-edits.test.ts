@@ -1,10 +1,21 @@
 import { expect } from 'chai';
-import { admissionPolicies, configMaps, policyBindings, secrets } from '../../src/kube/resources.js';
+import {
+  admissionPolicies,
+  configMaps,
+  crds,
+  namespaces,
+  policyBindings,
+  resource,
+  secrets,
+} from '../../src/kube/resources.js';
+import { NAMESPACE } from '../support/cluster.js';
 import { ApiProxy } from '../support/proxy.js';
 import { entryOf } from '../support/status.js';
 import { useCluster } from '../support/suite.js';
 import { eventually, rejection, steadily } from '../support/wait.js';
 import { ON_CONFIGMAPS } from '../support/webhooks.js';
+
+const rbac = (kind) => resource('rbac.authorization.k8s.io/v1', kind, `${kind.toLowerCase()}s`);
 
 describe('an edit of a policy', () => {
   const t = useCluster();
@@ -77,6 +88,55 @@ describe('an edit of a policy', () => {
     });
     await load.pass();
     expect((await load.stop()).failures).to.eql([]);
+  });
+
+  it('denies no good request when its params get a kind that is new to the API server', async () => {
+    const { cluster } = t;
+    await t.replica();
+    const reading = (apiVersion, kind) =>
+      judging({
+        ...requiring('params.metadata.name'),
+        paramKind: { apiVersion, kind },
+        paramRef: { name: 'good' },
+      });
+    const metadata = { name: 'young-params' };
+    const grant = {
+      apiGroups: ['', 'young.example.com'],
+      resources: ['namespaces', 'limits'],
+      verbs: ['get', 'list'],
+    };
+    await cluster.apply(rbac('ClusterRole'), { metadata, rules: [grant] });
+    await cluster.apply(rbac('ClusterRoleBinding'), {
+      metadata,
+      roleRef: { apiGroup: 'rbac.authorization.k8s.io', kind: 'ClusterRole', name: metadata.name },
+      subjects: [{ kind: 'ServiceAccount', name: 'webhookset', namespace: NAMESPACE }],
+    });
+    // To find this kind, the API server lists all kinds, and keeps that list for up to 30 s.
+    await cluster.client.create(namespaces, { metadata: { name: 'good' } });
+    await cluster.live('young', [reading('v1', 'Namespace')]);
+    await eventually(async () => expect((await rejection(admit('bad'))).message).to.include('judged bad'));
+    const load = steadily(async () => {
+      await admit('good');
+      expect((await rejection(admit('bad'))).message).to.include('judged bad');
+    });
+    t.defer(load.stop);
+
+    const limits = resource('young.example.com/v1', 'Limit', 'limits');
+    await cluster.apply(crds, {
+      metadata: { name: 'limits.young.example.com' },
+      spec: {
+        group: 'young.example.com',
+        scope: 'Cluster',
+        names: { kind: limits.kind, plural: limits.plural },
+        versions: [
+          { name: 'v1', served: true, storage: true, schema: { openAPIV3Schema: { type: 'object' } } },
+        ],
+      },
+    });
+    await eventually(() => cluster.apply(limits, { metadata: { name: 'good' } }));
+    await cluster.live('young', [reading(limits.apiVersion, limits.kind)]);
+    await load.pass();
+    expect((await load.stop()).failures.slice(0, 1)).to.eql([]);
   });
 
   it('stops enforcing when the set is suspended during a step back to Shadow', async () => {

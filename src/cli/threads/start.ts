@@ -21,6 +21,7 @@ export interface ControlSettings extends Installation {
   externalAddress?: Settings['external'];
   verifiesCallers: boolean;
   drainTime: number;
+  paramKindDelay: number;
   moduleLimits?: Settings['moduleLimits'];
   logLevel: string;
 }

@@ -6,7 +6,7 @@ import { hostedPath, isServed, modeOf, stageOf, withoutStage } from '../../model
 import { isLeftInPlace, takesOver } from '../../model/removal.js';
 import { type Certificate, decodeCaBundle, printBundle } from '../../pki/certificate.js';
 import type { Run } from '../../runtime/reconciler.js';
-import { paramsReadiness } from '../backend/params.js';
+import { awaitParamKind, paramsReadiness } from '../backend/params.js';
 import { backendReadiness } from '../backend/readiness.js';
 import { shadowReadiness } from '../backend/shadow.js';
 import type { Context, WebhookTarget } from '../context.js';
@@ -83,7 +83,7 @@ export async function planRegistration(
   const loading = unprobed && newPaths && !run.elapsed(`paths ${routeOf(current)}`, UNPROBED_LOAD_TIME);
   const backend =
     certified && !loading
-      ? await readiness(run, context, paths, current, wanted.trust ?? [], registered)
+      ? await readiness(run, context, paths, current, wanted.trust ?? [], live)
       : finding(
           'Progressing',
           certified ? 'Giving the replicas time to load it.' : 'Waiting for its certificate.',
@@ -126,11 +126,14 @@ async function readiness(
   paths: Paths,
   webhook: Webhook,
   trust: Certificate[],
-  registered: boolean,
+  live: Webhook | undefined,
 ): Promise<Finding | undefined> {
+  const registered = live === webhook;
   switch (backendClass(webhook)) {
-    case 'native':
-      return paramsReadiness(run, context, webhook.policy ?? {});
+    case 'native': {
+      const params = paramsReadiness(run, context, webhook.policy ?? {});
+      return (isDone(params) && (await awaitParamKind(run, context, webhook, live))) || params;
+    }
     case 'hosted':
     case 'external': {
       const address = await paths.backend(webhook);
