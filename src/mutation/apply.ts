@@ -126,7 +126,11 @@ export class Application {
     if (!podPath || !ofPodToo) return found;
     const pod = this.podOf(object);
     if (pod.isTemplate) annotationConflicts(pod, tell);
-    podConflicts(pod, request.namespace ?? '', surroundings, tell);
+    podConflicts(
+      pod,
+      { namespace: request.namespace ?? '', surroundings, writesResources: program.writesResources },
+      tell,
+    );
     if (program.volumeSteps.length > 0) newMountsOf(this.standInsIn(pod), this.podOf(sent), pod, tell);
     return found;
   }

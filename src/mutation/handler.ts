@@ -77,9 +77,19 @@ export async function handlerOf(
     });
   }
 
+  // What steps need of these never changes, so their calls wait for nothing.
+  const podSchemas = new Map<string, Schema>();
   function schemaFor(program: Program, call: AdmissionCall): Awaitable<Schema | undefined> {
-    if (program.needsSchema) return call.schema();
-    return program.wantsSchema ? call.schema().catch((error: unknown) => reportOnce(call, error)) : undefined;
+    const known = podSchemas.get(call.kind.kind);
+    if (known && podPathOf(call.kind)) return known;
+    const remember = (schema?: Schema): Schema | undefined => {
+      if (schema && podPathOf(call.kind)) podSchemas.set(call.kind.kind, schema);
+      return schema;
+    };
+    if (program.needsSchema) return call.schema().then(remember);
+    return program.wantsSchema
+      ? call.schema().then(remember, (error: unknown) => reportOnce(call, error))
+      : undefined;
   }
 
   function report(skips: Skip[], call: AdmissionCall): void {

@@ -2,6 +2,7 @@ import { overlap } from '../api/defaulting.js';
 import type { DefaultRule } from '../api/backends.js';
 import type { Mutation } from '../api/mutations/schema.js';
 import { actsInside, type Step, stepOf, targetOf, usesPod } from '../api/mutations/step.js';
+import { holdsAt } from '../api/mutations/where.js';
 import type { CheckedField } from '../api/syntax.js';
 import { isObject } from '../common/json.js';
 import { memoize } from '../common/memo.js';
@@ -24,6 +25,7 @@ export interface Program {
   wantsSchema: boolean;
   /** A step could write an annotation that must agree with a security profile. */
   writesProfiles: boolean;
+  writesResources: boolean;
   volumeSteps: Step[];
   requiredRules(schema: Schema): FieldRule[];
   syntaxRules(fields: CheckedField[]): FieldRule[];
@@ -47,6 +49,23 @@ const PLAIN = [
   'securityContext',
   'capabilities',
 ];
+
+const RESOURCES = [
+  ['resourceClaims'],
+  ['containers', EVERY, 'resources'],
+  ['initContainers', EVERY, 'resources'],
+];
+
+function mayWrite(step: Step, field: string[]): boolean {
+  const { action } = step;
+  const target = targetOf(step);
+  const test = { operator: 'Exists', path: field, passes: (value: unknown) => value !== undefined } as const;
+  // A literal that replaces something also removes what it lacks.
+  return (
+    overlap(target, field) &&
+    (step.overwrite || !('value' in action) || holdsAt(action.value, test, target.length))
+  );
+}
 
 /** Without a `podPath`, the steps that speak of `/$pod` are left out. */
 export function compileMutations(mutations: Mutation[], podPath?: string[]): Program {
@@ -75,6 +94,9 @@ function programOf(steps: Step[], run: Program['run'], podPath?: string[]): Prog
     wantsSchema: steps.some((step) => !parentsAtRisk(step).every(isPlain(step))),
     writesProfiles: steps.some(
       ({ path }) => overlap(path, ['metadata', 'annotations']) && /^\*$|security/.test(path[2] ?? EVERY),
+    ),
+    writesResources: RESOURCES.some((field) =>
+      steps.some((step) => mayWrite(step, [...(podPath ?? []), 'spec', ...field])),
     ),
     volumeSteps: steps.filter(addsVolume),
     requiredRules: memoize((schema: Schema) => requiredFields(steps, schema)),

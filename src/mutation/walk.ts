@@ -25,33 +25,47 @@ function visit(node: Value, route: Route, edit: Edit, trail: string[]): Value {
   const parent = isAbsent(node) && depth > route.lastSelector ? {} : node;
   if (Array.isArray(parent)) return visitItems(parent, segment, route, edit, trail);
   if (!isObject(parent)) return node;
+  if (segment !== EVERY) return visitMember(parent, parent, segment, route, edit, trail) ?? node;
   let copy: JsonObject | undefined;
-  for (const key of segment === EVERY ? Object.keys(parent) : [segment]) {
-    const current = getOwn(parent, key);
-    trail.push(key);
-    const edited = visit(current, route, edit, trail);
-    trail.pop();
-    if (edited === current) continue;
-    // A spread is the faster copy, unless a key is added to it.
-    copy ??= current === undefined ? (shallowCopy(parent) as JsonObject) : { ...parent };
-    if (edited === undefined) delete copy[key];
-    else setOwn(copy, key, edited);
-  }
+  for (const key of Object.keys(parent))
+    copy = visitMember(parent, copy ?? parent, key, route, edit, trail) ?? copy;
   return copy ?? node;
 }
 
+/** Returns `into` with the edited member, or undefined if that has not changed. Only `parent` itself is copied. */
+function visitMember(
+  parent: JsonObject,
+  into: JsonObject,
+  key: string,
+  route: Route,
+  edit: Edit,
+  trail: string[],
+): JsonObject | undefined {
+  const current = getOwn(parent, key);
+  trail.push(key);
+  const edited = visit(current, route, edit, trail);
+  trail.pop();
+  if (edited === current) return undefined;
+  // A spread is the faster copy, unless a key is added to it.
+  const copy =
+    into !== parent ? into : current === undefined ? (shallowCopy(parent) as JsonObject) : { ...parent };
+  if (edited === undefined) delete copy[key];
+  else setOwn(copy, key, edited);
+  return copy;
+}
+
 function visitItems(list: Json[], segment: string, route: Route, edit: Edit, trail: string[]): Json[] {
-  let changed = false;
-  const result: Json[] = [];
-  for (const [index, item] of list.entries()) {
+  let result: Json[] | undefined;
+  for (let index = 0; index < list.length; index++) {
+    const item = list[index] as Json;
     trail.push(String(index));
     let edited: Value = item;
     if (segment === EVERY) edited = visit(item, route, edit, trail);
     // No item is removed by its index: each pass would remove another.
     else if (segment === trail.at(-1)) edited = visit(item, route, edit, trail) ?? item;
     trail.pop();
-    changed ||= edited !== item;
-    if (edited !== undefined) result.push(edited);
+    if (edited !== item) result ??= list.slice(0, index);
+    if (edited !== undefined) result?.push(edited);
   }
-  return changed ? result : list;
+  return result ?? list;
 }

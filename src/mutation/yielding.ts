@@ -59,14 +59,18 @@ function withoutConflicts(start: JsonObject, trial: Trial): { object: JsonObject
   const standing = attempt(skips, 0).conflicts;
   for (let count = 0; ; count++) {
     const outcome = attempt(skips);
-    const cause = [...outcome.conflicts].find((one) => !standing.has(one));
+    const causes = [...outcome.conflicts].filter((one) => !standing.has(one));
+    let [cause] = causes;
     if (cause === undefined) return { object: outcome.object, skips: [...skips.values()].flat() };
 
+    // The earliest write first, so that none yields to a write that is itself left out.
     let [without, within] = [0, outcome.writes.length];
     while (within - without > 1) {
       const middle = (without + within) >> 1;
-      if (attempt(skips, middle).conflicts.has(cause)) within = middle;
-      else without = middle;
+      const { conflicts } = attempt(skips, middle);
+      const found = causes.find((one) => conflicts.has(one));
+      if (found === undefined) without = middle;
+      else [within, cause] = [middle, found];
     }
     const write = outcome.writes[without] as Write;
     const { step, key } = write;

@@ -8,9 +8,22 @@ import { resourceConflicts } from './resources.js';
 import { securityConflicts } from './security.js';
 import { specConflicts } from './spec.js';
 
-export function podConflicts(pod: PodView, namespace: string, surroundings: Surroundings, tell: Tell): void {
+interface Setting {
+  namespace: string;
+  surroundings: Surroundings;
+  /** Whether any step can change a container's own requests, limits or claims. */
+  writesResources: boolean;
+}
+
+export function podConflicts(
+  pod: PodView,
+  { namespace, surroundings, writesResources }: Setting,
+  tell: Tell,
+): void {
   containerConflicts(pod, tell);
-  resourceConflicts(pod, surroundings.limitsIn(namespace), tell);
+  const ranges = surroundings.limitsIn(namespace);
+  // Reading quantities costs as much as all other rules.
+  if (writesResources || ranges.length > 0 || pod.spec.resources) resourceConflicts(pod, ranges, tell);
   securityConflicts(pod, tell);
   specConflicts(pod, tell);
   classConflicts(pod, surroundings, tell);

@@ -51,6 +51,7 @@ const ofClass = (volumeAttributesClassName) => ({ volumeAttributesClassName });
 const bound = { status: { phase: 'Bound' } };
 const sidecar = { name: 'proxy', image: 'proxy' };
 const addSidecar = (draft) => void draft.spec.containers.unshift(sidecar);
+const addArg = (draft) => void draft.spec.containers[0].args.push('new');
 const containers = (...list) => spec({ containers: list });
 
 describe('what a mutation may not change', () => {
@@ -60,6 +61,9 @@ describe('what a mutation may not change', () => {
     ['a new Pod gets both', 'Pod', [CPU, LABEL], null, app(), { ...app(requests({ cpu: '1' })), ...labelled }],
     ['a replaced Pod gets back what it has, and no later default', 'Pod', [CPU, MEMORY], app(requests({ cpu: '2' })), app(), app(requests({ cpu: '2' }))],
     ["the client's own mistake is left to the API server", 'Pod', [CPU], app({ args: ['a'] }), app({ args: ['b'] })],
+    ['so is its edit of a field that a mutation changes', 'Pod', [force('/spec/hostname')], spec({ hostname: 'a' }), spec({ hostname: 'b' }), spec({ hostname: 'new' })],
+    ['and of a list that a mutation adds to', 'Pod', addArg, app({ args: ['a', 'b', 'new'] }), app({ args: ['a'] }), app({ args: ['a', 'new'] })],
+    ['an item that the client leaves out comes back', 'Pod', addArg, app({ args: ['new', 'a'] }), app({ args: ['a'] }), app({ args: ['new', 'a'] })],
     ['an image can be overwritten', 'Pod', [force('/spec/containers/*/image')], app(), app(), app({ image: 'new' })],
     ['a deadline can be set', 'Pod', [set('/spec/activeDeadlineSeconds', 9)], spec({}), spec({}), spec({ activeDeadlineSeconds: 9 })],
     ['but not raised', 'Pod', [force('/spec/activeDeadlineSeconds', 9)], spec({ activeDeadlineSeconds: 5 })],
