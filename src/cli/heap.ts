@@ -16,5 +16,6 @@ export const pluginHeap = (budget: Budget): ResourceLimits => ({
 /** It holds a few objects at a time, but their kept data may expand. */
 export const listHeap = (budget: Budget): ResourceLimits => ({
   maxOldGenerationSizeMb: budget.controlHeap / MIB,
-  maxYoungGenerationSizeMb: 24,
+  // Nearly all that it makes is garbage within a batch, so fewer collections cost less.
+  maxYoungGenerationSizeMb: 48,
 });

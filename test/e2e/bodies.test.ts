@@ -46,7 +46,11 @@ const SMALL = {
     const status = `/proc/${replica.child.pid}/status`;
     const peak = () => 1024 * Number(/VmHWM:\s*(\d+)/.exec(readFileSync(status, 'utf8'))?.[1]);
     const cap = setInterval(() => replica.running && peak() > LIMIT && replica.child.kill('SIGKILL'), 20);
-    t.defer(() => clearInterval(cap));
+    t.defer(async () => {
+      clearInterval(cap);
+      // Only an operator can let the set go.
+      if (!replica.running) await replica.start();
+    });
 
     const group = `${cluster.unique('lists')}.example.com`;
     const metadata = { name: `widgets.${group}` };

@@ -104,7 +104,7 @@ describe("the library's host under load", function () {
     ]);
     clock.advance(27_000);
     await Promise.all(first);
-    for (const _ of first) call('/hold', large).catch(() => {});
+    for (let n = 0; n < 2; n++) call('/hold', large).catch(() => {});
     await until(() => held.length === 4);
   });
 
