@@ -4,7 +4,7 @@ import { dnsName } from '../api/fields.js';
 import { systemClock as clock } from '../common/clock.js';
 import { audit } from '../tools/audit/index.js';
 import { Progress } from './progress.js';
-import { printProposals, printReport } from './reports/audit.js';
+import { printProposals, printReport, printUncovered } from './reports/audit.js';
 import { conclude, type Io } from './io.js';
 import { withClient } from '../kube/kubeconfig/connect.js';
 import { checkedBy, kubeconfigOption, type Output, outputOption } from './options.js';
@@ -49,7 +49,7 @@ async function printAudit(name: string | undefined, options: AuditOptions, io: I
   const exceptions = options.exceptions ? propose() : undefined;
   conclude(io, options.output, { ...report, exceptions }, () => {
     if (!exceptions) return printReport(report);
-    io.stderr.write(printReport(report));
+    io.stderr.write(printReport(report) + printUncovered(exceptions));
     return printProposals(exceptions, report.findings);
   });
 }

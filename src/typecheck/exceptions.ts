@@ -17,7 +17,7 @@ const SUSPECT: ['names' | 'users' | 'groups', RegExp, string][] = [
   [
     'names',
     /-$/,
-    'this is compared exactly, so it matches no generated name; name the namespace or the user, or use matchConditions',
+    'this is compared exactly, so it matches no generated name; name its owner in workloads, or use matchConditions',
   ],
   [
     'users',

@@ -54,6 +54,14 @@ export function printReport({ identity, objects, webhooks, findings }: AuditRepo
   return printLines(lines);
 }
 
+/** The manifest often goes to a file, so what it leaves out is said beside the report too. */
+export const printUncovered = (proposals: Proposal[]): string =>
+  printLines(
+    proposals.flatMap(({ webhook, uncovered }) =>
+      uncovered.map((line) => `NOT covered for ${webhook}: ${line}`),
+    ),
+  );
+
 /** A document for each set, with only these fields, as a server-side apply takes it. */
 export function printProposals(proposals: Proposal[], findings: AuditFinding[]): string {
   const bySet = groupBy(proposals, ({ webhook }) => webhook.split('/')[0]);

@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { parse } from 'yaml';
 import { exceptions as exceptionsSchema } from '../../../src/api/exceptions/schema.js';
-import { printProposals } from '../../../src/cli/reports/audit.js';
+import { printProposals, printUncovered } from '../../../src/cli/reports/audit.js';
 import { proposalFor, proposalsFor } from '../../../src/tools/audit/exceptions.js';
 import { countersIn, countsBetween, isFailure } from '../../../src/admission/counters.js';
 import { hooksOfPolicies } from '../../../src/tools/audit/hooks.js';
@@ -310,6 +310,14 @@ describe('audit', () => {
     it('says that it cannot cover the next Pods of another kind of controller', () => {
       const printed = printProposals([propose([place('a', 'db-x2x2x', { replacedBy: 'CloneSet/db' })])], []);
       expect(printed).to.contain('# NOT covered: namespace a: the next Pods of CloneSet/db');
+    });
+
+    it('says beside the report only what is not covered', () => {
+      const proposals = [{}, { replacedBy: 'CloneSet/db' }].map((more) => propose([place('a', 'db', more)]));
+      expect(printUncovered(proposals.slice(0, 1))).to.equal('');
+      expect(printUncovered(proposals)).to.match(
+        /^NOT covered for set\/a: namespace a: the next Pods of CloneSet.*\n$/,
+      );
     });
 
     it('repeats the exceptions that an earlier apply owns, and those of no other manager', () => {

@@ -42,6 +42,10 @@ describe('exceptions on the command line', () => {
     [{ users: ['system:serviceaccount:ci'] }, 'system:serviceaccount:NAMESPACE:NAME'],
     [{ groups: ['system:serviceaccount:ci:deployer'] }, 'move it to users'],
     [{ groups: ['system:authenticated'] }, 'lets every request past'],
+    [{ operations: ['*'] }, '"*" is every operation'],
+    [{ operations: ['DELETE'] }, 'the rules do not match it'],
+    [{ resources: [{ apiGroup: 'apps', resource: 'configmaps' }] }, 'the rules do not match it'],
+    [{ workloads: [{ kind: 'Job', name: 'a' }] }, 'the rules do not match it'],
     [{ namespaces: ['a'] }, 'only cluster-scoped resources', onClusterRoles],
     [{ namespaces: ['a'] }, 'params are looked up first', withParams],
   ]) {
@@ -90,6 +94,17 @@ describe('exceptions on the command line', () => {
       [true],
       [true],
       [true, 'the exception for namespace ci; user alice ("why") is taken not to hold'],
+    ]);
+  });
+
+  it('check --object follows an exception for a workload', async () => {
+    const rules = [rule(['jobs'], ['CREATE'], 'batch')];
+    const job = (name) => ({ apiVersion: 'batch/v1', kind: 'Job', metadata: { namespace: 'a', name } });
+    const set = setOf([{ workloads: [{ kind: 'Job', name: 'old' }] }], { rules });
+    const { objects } = await check(set, job('old'), job('old-2'));
+    expect(objects.map(({ effects: [{ changes, notes }] }) => [changes.length > 0, ...notes])).to.eql([
+      [false, 'not run: the exception for workload Job/old ("why") lets it past'],
+      [true],
     ]);
   });
 
