@@ -25,6 +25,8 @@ export interface Host {
 
 /** A body up to this size never waits. */
 const SMALL = 64 * 1024;
+/** Node would read megabytes from one connection before it looks at the next. */
+const READ_PER_TURN = 256 * 1024;
 /** What a call costs beside its body. */
 const CALL_BYTES = 8 * 1024;
 /** An AdmissionReview is held as bytes, as text and parsed. */
@@ -98,11 +100,17 @@ export class Exchange implements Expiring {
     }
     const expected = this.declared || this.received;
     this.reserved = this.reserve(converts ? expected : expected * ADMISSION_COPIES);
-    if (!this.reserved) return;
-    // The rest stays with the caller meanwhile.
-    this.waited = true;
+    if (this.reserved) {
+      this.waited = true;
+      this.pauseUntil(this.reserved);
+    } else if (this.received % READ_PER_TURN < chunk.length)
+      this.pauseUntil(this.host.turn(this.request.url));
+  }
+
+  /** The rest of the body stays with the caller meanwhile. */
+  private pauseUntil(ready: Promise<void>): void {
     this.request.pause();
-    void this.reserved.then(() => this.request.resume());
+    void ready.then(() => this.request.resume());
   }
 
   private reserve(bytes: number): Promise<void> | undefined {

@@ -72,7 +72,7 @@ const SMALL = {
         apiVersion: `${group}/v1`,
         kind: 'Widget',
         metadata: { name: `widget-${size}`, labels },
-        spec: { size, endpoint: 'db' },
+        spec: { size, endpoint: 'db:80' },
       });
     const count = Math.floor(bytes / (widget(999_999).length + 1));
     const request = { uid: 'u1', desiredAPIVersion: `${group}/v2`, objects: ['@'] };
@@ -101,9 +101,10 @@ const SMALL = {
     return { status: response.statusCode, end };
   }
 
-  function expectConverted({ status, end }, { count }) {
+  function expectConverted({ status, end }, { count }, rest = { host: 'db:80' }) {
     expect(status, end).to.equal(200);
-    expect(end).to.match(new RegExp(`"replicas":${count - 1},"host":"db"}}]}}$`));
+    const [, spec] = /"spec":({[^{}]*})}]}}$/.exec(end) ?? expect.fail(end);
+    expect(JSON.parse(spec)).to.eql({ replicas: count - 1, ...rest });
   }
 
   it('converts six lists of 34 MB at once, on another thread, within 600 MB', async () => {
@@ -132,7 +133,7 @@ const SMALL = {
     const { stdout: code } = await webhookset(['build', join(ROOT, 'test/e2e/fixtures/databases.ts')]);
     const { group, converter, peak } = await start({ plugin: { name: 'databases', code } });
     const list = listOf(group, 70e6);
-    expectConverted(await post(converter, list.body), list);
+    expectConverted(await post(converter, list.body), list, { host: 'db', port: 80 });
     expect(peak()).to.be.below(600e6);
   });
 
