@@ -113,6 +113,8 @@ describe('steps that do not overwrite, beside the API server', function () {
     server = await recordingServer();
     server.answer = async (request, response) => {
       server.requests.length = 0;
+      // The API server never retries a call that meets a closing connection.
+      request.socket.server.keepAliveTimeout = 120_000;
       const { request: asked, ...review } = await json(request);
       const verdict = await verdictOf(routes.get(asked.object.metadata.labels?.steps), asked).catch(
         ({ message }) => ({ allowed: false, status: { message } }),

@@ -54,10 +54,8 @@ export function resourceConflicts(pod: PodView, ranges: LimitRangeItem[], tell: 
     requests: totalOf(pod, (one) => all.get(one)?.requests),
     limits: totalOf(pod, (one) => all.get(one)?.limits),
   };
-  const own = podLevel(
-    spec.resources ?? {},
-    totalOf(pod, (one) => resourcesOf(one, []).requests),
-  );
+  const written = (list: keyof Resources): Amounts => totalOf(pod, (one) => resourcesOf(one, [])[list]);
+  const own = podLevel(spec.resources ?? {}, { requests: written('requests'), limits: written('limits') });
   const would: Tell = (what) => tell(`the Pod would ${what}`);
   consistency(own, would);
   hugePages(spec.resources, would);
@@ -111,11 +109,16 @@ function totalOf(
 }
 
 /** A Pod with any limit of its own requests what its containers do before a LimitRange acts, or else that limit. */
-function podLevel(resources: k8s.V1ResourceRequirements, ofContainers: Amounts): Resources {
+function podLevel(resources: k8s.V1ResourceRequirements, ofContainers: Resources): Resources {
   const [requests, limits] = [amountsOf(resources.requests), amountsOf(resources.limits)];
+  // A Pod with any amount of its own also takes its containers' huge pages as a limit.
+  for (const [name, amount] of requests.size + limits.size > 0 ? ofContainers.limits : [])
+    if (isHugePages(name) && !limits.has(name) && !requests.has(name)) limits.set(name, amount);
   for (const name of limits.size > 0 ? ['cpu', 'memory', ...limits.keys()] : []) {
     const amount =
-      requests.get(name) ?? (isHugePages(name) ? undefined : ofContainers.get(name)) ?? limits.get(name);
+      requests.get(name) ??
+      (isHugePages(name) ? undefined : ofContainers.requests.get(name)) ??
+      limits.get(name);
     if (amount !== undefined) requests.set(name, amount);
   }
   return { requests, limits };

@@ -102,6 +102,19 @@ describe('a step that would get the object refused', () => {
     expect(warnings).to.have.length(1);
   });
 
+  it("counts on the request that huge pages give a Pod, before a LimitRange's defaults", async () => {
+    const limits = [{ type: 'Container', defaultRequest: { memory: '1Mi' } }];
+    const ranges = [{ metadata: { namespace: 'shop' }, spec: { limits } }];
+    const cache = { synced: async () => {}, subscribe: () => () => {}, list: () => ranges };
+    const run = await start([{ path: '/spec/containers', item: { name: 'b', image: 'b' } }], {
+      client: {},
+      caches: { borrow: () => ({ value: cache, release() {} }) },
+    });
+    const resources = { requests: { memory: '1Mi' }, limits: { 'hugepages-2Mi': '2Mi' } };
+    const { warnings } = await run(app({ resources }, { resources: { requests: { cpu: '1' } } }));
+    expect(warnings.join()).to.include('request more memory than the Pod');
+  });
+
   it('is silent on an update that could not take it anyway', async () => {
     const update = { operation: 'UPDATE', oldObject: app(LARGE) };
     expect(await (await start([LIMIT]))(app(LARGE), update)).to.eql({ object: app(LARGE), warnings: [] });
