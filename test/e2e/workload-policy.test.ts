@@ -51,7 +51,11 @@ const onPods = (policy, more = {}) => ({
   ...more,
 });
 
-const some = (model) => fc.record(model, { requiredKeys: [], noNullPrototype: true });
+/** Has each field half of the time, because a Pod differs from its template where a field is absent. */
+const some = (model) =>
+  fc
+    .tuple(fc.record(model), ...Object.keys(model).map(() => fc.boolean()))
+    .map(([all, ...kept]) => Object.fromEntries(Object.entries(all).filter((_, i) => kept[i])));
 const amounts = (value) => some({ cpu: fc.constant(value), memory: fc.constant(`${value}Gi`) });
 const container = (name, port) =>
   some({
