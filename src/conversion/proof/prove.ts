@@ -6,7 +6,8 @@ import { shorten, some } from '../../common/words.js';
 import type { Version } from '../../schema/custom.js';
 import { type Field, Mapping } from './fields/mapping.js';
 import { likelyRenames } from './fields/renames.js';
-import { unreadableValues } from './fields/unreadable.js';
+import { type Unreadable, unreadableValues } from './fields/unreadable.js';
+import { observeMeaning, type Travelled } from './meaning.js';
 import { type Convert, NoAnswer, OutOfTime } from './trips/api-server.js';
 import { convertResults, isReadByCode, type Leg, Results, unread } from './trips/code.js';
 import { type Failure, RoundTrip } from './trips/round-trip.js';
@@ -21,6 +22,8 @@ export interface Subject {
   /** The versions that have functions beside their rules. */
   withCode: string[];
   convert: Convert;
+  /** Also looks for what is wrong although the round trips pass. That takes longer, and finds only warnings. */
+  examinesMeaning?: boolean;
 }
 
 export interface Sampling {
@@ -70,13 +73,21 @@ export async function prove(subject: Subject, sampling: Sampling): Promise<Proof
   }
   try {
     const passed = await travel(subject, spokes, sampling, proof);
-    for (const pair of spokes.filter(hasCode)) {
+    const travelled: Travelled[] = [];
+    for (const pair of spokes) {
       const [up, down] = [`${pair.spoke.name} ${pair.hub.name}`, `${pair.hub.name} ${pair.spoke.name}`].map(
         (key) => passed.get(key),
       );
       // What a failing conversion does with a field is no guide.
-      if (up && down) await observeCode(pair, [up, down], !rules, proof);
+      if (!up || !down) continue;
+      const legs: [Leg, Leg] = [up, down];
+      const losses = hasCode(pair)
+        ? await observeCode(pair, legs, !rules, proof)
+        : subject.examinesMeaning && lossesOf(pair);
+      if (losses) travelled.push({ pair, legs, ...losses, hasCode: hasCode(pair), keepsInAny: !rules });
     }
+    if (subject.examinesMeaning)
+      for (const one of travelled) proof.observations.push(...(await observeMeaning(one)));
   } catch (error) {
     if (!(error instanceof OutOfTime || error instanceof NoAnswer)) throw error;
     const severity = error instanceof OutOfTime ? 'unchecked' : 'error';
@@ -114,10 +125,18 @@ async function travel(
       const failure = await trip.run(bodies, (converted) => results.add(converted));
       roundTrips.push({ from: from.name, via: via.name, objects: bodies.length, failure });
       if (failure?.fatal) return new Map();
-      if (!failure) passed.set(`${from.name} ${via.name}`, { trip, results });
+      if (!failure) passed.set(`${from.name} ${via.name}`, { trip, bodies, results });
     }
   }
   return passed;
+}
+
+/** What is already listed or warned of as not converted. */
+type Losses = Pick<Travelled, 'unheld' | 'unreadable'>;
+
+function lossesOf(pair: Spoke): Losses {
+  const [toHub, fromHub] = Mapping.between(pair);
+  return { unheld: [toHub.sort().unheld, fromHub.sort().unheld], unreadable: unreadableValues(pair) };
 }
 
 async function observeCode(
@@ -125,7 +144,7 @@ async function observeCode(
   [up, down]: [Leg, Leg],
   keepsInAny: boolean,
   proof: Proof,
-): Promise<void> {
+): Promise<Losses> {
   const mappings = Mapping.between(pair);
   const [ofSpoke, ofHub] = [[...down.results.recent], [...up.results.recent]];
   const unheld: [Field[], Field[]] = [
@@ -137,15 +156,17 @@ async function observeCode(
   proof.observations.push(
     ...gapObservations(pair, [down.results.gaps, up.results.gaps], likelyRenames(mappings, unheld), remedy),
   );
+  const unreadable: Unreadable[] = [];
   for (const value of unreadableValues(pair))
-    if (!(await isReadByCode(value, (value.side === 'from' ? up : down).trip)))
-      proof.observations.push(value.warning);
+    if (!(await isReadByCode(value, (value.side === 'from' ? up : down).trip))) unreadable.push(value);
+  proof.observations.push(...unreadable.map(({ warning }) => warning));
   for (const { trip, results } of [up, down]) {
     for (const [pointer, value] of [...results.mistyped].slice(0, MOST_MISTYPED)) {
       const message = `${pointer} of ${trip.via.name} gets ${shorten(printJson(value))} from ${trip.samples.version.name}, which is not of the field's type`;
       proof.observations.push({ path: ['versions', pair.index], severity: 'warning', message });
     }
   }
+  return { unheld, unreadable };
 }
 
 function summaryOf(

@@ -11,12 +11,17 @@ export interface Spoke {
   fields: FieldRule[];
 }
 
+export interface Concern {
+  /** What it is about, whatever the seed and the wording. Default: the message. */
+  id?: string;
+  message: string;
+}
+
 /** Something to say about a conversion. */
-export interface Observation {
+export interface Observation extends Concern {
   /** Inside the conversion's rules. */
   path: (string | number)[];
   severity: 'error' | 'warning' | 'unchecked' | 'note';
-  message: string;
 }
 
 /** Leaves out a version that the CRD lacks. */

@@ -41,7 +41,7 @@ export interface HandlerTrial {
   inUse?: boolean;
   /** Absent where it cannot start. */
   start?: () => Promise<StartedHandler>;
-  /** Asks for the round trips of any conversion. Without it, they are made only where functions stand beside rules. */
+  /** Asks for the whole proof of any conversion. Without it, only round trips are made, where functions stand beside rules. */
   sampling?: Sampling;
 }
 
@@ -90,7 +90,7 @@ export async function judgeHandler(trial: HandlerTrial): Promise<HandlerJudgemen
   const { proveHandler } = await import('./proof.js');
   const { remarks, proof } = await proveHandler(
     started.callee,
-    { crd, rules, withCode },
+    { crd, rules, withCode, examinesMeaning: sampling !== undefined },
     sampling ?? DEFAULT_SAMPLING,
     sampling ? ASKED_LIMIT_MS : AWAITED_LIMIT_MS,
   );

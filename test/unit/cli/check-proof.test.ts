@@ -298,6 +298,30 @@ describe('webhookset check proves a conversion', () => {
       expect(mended.lines).to.deep.equal([]);
     });
 
+    it('fails under --strict for a trip that only the kept data repairs', async () => {
+      const check = (back) =>
+        report(
+          [
+            setOf({ plugin: { name: 'mine' } }),
+            specs({ v1: object({ minutes: integer }), v2: object({ seconds: integer }) }),
+          ],
+          ` --samples 5 --plugin ./mine.mjs --strict`,
+          {
+            'mine.mjs': `${BANNER}
+              import { defineConversion } from 'webhookset';
+              export default defineConversion({ name: 'mine', hub: 'v2', versions: [{
+                name: 'v1',
+                toHub({ spec }, to) { if (spec) to.spec.seconds = spec.minutes * 60 },
+                fromHub({ spec }, to) { if (spec) to.spec.minutes = ${back} },
+              }] });`,
+          },
+        );
+      const wrong = await check('spec.seconds * 60');
+      expect(wrong.status).to.equal(1);
+      expect(wrong.lines[0]).to.include('warning: versions[0]: /spec/minutes of v1 changes with each trip');
+      expect(await check('Math.round(spec.seconds / 60)')).to.deep.include({ status: 0, lines: [] });
+    });
+
     it('fails for a function that throws, and for a rule that does not fit', async () => {
       const { status, roundTrips } = await run('if (spec?.legacy) spec.image.trim()');
       expect([status, roundTrips[0].object.spec]).to.deep.equal([1, { legacy: true }]);

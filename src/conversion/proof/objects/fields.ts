@@ -8,6 +8,14 @@ export function has(value: Json | undefined, [key, ...rest]: string[]): boolean 
   return members.some((member) => has(member, rest));
 }
 
+/** What a value has at a path, apart from null, lists and objects. */
+export function scalarsAt(value: Json | undefined, [key, ...rest]: string[]): Json[] {
+  if (!isContainer(value)) return key === undefined && value !== undefined && value !== null ? [value] : [];
+  if (key === undefined) return [];
+  const members = key === EVERY ? (Object.values(value) as Json[]) : [getOwn(value, key)];
+  return members.flatMap((member) => scalarsAt(member, rest));
+}
+
 /** A copy of a value, with another in place of each that it has at a path. Undefined removes them. */
 export function replaced(value: Json, [key, ...rest]: string[], other: Json | undefined): Json {
   if (!isContainer(value)) return value;

@@ -62,7 +62,7 @@ export class Results {
   }
 }
 
-const unlessRefused = <T>(result: Promise<T>): Promise<T | undefined> =>
+export const unlessRefused = <T>(result: Promise<T>): Promise<T | undefined> =>
   result.catch((error: unknown) => {
     if (error instanceof NoAnswer || error instanceof OutOfTime) throw error;
     return undefined;
@@ -71,15 +71,18 @@ const unlessRefused = <T>(result: Promise<T>): Promise<T | undefined> =>
 /** A round trip that passed. */
 export interface Leg {
   trip: RoundTrip;
+  bodies: JsonObject[];
   results: Results;
 }
+
+export const bodyOf = ({ apiVersion, kind, metadata, ...fields }: JsonObject): JsonObject => fields;
 
 /**
  * Code may read only text of a form that no schema states, such as `host:port`, and that only the way back writes.
  * So the way back's results are converted too. Returns them as bodies.
  */
 export async function convertResults({ trip, results }: Leg, ofWayBack: JsonObject[]): Promise<JsonObject[]> {
-  const bodies = ofWayBack.map(({ apiVersion, kind, metadata, ...fields }) => fields);
+  const bodies = ofWayBack.map(bodyOf);
   for (const body of bodies.filter((one) => allows(trip.samples.schema, one))) {
     const converted = await unlessRefused(trip.there(body));
     if (converted) results.add(converted);

@@ -5,6 +5,8 @@ import { printPointer } from '../../../common/pointer.js';
 import { shorten } from '../../../common/words.js';
 import type { Version } from '../../../schema/custom.js';
 import { defaulted } from '../../../schema/defaults.js';
+import { KEPT_ANNOTATION } from '../../kept.js';
+import { without } from '../objects/fields.js';
 import { shrink } from '../objects/shrink.js';
 import { type Convert, metadataOf, NoAnswer, OutOfTime, readAs } from './api-server.js';
 import { type Difference, differences } from './differences.js';
@@ -47,6 +49,15 @@ export class RoundTrip {
   /** The first half. */
   there(body: Json): Promise<JsonObject> {
     return readAs(this.via, this.created(body), this.convert);
+  }
+
+  /** What comes back for a client that drops the kept data. With `keepsInAny`, it drops every annotation. */
+  async withoutKeptData(body: Json, keepsInAny: boolean): Promise<JsonObject> {
+    const kept = ['metadata', 'annotations', ...(keepsInAny ? [] : [KEPT_ANNOTATION])];
+    const { version } = this.samples;
+    const seen = without(await this.there(without(body, kept)), kept) as JsonObject;
+    const stored = this.isStorage ? defaulted(seen, this.via.schema) : seen;
+    return defaulted(await readAs(version, stored, this.convert), version.schema);
   }
 
   /** The smallest object that fails, among those that can be made from the bodies. `inspect` sees each converted body. */
