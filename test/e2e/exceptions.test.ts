@@ -264,7 +264,10 @@ describe('exceptions', () => {
   it('are refused by the API server if they name nothing or have no readable date', async () => {
     for (const [exception, message] of [
       [{ reason: 'x' }, 'exceptions[0]: Invalid value'],
-      [{ reason: 'x' }, 'at least one of namespaces, names, users and groups'],
+      [
+        { reason: 'x' },
+        'at least one of namespaces, workloads, resources, names, operations, users and groups',
+      ],
       [{ reason: 'x', users: [] }, 'exceptions[0].users'],
       [{ users: ['a'] }, 'exceptions[0].reason'],
       [{ reason: 'x', users: ['a'], expires: 'tomorrow' }, 'exceptions[0].expires'],
