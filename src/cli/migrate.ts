@@ -28,6 +28,7 @@ interface MigrateOptions extends PluginOptions {
   dryRun?: boolean;
   strict?: boolean;
   allowPruning?: boolean;
+  allowDataLoss?: boolean;
   settle: string;
   output: Output;
   kubeconfig?: string;
@@ -42,6 +43,7 @@ export function addMigrateCommand(program: Command, io: Io): void {
     .option('--dry-run', 'send every write as a dry run, and report what would happen')
     .option('--strict', 'also fail on warnings, and while the version is served')
     .option('--allow-pruning', 'with no conversion webhook: drop the fields that the storage version lacks')
+    .option('--allow-data-loss', 'go on although data may be lost with the version')
     .addOption(pluginOption('take the rules from the defineConversion in this module'))
     .addOption(pluginCodeOption("run the conversion's plugin.code, with your own rights, to read its rules"))
     .option(
@@ -57,7 +59,10 @@ export function addMigrateCommand(program: Command, io: Io): void {
 
 async function printMigration(name: string, options: MigrateOptions, io: Io): Promise<void> {
   const progress = new Progress(io.stderr);
-  const label = options.dryRun ? 'Trying objects' : 'Rewriting objects';
+  const labels = {
+    Examining: 'Looking for losses',
+    Rewriting: options.dryRun ? 'Trying objects' : 'Rewriting objects',
+  };
   const { report, plan } = await withClient({ ...options, env: io.env }, (client) =>
     migrate(client, name, {
       ...options,
@@ -66,7 +71,7 @@ async function printMigration(name: string, options: MigrateOptions, io: Io): Pr
       clock,
       onWait: (ms) =>
         io.stderr.write(`Waiting ${Math.ceil(ms / 1000)}s for every API server to see the CRD's last edit\n`),
-      onProgress: (done, total) => progress.ofTotal(label, done, total),
+      onProgress: (done, total, pass) => progress.ofTotal(labels[pass], done, total),
     }),
   );
   conclude(io, options.output, report, () => printReport(report, plan));

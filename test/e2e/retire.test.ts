@@ -348,8 +348,9 @@ describe('webhookset migrate', () => {
     expect(await crd.get('deleted')).to.equal(undefined);
 
     server.admit = () => undefined;
-    await crd.unserve();
     await t.cluster.delete(validatingConfigurations, { metadata: { name: crd.name } });
+    expect(await crd.report()).to.deep.include({ status: 0, lostData: [], storedVersions: ['v2'] });
+    await crd.unserve();
     expect(await crd.report()).to.include({ status: 0, safeToRemove: true });
     expect(await crd.inEtcd()).to.eql({ stored: ['v2'], named: ['v2'] });
     // No object needs the conversion any more, and it is still tried.
@@ -364,6 +365,32 @@ describe('webhookset migrate', () => {
     });
   });
 
+  it('writes nothing through a conversion that forgets a field, until it may drop data', async () => {
+    const server = await foreignServer();
+    const crd = await gizmos(server);
+    await crd.fill(['plain']);
+    await crd.apply('v1', 'old', 'gitops', { spec: { size: 1, legacy: 'only here' } });
+    await crd.store('v2');
+    const before = await storedObjects(t.cluster, crd.name);
+
+    const stopped = await crd.report();
+    expect(await storedObjects(t.cluster, crd.name)).to.eql(before);
+    expect(stopped).to.deep.include({ status: 1, safeToRemove: false, storedVersions: ['v1', 'v2'] });
+    expect(stopped.lostData).to.eql([{ what: '/spec/legacy of v1', count: 1, objects: ['default/old'] }]);
+    expect((await crd.run('--dry-run')).stdout).to.include(
+      'error: a rewrite loses /spec/legacy of v1\n  1 object: default/old',
+    );
+
+    await crd.unserve();
+    const blind = await crd.run();
+    expect(blind).to.include({ status: 1, stdout: '' });
+    expect(blind.stderr).to.include('set served: true on v1');
+    expect(await storedObjects(t.cluster, crd.name)).to.eql(before);
+
+    expect(await crd.report('--allow-data-loss')).to.include({ status: 0, safeToRemove: true });
+    expect(await crd.inEtcd()).to.eql({ stored: ['v2'], named: ['v2'] });
+  });
+
   it('trims nothing if the storage version changed and changed back, and catches a late write', async () => {
     const server = await foreignServer();
     const crd = await gizmos(server);
@@ -372,7 +399,7 @@ describe('webhookset migrate', () => {
     await crd.store('v2');
     let flipped;
     server.admit = async () => void (await (flipped ??= crd.store('v1').then(() => crd.store('v2'))));
-    const stopped = await crd.report();
+    const stopped = await crd.report('--allow-data-loss');
     expect(stopped.status).to.equal(1);
     expect(stopped.error).to.include('the CRD changed during the run');
     expect(await crd.storedVersions()).to.eql(['v1', 'v2']);
@@ -394,7 +421,7 @@ describe('webhookset migrate', () => {
         .apply('v2', 'late', 'backup', { spec: { color: 'red' } })
         .then(() => crd.patch('v2', 'late', 'backup', { metadata: { managedFields } })));
     };
-    const report = await crd.report();
+    const report = await crd.report('--allow-data-loss');
     expect(report).to.include({ status: 0, safeToRemove: true });
     expect(report.objects).to.include({ total: 2, managedFields: 1 });
     expect(await crd.inEtcd()).to.eql({ stored: ['v2'], named: ['v2'] });

@@ -19,6 +19,7 @@ export function printReport(report: MigrationReport, { state }: MigrationPlan): 
         : `Do not remove ${retire} yet.`;
   const lines = [
     ...report.failures.flatMap((group) => [`error: ${group.what}`, `  ${among(group)}`]),
+    ...report.lostData.flatMap((group) => [`error: a rewrite loses ${group.what}`, `  ${among(group)}`]),
     ...report.keptData.flatMap((group) => [
       `warning: kept data would be lost with ${retire}: ${group.what}`,
       `  ${among(group)}`,

@@ -2,8 +2,8 @@ import { type Clock, sleep } from '../../common/clock.js';
 import { messageOf } from '../../common/errors.js';
 import type { Client } from '../../kube/client.js';
 import { type Crd, crds } from '../../kube/resources.js';
-import { Migration } from './migration.js';
-import { type MigrationPlan, planFor } from './plan.js';
+import { Migration, type OnProgress } from './migration.js';
+import { type MigrationPlan, planFor, versionsToExamine } from './plan.js';
 import { awaitDiscovery, requireConversion, timeToSettle } from './preflight.js';
 import { type MigrationReport, reportOf } from './report.js';
 import { findRules, type RuleSources } from './rules.js';
@@ -16,12 +16,13 @@ export interface MigrationSettings {
   dryRun?: boolean;
   strict?: boolean;
   allowPruning?: boolean;
+  allowDataLoss?: boolean;
   /** How many milliseconds every API server may need to see the CRD's last edit. */
   settle: number;
   sources: RuleSources;
   clock: Clock;
   onWait: (ms: number) => void;
-  onProgress: (done: number, total: number) => void;
+  onProgress: OnProgress;
 }
 
 /** Throws if it cannot begin. Once it may have written, a failure is in the report. */
@@ -35,6 +36,7 @@ export async function migrate(
   const withoutRules = planFor(crd, retire, settings);
   const rules = await findRules(client, withoutRules, sources).finally(() => sources.modules.stop());
   const plan = { ...withoutRules, conversion: rules?.conversion };
+  const doubted = rules?.hosted ? [] : versionsToExamine(plan);
 
   const wait = timeToSettle(crd, settings.settle, client.transport.clock.now());
   if (wait > 0) settings.onWait(wait);
@@ -44,7 +46,7 @@ export async function migrate(
 
   const rewriter = { client: client.with({ timeout: REQUEST_TIMEOUT }), clock, plan, dryRun };
   const migration = new Migration(rewriter, settings.onProgress);
-  const error = await migration.run().then(() => undefined, messageOf);
+  const error = await migration.run(doubted).then(() => undefined, messageOf);
   return { report: reportOf(plan, migration, { dryRun, strict, rules: rules?.source, error }), plan };
 }
 

@@ -5,7 +5,7 @@ import { hasCode } from '../../kube/transport.js';
 import { keptFor } from './kept-data.js';
 import { entriesOf, versionOf } from './managed-fields.js';
 import { isSameSince, resourceAt } from './plan.js';
-import { type RewriteOutcome, rewrite, type Rewriter } from './rewrite.js';
+import { examine, type ObjectFailure, type RewriteOutcome, rewrite, type Rewriter } from './rewrite.js';
 import { Tally } from './tally.js';
 
 const PAGE_SIZE = 100;
@@ -24,6 +24,8 @@ export interface MigrationCounts {
   managedFields: number;
 }
 
+export type OnProgress = (done: number, total: number, pass: 'Examining' | 'Rewriting') => void;
+
 /** One run over a CRD's objects. It keeps no state in the cluster, so it can be repeated from the start. */
 export class Migration {
   readonly counts: MigrationCounts = {
@@ -35,22 +37,26 @@ export class Migration {
     managedFields: 0,
   };
   readonly failures = new Tally('other errors');
+  readonly lostData = new Tally('other fields');
   readonly keptData = new Tally('other fields');
   readonly unowned = new Tally('other fields');
   /** As it was last read. */
   crd: Crd;
   private failuresInARow = 0;
+  /** The UIDs of objects that could not be examined, and so are not written. */
+  private readonly unexamined = new Set<string | undefined>();
 
   constructor(
     private readonly rewriter: Rewriter,
-    private readonly onProgress: (done: number, total: number) => void,
+    private readonly onProgress: OnProgress,
   ) {
     this.crd = rewriter.plan.crd;
   }
 
   /** Throws if it has to stop. `storedVersions` is trimmed only if no object failed. */
-  async run(): Promise<void> {
+  async run(doubted: string[]): Promise<void> {
     const { plan, dryRun } = this.rewriter;
+    for (const version of doubted) await this.examineAll(version);
     await this.rewriteAll();
     if (this.counts.failed > 0) return;
     if (plan.state === 'Removed' && this.counts.managedFields === 0) {
@@ -61,10 +67,31 @@ export class Migration {
     if (this.counts.failed === 0) await this.trim();
   }
 
-  private async rewriteAll(): Promise<void> {
-    const { state, retiring } = this.rewriter.plan;
-    await this.eachObject(this.onProgress, async (object) => {
+  /** Throws if a rewrite would lose anything that this version shows. */
+  private async examineAll(version: string): Promise<void> {
+    this.counts.total = 0;
+    await this.eachObject(version, 'Examining', async (object) => {
       this.counts.total++;
+      if (this.unexamined.has(object.metadata.uid)) return;
+      const outcome = await examine(object, version, this.rewriter);
+      this.countFailure('message' in outcome ? outcome : undefined, object);
+      if ('message' in outcome) this.unexamined.add(object.metadata.uid);
+      else
+        this.lostData.add(
+          outcome.lost.map((field) => `${field} of ${version}`),
+          object,
+        );
+    });
+    if (this.lostData.groups.length > 0)
+      throw new Error('nothing was written; mend the conversion, or pass --allow-data-loss');
+  }
+
+  private async rewriteAll(): Promise<void> {
+    const { state, retiring, storage } = this.rewriter.plan;
+    this.counts.total = 0;
+    await this.eachObject(storage, 'Rewriting', async (object) => {
+      this.counts.total++;
+      if (this.unexamined.has(object.metadata.uid)) return;
       this.keptData.add(keptFor(retiring, object), object);
       const outcome =
         state === 'Removed' && !this.namesVersion(object) ? undefined : await this.rewrite(object);
@@ -78,7 +105,7 @@ export class Migration {
   private async sweep(): Promise<void> {
     for (let sweeps = 0; sweeps < MOST_SWEEPS; sweeps++) {
       let found = false;
-      await this.eachObject(undefined, async (object) => {
+      await this.eachObject(this.rewriter.plan.storage, undefined, async (object) => {
         if (!this.namesVersion(object)) return;
         found = true;
         await this.rewrite(object);
@@ -115,14 +142,15 @@ export class Migration {
   }
 
   private async eachObject(
-    onProgress: Migration['onProgress'] | undefined,
+    version: string,
+    pass: Parameters<OnProgress>[2] | undefined,
     visit: (object: KubeObject) => Promise<void>,
   ): Promise<void> {
     const { client, plan } = this.rewriter;
     const limiter = new Limiter(CONCURRENCY);
     const isDown = (): boolean => this.failuresInARow >= MOST_FAILURES_IN_A_ROW;
     let done = 0;
-    for await (const page of client.pages({ resource: resourceAt(plan.crd, plan.storage) }, PAGE_SIZE)) {
+    for await (const page of client.pages({ resource: resourceAt(plan.crd, version) }, PAGE_SIZE)) {
       // Waits for every visit, even after one throws, so that no write is in flight when the report is made.
       const visits = await Promise.allSettled(
         page.items.map((object) => limiter.run(() => (isDown() ? undefined : visit(object)))),
@@ -132,23 +160,27 @@ export class Migration {
       if (isDown())
         throw new Error(`${MOST_FAILURES_IN_A_ROW} objects in a row failed, so the others were not tried`);
       done += page.items.length;
-      onProgress?.(done, done + (page.remaining ?? 1));
+      if (pass) this.onProgress(done, done + (page.remaining ?? 1), pass);
     }
   }
 
   private async rewrite(object: KubeObject): Promise<RewriteOutcome> {
     const outcome = await rewrite(object, this.rewriter);
-    if (outcome.result === 'Failed') this.failuresInARow++;
-    // Once the limit is reached, objects are skipped. A late success must not reset the count and hide that.
-    else if (this.failuresInARow < MOST_FAILURES_IN_A_ROW) this.failuresInARow = 0;
-    if ('message' in outcome) {
-      this.counts.failed++;
-      this.failures.add([outcome.message.replaceAll(`"${object.metadata.name}"`, '"NAME"')], object);
-    } else if ('moved' in outcome && outcome.moved) {
+    this.countFailure('message' in outcome ? outcome : undefined, object);
+    if ('moved' in outcome && outcome.moved) {
       this.counts.managedFields++;
       this.unowned.add(outcome.unowned, object);
     }
     return outcome;
+  }
+
+  private countFailure(failure: ObjectFailure | undefined, object: KubeObject): void {
+    if (failure?.result === 'Failed') this.failuresInARow++;
+    // Once the limit is reached, objects are skipped. A late success must not reset the count and hide that.
+    else if (this.failuresInARow < MOST_FAILURES_IN_A_ROW) this.failuresInARow = 0;
+    if (!failure) return;
+    this.counts.failed++;
+    this.failures.add([failure.message.replaceAll(`"${object.metadata.name}"`, '"NAME"')], object);
   }
 
   private namesVersion(object: KubeObject): boolean {

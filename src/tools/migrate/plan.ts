@@ -9,13 +9,18 @@ export interface MigrationPlan extends Versions {
   crd: Crd;
   /** `Removed`: the CRD has lost the version already, and only `managedFields` can still name it. */
   state: 'Served' | 'Unserved' | 'Removed';
+  allowDataLoss: boolean;
 }
 
 export const resourceAt = ({ spec: { group, names } }: Crd, version: string): Resource =>
   resource(`${group}/${version}`, names.kind, names.plural);
 
 /** Throws where the version cannot be retired as the CRD stands. */
-export function planFor(crd: Crd, retiring: string, { allowPruning = false } = {}): MigrationPlan {
+export function planFor(
+  crd: Crd,
+  retiring: string,
+  { allowPruning = false, allowDataLoss = false } = {},
+): MigrationPlan {
   const { name, deletionTimestamp } = crd.metadata;
   const { group, versions } = crd.spec;
   const storage = versions.find((version) => version.storage);
@@ -33,8 +38,8 @@ export function planFor(crd: Crd, retiring: string, { allowPruning = false } = {
   const schemas = new Map(versions.map((version) => [version.name, schemaOf(version)]));
   const served = versions.find(({ name }) => name === retiring)?.served;
   const state = served === undefined ? 'Removed' : served ? 'Served' : 'Unserved';
-  const plan: MigrationPlan = { crd, group, retiring, storage: storage.name, schemas, state };
-  if (!allowPruning) refusePruning(plan);
+  const plan: MigrationPlan = { crd, group, retiring, storage: storage.name, schemas, state, allowDataLoss };
+  if (!allowPruning && !allowDataLoss) refusePruning(plan);
   return plan;
 }
 
@@ -47,6 +52,25 @@ function refusePruning({ crd: { spec, status }, storage, schemas }: MigrationPla
       `the CRD has no conversion webhook, so rewriting objects as ${storage} would drop ${some(fields)} of ${version} for good; add a conversion, or pass --allow-pruning`,
     );
   }
+}
+
+/**
+ * The old versions whose objects must be tried before a conversion that may drop fields rewrites them. Throws for one
+ * that is not served, because no other version shows what such an object holds.
+ */
+export function versionsToExamine({
+  crd: { spec, status },
+  storage,
+  allowDataLoss,
+}: MigrationPlan): string[] {
+  if (allowDataLoss || spec.conversion?.strategy !== 'Webhook') return [];
+  const old = spec.versions.filter(({ name }) => name !== storage && status?.storedVersions?.includes(name));
+  const hidden = old.find(({ served }) => !served)?.name;
+  if (hidden)
+    throw new Error(
+      `objects may be stored as ${hidden}, and only a served version shows whether the conversion keeps all their fields; set served: true on ${hidden} for one run, or pass --allow-data-loss`,
+    );
+  return old.map(({ name }) => name);
 }
 
 /**

@@ -15,6 +15,8 @@ export interface MigrationReport {
   storedVersions: string[];
   safeToRemove: boolean;
   failures: ObjectGroup[];
+  /** What a rewrite would lose, which stops the run before its first write. */
+  lostData: ObjectGroup[];
   keptData: ObjectGroup[];
   unowned: ObjectGroup[];
   /** Why the run stopped early. */
@@ -31,7 +33,7 @@ export interface Circumstances {
 
 export function reportOf(
   plan: MigrationPlan,
-  { crd, counts, ...tallies }: Pick<Migration, 'crd' | 'counts' | 'failures' | 'keptData' | 'unowned'>,
+  { crd, counts, ...tallies }: Migration,
   { dryRun, strict, rules, error }: Circumstances,
 ): MigrationReport {
   const complete = error === undefined && counts.failed === 0;
@@ -48,6 +50,7 @@ export function reportOf(
     storedVersions: crd.status?.storedVersions ?? [],
     safeToRemove: complete && !dryRun && plan.state !== 'Served',
     failures: tallies.failures.groups,
+    lostData: tallies.lostData.groups,
     keptData,
     unowned,
     error,

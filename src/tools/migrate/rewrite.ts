@@ -9,6 +9,7 @@ import {
   single,
 } from '../../kube/resources.js';
 import { hasCode } from '../../kube/transport.js';
+import { lostFields } from './losses.js';
 import { entriesOf, moveEntries, mustMove, versionOf } from './managed-fields.js';
 import { type MigrationPlan, resourceAt } from './plan.js';
 
@@ -25,15 +26,18 @@ interface Stored {
   unowned: string[];
 }
 
-export type RewriteOutcome =
-  | Stored
-  | { result: 'Deleted' }
-  /** `Refused` is a verdict on this object. `Failed` may be the cluster's fault, and hit every other one too. */
-  | { result: 'Refused' | 'Failed'; message: string };
+/** `Refused` is a verdict on this object. `Failed` may be the cluster's fault, and hit every other one too. */
+export interface ObjectFailure {
+  result: 'Refused' | 'Failed';
+  message: string;
+}
+
+export type RewriteOutcome = Stored | { result: 'Deleted' } | ObjectFailure;
 
 const FIELD_MANAGER = 'webhookset-migrate';
 const MOST_RACES = 20;
 const MOST_FAILURES = 3;
+const REFUSALS = [400, 403, 404, 409, 413, 422];
 const MANAGED_FIELDS = '/metadata/managedFields';
 
 /** Sends a JSON patch, which applies to the latest object and so undoes nobody's edit. */
@@ -51,6 +55,34 @@ export const patchEntries = (
     contentType: 'application/json-patch+json',
     body: operations,
   });
+
+/**
+ * What a rewrite would lose of an object that was read in an old version. The API server answers a dry run with what it
+ * would have stored, converted back.
+ */
+export async function examine(
+  object: KubeObject,
+  version: string,
+  { client, clock, plan }: Rewriter,
+): Promise<{ result: 'Examined'; lost: string[] } | ObjectFailure> {
+  for (let failures = 1; ; failures++) {
+    try {
+      const returned = await patchEntries(client, resourceAt(plan.crd, version), object, [], true);
+      // Whoever wrote it since the list has stored it in the storage version.
+      const isSame = returned.metadata.resourceVersion === object.metadata.resourceVersion;
+      return {
+        result: 'Examined',
+        lost: isSame ? lostFields(object, returned, plan.schemas.get(version)) : [],
+      };
+    } catch (error) {
+      if (hasCode(error, 404)) return { result: 'Examined', lost: [] };
+      const message = `a dry run in ${version} failed: ${messageOf(error)}`;
+      if (hasCode(error, ...REFUSALS)) return { result: 'Refused', message };
+      if (failures === MOST_FAILURES) return { result: 'Failed', message };
+      await sleep(clock, backoff(failures, 250, 1000));
+    }
+  }
+}
 
 /** Where it cannot work out who owns what, the API server stores the object with no entries, and reports no error. */
 class EntriesDropped extends Error {
@@ -125,7 +157,7 @@ export async function rewrite(listed: KubeObject, rewriter: Rewriter): Promise<R
       object = written;
     } catch (error) {
       if (error instanceof EntriesDropped) return { result: 'Refused', message: error.message };
-      if (!hasCode(error, 400, 403, 404, 409, 413, 422)) {
+      if (!hasCode(error, ...REFUSALS)) {
         if (++failures === MOST_FAILURES) return { result: 'Failed', message: messageOf(error) };
         await sleep(clock, backoff(failures, 250, 1000));
         continue;

@@ -25,6 +25,8 @@ export interface Rules {
   conversion: Conversion;
   /** Where they were found, for the report. */
   source: string;
+  /** The CRD is known to call these very rules, which keep what a version cannot hold. Others may only describe it. */
+  hosted: boolean;
 }
 
 /** The hosted webhook that a CRD calls, as it runs: from the set's record, since the spec may hold a refused edit. */
@@ -62,7 +64,7 @@ export async function findRules(
   const source = `webhook ${set}/${webhook?.name}`;
   if (webhook?.conversion) {
     if (plugins) sources.note(`--plugin is not used, since ${source} has the rules`);
-    return { conversion: webhook.conversion, source };
+    return { conversion: webhook.conversion, source, hosted: true };
   }
   if (plugins) return chooseAmong(plugins, plan, webhook?.plugin?.name);
   if (!webhook?.plugin) return undefined;
@@ -75,7 +77,8 @@ export async function findRules(
     return undefined;
   }
   const found = await modules.findInCode(name, code);
-  if ('plugin' in found) return found.plugin.conversion && { conversion: found.plugin.conversion, source };
+  if ('plugin' in found)
+    return found.plugin.conversion && { conversion: found.plugin.conversion, source, hosted: true };
   const { severity, message } = found.remark;
   if (severity !== 'unchecked') throw new Error(`cannot read the rules of ${source}: ${message}`);
   sources.note(`the rules of ${source} are not known: ${message}`);
@@ -95,7 +98,8 @@ export function chooseAmong(plugins: PluginFacts[], { crd, state }: MigrationPla
   const [fitting, another] = candidates.filter((plugin) => problemOf(plugin) === undefined);
   if (fitting && another)
     throw new Error(`plugins ${fitting.name} and ${another.name} both fit the CRD; pass only one`);
-  if (fitting) return { conversion: fitting.conversion, source: `plugin ${fitting.name}` };
+  if (fitting)
+    return { conversion: fitting.conversion, source: `plugin ${fitting.name}`, hosted: name !== undefined };
   const problems = candidates.map(
     (plugin) => `the rules of plugin ${plugin.name} do not fit: ${problemOf(plugin)}`,
   );

@@ -3,6 +3,7 @@ import fc from 'fast-check';
 import { asResource } from '../../../src/schema/structural.js';
 import { fieldsOf, pathsOf } from '../../../src/tools/migrate/field-set.js';
 import { keptFor } from '../../../src/tools/migrate/kept-data.js';
+import { lostFields } from '../../../src/tools/migrate/losses.js';
 import { moveEntries } from '../../../src/tools/migrate/managed-fields.js';
 import { isSameSince, planFor } from '../../../src/tools/migrate/plan.js';
 import { awaitDiscovery, timeToSettle } from '../../../src/tools/migrate/preflight.js';
@@ -322,6 +323,35 @@ describe('migrate', () => {
       ],
     );
     expect(kept('damaged')).to.eql([]);
+  });
+
+  it('counts as lost what is gone or changed, and no other spelling of it', () => {
+    const lost = (before, after) =>
+      lostFields({ metadata: {}, spec: { a: before } }, { metadata: {}, spec: { a: after } }, undefined);
+    for (const pair of [
+      ['10m', '10m0s'],
+      ['1024Mi', '1Gi'],
+      ['1000m', 1],
+      [[], undefined],
+      [null, undefined],
+      [undefined, 1],
+    ])
+      expect(lost(...pair), String(pair)).to.eql([]);
+    for (const pair of [
+      ['1.5s', '1s'],
+      ['1.10', '1.1'],
+      [0, undefined],
+      [false, undefined],
+      ['a', 'b'],
+      [[1, 2], [1]],
+    ])
+      expect(lost(...pair), String(pair)).to.eql(['/spec/a']);
+    expect(lost([{ b: 1 }, { b: 2 }], [{}, {}])).to.eql(['/spec/a/*/b']);
+    const before = { metadata: { labels: { a: '1' }, annotations: { gone: '', note: '1' } } };
+    expect(lostFields(before, { metadata: { annotations: { note: '2' } } }, undefined)).to.eql([
+      '/metadata/labels/a',
+      '/metadata/annotations/gone',
+    ]);
   });
 
   it('counts every object, and remembers a bounded number', () => {
