@@ -3,6 +3,9 @@ import https from 'node:https';
 import { json } from 'node:stream/consumers';
 import { expect } from 'chai';
 import { crds, resource } from '../../src/kube/resources.js';
+import { messageOf } from '../../src/common/errors.js';
+import { violations } from '../../src/conversion/proof/objects/violations.js';
+import { pruned } from '../../src/schema/pruning.js';
 import { Samples } from '../../src/conversion/proof/trips/samples.js';
 import { foreignCertificate } from '../support/backend.js';
 import { conditionOf, entryOf } from '../support/status.js';
@@ -130,6 +133,33 @@ describe('what a conversion preserves on an API server', () => {
       const stored = await cluster.admit(crd.at('v1'), samples.manifest(body));
       expect(stored.spec).to.include.keys(Object.keys(body.spec));
     }
+  });
+
+  it('refuses every value that check calls invalid', async () => {
+    const { cluster } = t;
+    const { formats, template, extra, ...others } = constrained.properties.spec.properties;
+    const fields = { ...others, ...formats.properties };
+    const crd = await widgets(fields, {});
+    await eventually(() => cluster.admit(crd.at('v1'), { metadata: { name: 'probe' } }));
+    const texts = ['', 'a b', 'YES', '1d', '/a', 'a@b', '::1', '::ffff:1.2.3.4', '2030-01-02t03:04:05z'];
+    const values = {
+      string: texts,
+      integer: [0, 1024, 5000, 5001, 5002, 65536],
+      number: [0.1, 0.2],
+      array: [[], ['x', 'x'], ['x', 'y'], [{ port: 1 }, { port: 1, protocol: 'TCP' }]],
+      object: [{}, { a: '1', b: '2' }, { git: {}, oci: 'a' }, { oci: 'a' }],
+    };
+    const keywords = new Set();
+    for (const [name, schema] of Object.entries(fields))
+      for (const value of values[schema.type ?? 'string'] ?? []) {
+        const [found] = violations(schema, pruned(value, schema));
+        if (!found) continue;
+        keywords.add(found.keyword);
+        const probe = { metadata: { name: 'probe' }, spec: { [name]: value } };
+        const refusal = await cluster.admit(crd.at('v1'), probe).then(() => 'none', messageOf);
+        expect(refusal, `${name}: ${JSON.stringify(value)}`).to.include(`spec.${name}`);
+      }
+    expect([...keywords]).to.include.members(['pattern', 'format', 'minimum', 'multipleOf', 'oneOf', 'not']);
   });
 
   it('refuses a new rule that misreads a listed value, and only warns of one that is in use', async () => {

@@ -27,7 +27,8 @@ function section(title: string, items: string[]): string[] {
     : [`  ${title}`, ...[...items.slice(0, MOST_FIELDS), ...rest].map((item) => `    ${item}`)];
 }
 
-function conversionLines({ webhook, crd, hub, versions, roundTrips, seed }: ConversionReport): string[] {
+function conversionLines(report: ConversionReport): string[] {
+  const { webhook, crd, hub, versions, unexamined, roundTrips, seed } = report;
   const passed = roundTrips.filter(({ failure, objects }) => failure === undefined && objects > 0);
   const objects = passed.reduce((sum, trip) => sum + trip.objects, 0);
   return [
@@ -40,6 +41,10 @@ function conversionLines({ webhook, crd, hub, versions, roundTrips, seed }: Conv
         likelyRenames.map(({ from, to, reason }) => `${from} -> ${to} (${reason})`),
       ),
     ]),
+    ...section(
+      'Unexamined, because no schema says what they hold:',
+      unexamined.map(({ version, path }) => `${path || 'the root'} of ${version}`),
+    ),
     `  Round trips: ${passed.length} of ${roundTrips.length} passed${objects > 0 ? `, with ${count(objects, 'generated object')}` : ''} (seed ${seed})`,
   ];
 }

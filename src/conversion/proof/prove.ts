@@ -7,7 +7,7 @@ import type { Version } from '../../schema/custom.js';
 import { type Field, Mapping } from './fields/mapping.js';
 import { likelyRenames } from './fields/renames.js';
 import { type Unreadable, unreadableValues } from './fields/unreadable.js';
-import { observeMeaning, type Travelled } from './meaning.js';
+import { observeMeaning, type Travelled, type Unexamined, unexaminedIn } from './meaning.js';
 import { type Convert, NoAnswer, OutOfTime } from './trips/api-server.js';
 import { convertResults, isReadByCode, type Leg, Results, unread } from './trips/code.js';
 import { type Failure, RoundTrip } from './trips/round-trip.js';
@@ -51,6 +51,7 @@ export interface TripSummary {
 export interface Proof {
   hub: string;
   versions: VersionSummary[];
+  unexamined: Unexamined[];
   roundTrips: TripSummary[];
   observations: Observation[];
 }
@@ -65,7 +66,13 @@ export async function prove(subject: Subject, sampling: Sampling): Promise<Proof
   const conversion = rules ?? withoutRules(crd);
   const spokes = spokesOf(conversion, crd);
   const hasCode = ({ spoke }: Spoke): boolean => !rules || withCode.includes(spoke.name);
-  const proof: Proof = { hub: conversion.hub, versions: [], roundTrips: [], observations: [] };
+  const proof: Proof = {
+    hub: conversion.hub,
+    versions: [],
+    unexamined: unexaminedIn(crd),
+    roundTrips: [],
+    observations: [],
+  };
   for (const pair of spokes.filter((one) => !hasCode(one))) {
     const mappings = Mapping.between(pair);
     proof.versions.push(summaryOf(pair, mappings, [mappings[0].sort().unheld, mappings[1].sort().unheld]));

@@ -3,7 +3,7 @@ import { parse, parseAllDocuments } from 'yaml';
 import { BANNER } from '../../../src/plugins/code/load.js';
 import { objectsIn, PAGES, SAMPLES } from '../../support/docs.js';
 import { webhookset } from '../../support/replica.js';
-import { boolean, crdOf, integer, list, object, string } from '../conversion/widgets.js';
+import { anything, boolean, crdOf, integer, list, object, string } from '../conversion/widgets.js';
 import { matching, requiring } from '../conversion/proof/schemas.js';
 import { command, yamlOf } from './command.js';
 
@@ -57,6 +57,18 @@ describe('webhookset check proves a conversion', () => {
   Round trips: 2 of 2 passed, with 268 generated objects (seed 1)
 `);
     expect([status, (await command('check --strict -f f', files)).status]).to.deep.equal([0, 1]);
+  });
+
+  it('fails under --strict for a value that the other schema refuses, and names what it could not examine', async () => {
+    const crd = specs({
+      v1: object({ size: integer, config: anything }),
+      v2: object({ size: { ...integer, minimum: 0 }, config: anything }),
+    });
+    const { status, stdout } = await command('check --strict -f f', { f: yamlOf(setOf(ruled()), crd) });
+    expect(status).to.equal(1);
+    expect(stdout)
+      .to.include('/spec/size of v2 gets -1 from v1, which its minimum refuses')
+      .and.include('Unexamined, because no schema says what they hold:\n    /spec/config of v1\n');
   });
 
   it('has nothing against the samples and the manual', async () => {

@@ -74,12 +74,13 @@ export function identityIn(list: CrdSchema, item: Json): string | undefined {
   return list['x-kubernetes-list-type'] === 'set' ? printJson(item) : undefined;
 }
 
-function allowsList(schema: CrdSchema, list: Json[]): boolean {
+export function hasDistinctItems(schema: CrdSchema, list: Json[]): boolean {
   const identities = list.flatMap((item) => identityIn(schema, item) ?? []);
-  return (
-    within(list.length, schema.minItems, schema.maxItems) && new Set(identities).size === identities.length
-  );
+  return new Set(identities).size === identities.length;
 }
+
+const allowsList = (schema: CrdSchema, list: Json[]): boolean =>
+  within(list.length, schema.minItems, schema.maxItems) && hasDistinctItems(schema, list);
 
 /** The required fields that an object lacks, and that no default fills in. */
 export const missingIn = (schema: CrdSchema, object: JsonObject): string[] =>

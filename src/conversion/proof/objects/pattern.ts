@@ -113,6 +113,11 @@ export class Pattern {
     return this.ends(this.root, characters, [...characters.keys(), characters.length]).length > 0;
   }
 
+  /** False also where finding out would take too long. */
+  refuses(text: string): boolean {
+    return !this.matches(text) && this.steps <= MOST_STEPS;
+  }
+
   /** Likely to match, but not certain to. An open repetition runs up to `extra` times more than it must. */
   example(random: Random, extra: number): string {
     this.steps = 0;

@@ -33,7 +33,7 @@ function finds(cases) {
     it(`has ${expected.length} warnings for ${title}`, async () => {
       for (const seed of [1, 2]) {
         const { observations } = await proofOf(v1, v2, version, seed);
-        const lines = observations.filter((one) => one.severity !== 'note').map((one) => one.message);
+        const lines = observations.filter((one) => one.severity === 'warning').map((one) => one.message);
         expect(lines, lines.join('\n')).to.have.length(expected.length);
         for (const [at, line] of lines.entries()) expect(line).to.match(expected[at]);
       }
@@ -131,5 +131,75 @@ describe('a round trip without the kept data', () => {
         fromHub: ({ enabled }, to) => (to.on = enabled ? true : undefined),
       },
     ],
+  });
+});
+
+describe("a converted object, under its version's schema", () => {
+  const moved = (a, b, rest) => [{ a }, { b }, { fields: [rule('a', 'b', rest)] }];
+  const refused = (reason) => new RegExp(`^/spec/b(/\\*)? of v2 gets .* from v1, which ${reason}`);
+  const written = (b, value) => [
+    { a: oneOf('x') },
+    { a: oneOf('x'), b },
+    { toHub: ({ a }, to) => a && (to.b = value) },
+  ];
+
+  finds({
+    'a pattern': [...moved(string, { ...string, pattern: '^[a-z]*$' }), refused('its pattern refuses')],
+    'a maximum': [...moved(integer, { ...integer, maximum: 5 }), refused('its maximum refuses')],
+    'a minimum that a shape hides': [
+      ...moved({ ...string, pattern: '^[0-9]s$' }, { ...integer, minimum: 1, maximum: 9 }, { as: 'Seconds' }),
+      /^\/spec\/b of v2 gets 0 from v1, which its minimum refuses/,
+    ],
+    'an exclusive bound': [
+      ...moved({ ...integer, minimum: 0 }, { ...integer, minimum: 0, exclusiveMinimum: true }),
+      refused('its minimum refuses'),
+    ],
+    'a step': [...moved(integer, { ...integer, multipleOf: 2 }), refused('its multipleOf refuses')],
+    'a length that no plain sample has': [
+      ...moved({ ...string, maxLength: 253 }, { ...string, maxLength: 63 }),
+      refused('its maxLength refuses'),
+    ],
+    'a number of items that no plain sample has': [
+      ...moved(list(string), { ...list(string), maxItems: 32 }),
+      refused('its maxItems refuses'),
+    ],
+    'a list that became a set': [
+      ...moved(list(boolean), { ...list(boolean), 'x-kubernetes-list-type': 'set' }),
+      refused('its x-kubernetes-list-type refuses'),
+    ],
+    'a format': [...moved(string, { ...string, format: 'date-time' }), refused('its format refuses')],
+    'fields that exclude each other': [
+      ...moved(object({ x: string, y: string }), {
+        ...object({ x: string, y: string }),
+        not: { required: ['x', 'y'] },
+      }),
+      refused('its not refuses'),
+    ],
+    'the same bounds on both sides': moved({ ...integer, maximum: 5 }, { ...integer, maximum: 5 }),
+    'a tightened field that no rule names': [
+      { b: integer },
+      { b: { ...integer, minimum: 0 } },
+      {},
+      refused('its minimum refuses'),
+    ],
+    'what code writes': [...written({ ...string, minLength: 2 }, 'x'), refused('its minLength refuses')],
+    'a time that code writes': written({ ...string, format: 'date-time' }, '2024-02-29T10:00:00.5+01:00'),
+    'a fraction that is a multiple': written({ type: 'number', multipleOf: 0.1 }, 0.3),
+    'an address of either kind': written(
+      { ...string, oneOf: [{ format: 'ipv4' }, { format: 'ipv6' }] },
+      '10.1.2.3',
+    ),
+  });
+});
+
+describe('parts with no schema', () => {
+  it('are named as unexamined', async () => {
+    const open = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true };
+    const { unexamined } = await proofOf({ a: string, config: open }, { config: open, more: list(open) });
+    expect(unexamined).to.deep.equal([
+      { version: 'v1', path: '/spec/config' },
+      { version: 'v2', path: '/spec/config' },
+      { version: 'v2', path: '/spec/more/*' },
+    ]);
   });
 });
