@@ -19,6 +19,8 @@ export interface Diagnostic extends Partial<Position> {
   /** The field, as kubectl prints it. */
   path?: string;
   message: string;
+  /** The key of the annotation with which a set accepts this warning. */
+  acknowledgeWith?: string;
 }
 
 /** Something to say about a field, before it is known where the field stands in a file. */
@@ -29,6 +31,9 @@ export interface Remark {
   severity?: Severity;
   /** An offset into the field's text. */
   offset?: number;
+  /** What it is about, where the message may differ between two runs. */
+  id?: string;
+  acknowledgeWith?: string;
 }
 
 export const under = (parent: Path, remarks: readonly Remark[]): Remark[] =>
@@ -65,7 +70,9 @@ export const remarksOf = (error: z.ZodError | undefined): Remark[] =>
 export const pathText = (path: Path): string | undefined => fieldPath(path) || undefined;
 
 /** `file:line:column: severity: path: message`, which editors and CI systems link. */
-export function printDiagnostic({ file, line, column, severity, path, message }: Diagnostic): string {
+export function printDiagnostic(diagnostic: Diagnostic): string {
+  const { file, line, column, severity, path, acknowledgeWith: key } = diagnostic;
+  const message = `${diagnostic.message}${key ? `\nTo accept this, annotate the set with ${key}: REASON` : ''}`;
   const where = [file, line, column].filter(Boolean).join(':');
   return `${printable([where, severity, path, message].filter(Boolean).join(': ')).replaceAll('\n', '\n  ')}\n`;
 }

@@ -45,11 +45,12 @@ export function parseManifests(file: string, text: string): Manifests {
   for (const document of parseAllDocuments(source, options)) {
     const diagnoserAt =
       (root: Path) =>
-      ({ path, message, offset, severity = 'error' }: Remark): Diagnostic => ({
+      ({ path, message, offset, severity = 'error', acknowledgeWith }: Remark): Diagnostic => ({
         ...positionOf(offsetOf(document, source, [...root, ...path], offset)),
         severity,
         path: pathText(path),
         message,
+        ...(acknowledgeWith && { acknowledgeWith }),
       });
     const add = (object: Json, root: Path): void => {
       const diagnose = diagnoserAt(root);

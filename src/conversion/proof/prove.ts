@@ -170,7 +170,8 @@ async function observeCode(
   for (const { trip, results } of [up, down]) {
     for (const [pointer, value] of [...results.mistyped].slice(0, MOST_MISTYPED)) {
       const message = `${pointer} of ${trip.via.name} gets ${shorten(printJson(value))} from ${trip.samples.version.name}, which is not of the field's type`;
-      proof.observations.push({ path: ['versions', pair.index], severity: 'warning', message });
+      const id = `type ${trip.samples.version.name} ${trip.via.name} ${pointer}`;
+      proof.observations.push({ path: ['versions', pair.index], severity: 'warning', id, message });
     }
   }
   return { unheld, unreadable };

@@ -29,14 +29,15 @@ export function gapObservations(
       const advice = rename
         ? `If it is ${printPointer(side === 0 ? rename.to : rename.from)} of ${origin}, convert one into the other`
         : remedy;
-      return { path, severity: 'warning', message: `${text}. ${advice}` };
+      const id = `required ${origin} ${version} ${printPointer(gap.path)}`;
+      return { path, severity: 'warning', id, message: `${text}. ${advice}` };
     };
     return [false, true].flatMap((sometimes) => {
       const alike = ofSide.filter((gap) => gap.sometimes === sometimes);
       const shown = alike.slice(0, MOST_GAPS).map(observe);
       const [first] = shown;
       const message = `${alike.length - shown.length} more required fields of ${version} can lack a value`;
-      return first && alike.length > shown.length ? [...shown, { ...first, message }] : shown;
+      return first && alike.length > shown.length ? [...shown, { ...first, id: undefined, message }] : shown;
     });
   });
 }

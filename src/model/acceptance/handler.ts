@@ -125,9 +125,10 @@ function ruleErrors(trial: HandlerTrial): Remark[] {
 /** A plugin's rules are not in the set, so the message says which one is meant. */
 const located = ({ plugin }: HandlerTrial, remarks: Remark[]): Remark[] =>
   plugin
-    ? remarks.map(({ path, message, severity }) => ({
+    ? remarks.map(({ path, message, severity, id = message }) => ({
         path: ['plugin'],
         severity,
+        id,
         message: plugin.conversion && path.length > 0 ? `${fieldPath(path)}: ${message}` : message,
       }))
     : under(['conversion'], remarks);

@@ -19,6 +19,7 @@ import {
 } from '../../manifests/diagnostic.js';
 import { LABELLED } from '../../manifests/metadata.js';
 import { FREE_FORM, type Manifest, withoutNulls } from '../../manifests/parse.js';
+import { acknowledgeable, withAcknowledgements } from './acknowledged.js';
 import { capacityRemarks } from './capacity.js';
 import { detourRemarks } from './detours.js';
 import { checkHandler, type HandlerChecker } from './handlers.js';
@@ -94,11 +95,16 @@ export async function checkSets(
       checked.loaded = started;
       if (proof)
         conversions.push({ webhook: `${manifest.name}/${webhook.name}`, crd: webhook.crd ?? '', ...proof });
-      remarks.push(...under(['spec', 'webhooks', index], [...found, ...ofHandler]));
+      remarks.push(
+        ...under(
+          ['spec', 'webhooks', index],
+          [...found, ...(webhook.crd ? acknowledgeable(webhook.name, ofHandler) : ofHandler)],
+        ),
+      );
       webhooks.push(checked);
     }
     remarks.push(...capacityRemarks(parsed));
-    const located = remarks.map((remark) => manifest.diagnose(remark));
+    const located = withAcknowledgements(set, remarks).map((remark) => manifest.diagnose(remark));
     diagnostics.push(
       ...located.sort((a, b) => (a.line ?? 0) - (b.line ?? 0) || Number(isError(b)) - Number(isError(a))),
     );
