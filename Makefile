@@ -16,7 +16,7 @@ OWNED := mutatingwebhookconfigurations,validatingwebhookconfigurations,validatin
 
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
-.PHONY: help demo dev build generate format lint verify binaries tools test test-unit test-e2e test-cluster \
+.PHONY: help demo dev build generate format lint verify binaries tools test test-unit test-e2e test-load test-cluster \
 	test-package chaos bench snapshot image deploy undeploy
 
 help: ## List the targets
@@ -54,13 +54,17 @@ binaries: $(MODULES) ## Fetch etcd and Kubernetes (K8S_VERSION) and print their 
 tools: $(MODULES) ## Fetch Helm (HELM_VERSION), Flux and actionlint and print their paths
 	@$(BIN)/tsx hack/fetch-tool.ts helm flux actionlint
 
-test: build binaries test-unit test-e2e ## Run the unit and end-to-end tests
+test: build binaries test-unit test-e2e test-load ## Run the unit, end-to-end and load tests
 
 test-unit: build ## Run the tests that need no API server
 	$(BIN)/mocha 'test/unit/**/*.test.ts'
 
 test-e2e: build binaries ## Run the tests on a throwaway control plane
 	GOGC=$(GOGC) $(BIN)/mocha --require test/support/hooks.ts --parallel --jobs $(JOBS) 'test/e2e/**/*.test.ts'
+
+# One at a time: they fill the cores, and their calls have the API server's deadlines.
+test-load: build binaries ## Hold a replica to its memory limit under floods
+	$(BIN)/mocha --require test/support/hooks.ts 'test/load/*.test.ts'
 
 test-package: binaries ## Install the package elsewhere, from a tarball and from git, and run it
 	$(BIN)/mocha --require test/support/hooks.ts 'test/package/*.test.ts'

@@ -52,7 +52,7 @@ export async function mutations(bench) {
     {
       measure: 'CPU per call of nine `mutations` steps, against the floor',
       value: ratio('small', 'floor'),
-      limit: 1.6,
+      limit: 1.5,
       unit: '×',
       beside: `${short(of('small'))} and ${short(of('floor'))} µs`,
     },

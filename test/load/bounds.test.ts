@@ -9,7 +9,7 @@ import { useCluster } from '../support/suite.js';
 import { eventually, rejection, steadily } from '../support/wait.js';
 import { labelling, ON_CONFIGMAPS } from '../support/webhooks.js';
 
-const fixture = (name) => fileURLToPath(new URL(`fixtures/${name}`, import.meta.url));
+const fixture = (name) => fileURLToPath(new URL(`../e2e/fixtures/${name}`, import.meta.url));
 const PLUGINS = [`--plugin=${fixture('greedy.mjs')}`];
 
 /** It is called for objects with the label `for: NAME`. */
