@@ -45,30 +45,38 @@ export function withCode(
   const webhooks = chosen.map(labelOf);
   for (const { plugin } of chosen) plugin.code = code;
 
-  // One at a time, so that a webhook which gets the code through an alias keeps that alias.
-  const write = (source: string, webhook: string, style: Style): string => {
-    const lacking = parseManifests(file, source)
-      .manifests.flatMap(candidatesIn)
-      .some((one) => labelOf(one) === webhook && one.plugin.code !== code);
-    const stanzas = lacking ? stanzasIn(source, webhook) : [];
-    return apply(
-      source,
-      stanzas.flatMap((stanza) => splicesFor(source, stanza, code, style)),
-    );
-  };
   // A block would swallow a deeply indented comment below it, so each style is read back and compared.
   for (const style of STYLES) {
-    const edited = webhooks.reduce((source, webhook) => write(source, webhook, style), text);
+    const edited = written(file, text, webhooks, code, style);
     if (isDeepStrictEqual(objectsOf(parseManifests(file, edited).manifests), objectsOf(manifests)))
       return { text: edited, webhooks };
   }
-  const stanzas = webhooks.flatMap((webhook) => stanzasIn(text, webhook));
+  const stanzas = stanzasIn(text, new Set(webhooks)).map(({ stanza }) => stanza);
   const advice = stanzas.some((stanza) => !pairOf(stanza, 'code') && endsInKeptLines(text, stanza))
     ? `The plugin stanza ends in a |+ or >+ block, which would lose its last blank lines. Add the line code: '' to the stanza, above that block's field`
     : 'If an anchor shares it with another webhook, give each its own plugin stanza';
   throw new Error(
     `${file}: plugin.code of ${some(webhooks)} cannot be written without changing something else. ${advice}`,
   );
+}
+
+/** Writes up to the next anchor and then reads again, so that a webhook which gets the code through an alias keeps it. */
+function written(file: string, text: string, webhooks: string[], code: string, style: Style): string {
+  const pending = new Set(webhooks);
+  while (pending.size > 0) {
+    const candidates = parseManifests(file, text).manifests.flatMap(candidatesIn);
+    const lacking = candidates.filter(({ plugin }) => plugin.code !== code).map(labelOf);
+    const found = stanzasIn(text, new Set(lacking.filter((webhook) => pending.has(webhook))));
+    if (found.length === 0) break;
+    const anchored = found.findIndex(({ stanza }) => stanza.anchor ?? pairOf(stanza, 'code')?.value?.anchor);
+    for (const { webhook } of anchored < 0 ? found : found.slice(0, anchored + 1)) pending.delete(webhook);
+    const stanzas = new Set(found.flatMap(({ webhook, stanza }) => (pending.has(webhook) ? [] : stanza)));
+    text = apply(
+      text,
+      [...stanzas].flatMap((stanza) => splicesFor(text, stanza, code, style)),
+    );
+  }
+  return text;
 }
 
 /** Whether a node's last value is a block that takes in the blank lines after it. */
@@ -121,9 +129,15 @@ function choose(file: string, candidates: Candidate[], choice: Choice): Candidat
   throw new Error(`${fault}. It has ${listed}. Correct plugin.name, or choose with --webhook`);
 }
 
-/** The `plugin` map of `SET/NAME` as it stands in the text, for each document that has one. */
-function stanzasIn(text: string, wanted: string): YAMLMap.Parsed[] {
-  const stanzas = new Set<YAMLMap.Parsed>();
+interface WebhookStanza {
+  /** `SET/NAME`. */
+  webhook: string;
+  stanza: YAMLMap.Parsed;
+}
+
+/** The `plugin` map of each wanted webhook, as it stands in the text. Webhooks may share one. */
+function stanzasIn(text: string, wanted: Set<string>): WebhookStanza[] {
+  const stanzas: WebhookStanza[] = [];
   for (const document of parseAllDocuments(text.replace(/\r(?!\n)/g, '\n'), AS_KUBECTL)) {
     const at = (node: unknown, ...keys: string[]): unknown =>
       keys.reduce((parent, key) => childOf(document, parent, key), node);
@@ -132,11 +146,11 @@ function stanzasIn(text: string, wanted: string): YAMLMap.Parsed[] {
       for (const webhook of itemsOf(at(set, 'spec', 'webhooks'))) {
         const label = `${textOf(at(set, 'metadata', 'name'))}/${textOf(at(webhook, 'name'))}`;
         const stanza = at(webhook, 'plugin');
-        if (label === wanted && isMap(stanza)) stanzas.add(stanza as YAMLMap.Parsed);
+        if (wanted.has(label) && isMap(stanza)) stanzas.push({ webhook: label, stanza: stanza as YAMLMap.Parsed });
       }
     }
   }
-  return [...stanzas];
+  return stanzas;
 }
 
 /** A name that is no string is empty, as it is in a manifest. */
