@@ -35,6 +35,7 @@ const LAYOUTS = {
   'a flow map with code': `  - {name: a, plugin: {code: «"old"¦${QUOTED}», name: greet}}\n`,
   'other plugins and documents': `${GREET}«¦\n      code: |${BLOCK}»\n  - {name: b, plugin: {name: other, code: its}}\n---\n{apiVersion: v1, kind: Secret}\n...\n`,
   'a shared stanza': `  - name: a\n    plugin: &p\n      name: greet«¦\n      code: |${BLOCK}»\n  - {name: b, plugin: *p}\n  - {name: c, plugin: {<<: *p}}\n`,
+  'webhooks before and after an anchor': `  - {name: z, plugin: {name: greet«¦, code: ${QUOTED}»}}\n  - name: a\n    plugin: &p\n      name: greet«¦\n      code: |${BLOCK}»\n  - {name: b, plugin: {<<: *p}}\n  - {name: c, plugin: {name: greet«¦, code: ${QUOTED}»}}\n`,
   'shared code': `${GREET}\n      code: &c «old¦|${BLOCK}»\n  - {name: b, plugin: {name: greet, code: *c}}\n`,
 };
 const sides = (marked) => ['$1', '$2'].map((side) => marked.replace(/«([^¦]*)¦([^»]*)»/g, side));
