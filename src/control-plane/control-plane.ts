@@ -61,15 +61,19 @@ export class ControlPlane {
     await this.startApiServer();
   }
 
+  async tokenFor(namespace: string, serviceAccount: string): Promise<string> {
+    const tokens = `/api/v1/namespaces/${namespace}/serviceaccounts/${serviceAccount}/token`;
+    const answer = await this.request(tokens, { spec: { expirationSeconds: TOKEN_SECONDS } });
+    return (JSON.parse(answer) as { status: { token: string } }).status.token;
+  }
+
   /** The path of a kubeconfig with a real token of that ServiceAccount. */
   async kubeconfigFor(
     namespace: string,
     serviceAccount: string,
     { server = this.server }: { server?: string } = {},
   ): Promise<string> {
-    const tokens = `/api/v1/namespaces/${namespace}/serviceaccounts/${serviceAccount}/token`;
-    const answer = await this.request(tokens, { spec: { expirationSeconds: TOKEN_SECONDS } });
-    const { token } = (JSON.parse(answer) as { status: { token: string } }).status;
+    const token = await this.tokenFor(namespace, serviceAccount);
     const path = join(this.dir, `${randomUUID()}.kubeconfig`);
     return writeKubeconfig(path, { ...this.access(token), server });
   }

@@ -44,14 +44,14 @@ export async function writeCredentials(dir: string): Promise<Credentials> {
 
 export async function writeKubeconfig(
   path: string,
-  { server, ca, token }: { server: string; ca: string; token: string },
+  { server, ca, ...user }: { server: string; ca: string } & ({ token: string } | { exec: object }),
 ): Promise<string> {
   const name = 'throwaway';
   const config = {
     apiVersion: 'v1',
     kind: 'Config',
     clusters: [{ name, cluster: { server, 'certificate-authority-data': btoa(ca) } }],
-    users: [{ name, user: { token } }],
+    users: [{ name, user }],
     contexts: [{ name, context: { cluster: name, user: name } }],
     'current-context': name,
   };

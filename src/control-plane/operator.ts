@@ -26,8 +26,19 @@ export class LocalOperator {
 
   /** Resolves once it is ready. */
   async start(): Promise<Daemon> {
+    const daemon = this.launch();
+    await daemon.until(async () => {
+      const url = `http://127.0.0.1:${this.healthPort}/readyz`;
+      const response = await fetch(url, { signal: AbortSignal.timeout(5000) });
+      if (!response.ok) throw new Error(`/readyz answered ${response.status}`);
+    });
+    return daemon;
+  }
+
+  /** Starts the process unless it is running. */
+  launch(): Daemon {
+    if (this.daemon?.running) return this.daemon;
     const { command, kubeconfig, log, flags = [], env, cwd } = this.options;
-    const health = `127.0.0.1:${this.healthPort}`;
     // Of two flags, the later wins.
     const args = [
       '--log-level=warn',
@@ -37,7 +48,7 @@ export class LocalOperator {
       '--service-account=webhookset',
       `--webhook-address=127.0.0.1:${this.webhookPort}`,
       `--external-address=localhost:${this.webhookPort}`,
-      `--health-address=${health}`,
+      `--health-address=127.0.0.1:${this.healthPort}`,
       '--drain-time=0s',
       // A case waits until this one API server knows the kind.
       '--param-kind-delay=0s',
@@ -46,10 +57,6 @@ export class LocalOperator {
       env,
       cwd,
       title: 'the operator',
-    });
-    await this.daemon.until(async () => {
-      const response = await fetch(`http://${health}/readyz`, { signal: AbortSignal.timeout(5000) });
-      if (!response.ok) throw new Error(`/readyz answered ${response.status}`);
     });
     return this.daemon;
   }

@@ -1,8 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { GROUP } from '../api/webhookset.js';
 import { printJson } from '../common/json.js';
-import { admissionPolicies } from '../kube/resources.js';
-import { listRegistrations, MUTATING_POLICY, type Registration } from './registrations.js';
+import { admissionPolicies, type Resource } from '../kube/resources.js';
+import {
+  listRegistrations,
+  MUTATING_POLICY,
+  type Registration,
+  servedRegistrationKinds,
+} from './registrations.js';
 import type { LooseObject, Store } from './store.js';
 import { waitFor } from '../common/wait.js';
 
@@ -68,6 +73,7 @@ function marker({ apiVersion, kind }: Kind, token: string): LooseObject[] {
 export class Pickup {
   /** The latest marker of each kind that has been in use, and the registrations that it stands behind. */
   private readonly markers = new Map<string, Kind & { token: string; behind?: string }>();
+  private served?: Resource[];
 
   constructor(
     private readonly store: Store,
@@ -81,7 +87,8 @@ export class Pickup {
 
   /** Puts companions and a marker behind each kind of registration that has changed, and returns all that there are. */
   async mark(): Promise<Registration[]> {
-    const registrations = (await listRegistrations(this.store.api)).filter(
+    this.served ??= await servedRegistrationKinds(this.store.api);
+    const registrations = (await listRegistrations(this.store.api, this.served)).filter(
       ({ metadata: { name } }) => name !== NAME && !this.companions?.includes(name),
     );
     const kinds = [...this.markers.values(), ...registrations].filter(

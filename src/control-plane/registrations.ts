@@ -38,9 +38,15 @@ export const REGISTRATION_KINDS: Resource[] = [
   ...mutatingPolicyKinds,
 ];
 
-/** Every webhook configuration, policy and binding, whoever made it. */
-export async function listRegistrations(api: PlaneApi): Promise<Registration[]> {
-  const lists = REGISTRATION_KINDS.map(async (one) =>
+/** Which versions of mutating policies there are depends on the API server's version and flags. */
+export async function servedRegistrationKinds(api: PlaneApi): Promise<Resource[]> {
+  const lists = await Promise.all(REGISTRATION_KINDS.map((one) => api.get(pathOf(one), { limit: '1' })));
+  return REGISTRATION_KINDS.filter((_, index) => lists[index]);
+}
+
+/** Every webhook configuration, policy and binding of these kinds, whoever made it. */
+export async function listRegistrations(api: PlaneApi, kinds: Resource[]): Promise<Registration[]> {
+  const lists = kinds.map(async (one) =>
     (await api.list(pathOf(one))).map((item) => ({ ...item, apiVersion: one.apiVersion, kind: one.kind })),
   );
   return (await Promise.all(lists)).flat();

@@ -98,6 +98,49 @@ describe('the commands test and dev', function () {
     await untilClean();
   });
 
+  // With no --plugin, the operator starts before the API server and waits for its token.
+  describe('with code in a set', () => {
+    const code = `import { z } from 'zod';
+      const namespaces = { apiVersion: 'v1', kind: 'Namespace', plural: 'namespaces' };
+      export default { name: 'reader', config: z.object({}), wants: { client: true }, init: ({ client }) => ({
+        validate: async () => ({ deny: 'read ' + (await client.get(namespaces, 'webhookset-system')).kind }),
+      }) };`;
+    const rules = [
+      { apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['configmaps'] },
+    ];
+    const webhooks = [{ name: 'reader', type: 'Validating', rules, plugin: { name: 'reader', code } }];
+    const object = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'a' } };
+    const files = {
+      'set.json': { kind: 'WebhookSet', metadata: { name: 'code' }, spec: { webhooks } },
+      'cases.json': {
+        kind: 'WebhookSetTest',
+        cases: [{ name: 'a', object, expect: { denied: 'read Namespace' } }],
+      },
+    };
+    async function startOnCode() {
+      for (const [name, content] of Object.entries(files))
+        await writeFile(
+          join(project, name),
+          JSON.stringify({ apiVersion: 'webhookset.dev/v1alpha1', ...content }),
+        );
+      return start('test', '--allow-plugin-code', ...Object.keys(files).flatMap((name) => ['-f', name]));
+    }
+
+    it('test lets it read the cluster', async () => {
+      const test = await startOnCode();
+      expect(await test.closed, test.output).to.eql([0, null]);
+      expect(test.output).to.include('1 passed');
+      await untilClean();
+    });
+
+    it('test leaves nothing behind after kill -9 while the operator waits', async () => {
+      await startOnCode();
+      await eventually(async () => expect((await leftovers()).join()).to.include('\0run\0'), PATIENCE);
+      child.kill('SIGKILL');
+      await untilClean();
+    });
+  });
+
   it('dev follows the files until Ctrl-C', async () => {
     await rm(join(project, 'failing.yaml'));
     const dev = start('dev', ...FLAGS);

@@ -146,7 +146,8 @@ function stanzasIn(text: string, wanted: Set<string>): WebhookStanza[] {
       for (const webhook of itemsOf(at(set, 'spec', 'webhooks'))) {
         const label = `${textOf(at(set, 'metadata', 'name'))}/${textOf(at(webhook, 'name'))}`;
         const stanza = at(webhook, 'plugin');
-        if (wanted.has(label) && isMap(stanza)) stanzas.push({ webhook: label, stanza: stanza as YAMLMap.Parsed });
+        if (wanted.has(label) && isMap(stanza))
+          stanzas.push({ webhook: label, stanza: stanza as YAMLMap.Parsed });
       }
     }
   }
