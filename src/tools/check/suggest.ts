@@ -117,8 +117,10 @@ function extend(
     return refusals.map(({ path, message }) => ({ path: ['conversion', ...path], message }));
 
   const pathOf = (version: number): Path => ['spec', 'webhooks', index, 'conversion', 'versions', version];
+  const doubtsOf = new Map<number, string[]>();
   for (const pair of spokesOf(conversion, crd)) {
-    const { fields, reasons } = draftRules(pair, crd);
+    const { fields, reasons, doubts } = draftRules(pair, crd);
+    doubtsOf.set(pair.index, doubts);
     if (fields.length > 0) versions[pair.index] = { name: pair.spoke.name, fields };
     for (const [at, rule] of fields.entries())
       beside.push([[...pathOf(pair.index), 'fields', at], reasons.get(rule) ?? '']);
@@ -137,9 +139,11 @@ function extend(
         ),
     );
     const lines = [...todo.map(({ message }) => `TODO: ${message}`), ...unheld];
+    // No other command lists these, so none is left out.
+    const doubts = (doubtsOf.get(pair.index) ?? []).map((doubt) => `TODO: ${doubt}`);
     const rest =
       lines.length > MOST_LINES ? [`and ${lines.length - MOST_LINES} more, which check lists`] : [];
-    above.push([pathOf(pair.index), [...lines.slice(0, MOST_LINES), ...rest]]);
+    above.push([pathOf(pair.index), [...doubts, ...lines.slice(0, MOST_LINES), ...rest]]);
   }
   return [];
 }

@@ -356,6 +356,16 @@ describe('webhookset check --suggest', () => {
     expect(JSON.parse((await suggest([renamed], ' -o json')).stdout)).to.deep.equal(parse(stdout));
   });
 
+  it('prints a doubt as a comment, with the rule to add', async () => {
+    const { stdout } = await suggest([
+      specs({ v1: object({ owner: string }), v2: object({ team: string }) }),
+    ]);
+    expect(parse(stdout).spec.webhooks[0].conversion.versions).to.deep.equal([{ name: 'v1' }]);
+    expect(stdout).to.match(
+      /# TODO: \/spec\/owner of v1 may be \/spec\/team of v2, but .* add \{"from":"\/spec\/owner","to":"\/spec\/team"\}/,
+    );
+  });
+
   it('takes the hub that it is given', async () => {
     expect(parse((await suggest([renamed], ' --hub v1')).stdout).spec.webhooks[0].conversion).to.deep.equal({
       hub: 'v1',
@@ -380,11 +390,11 @@ describe('webhookset check --suggest', () => {
   it("keeps a field's name as text", async () => {
     const crd = specs({
       v1: object({ 'a\r\n- name: x\u2028': string, 'on, off}': integer }),
-      v2: object({ 'n: #': integer }),
+      v2: object({ 'on: off #': integer, b: string }),
     });
     const documents = parseAllDocuments((await suggest([crd])).stdout);
     expect(documents.map((one) => one.toJS().spec.webhooks[0].conversion.versions)).to.deep.equal([
-      [{ name: 'v1', fields: [{ from: '/spec/on, off}', to: '/spec/n: #' }] }],
+      [{ name: 'v1', fields: [{ from: '/spec/on, off}', to: '/spec/on: off #' }] }],
     ]);
   });
 

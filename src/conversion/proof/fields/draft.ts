@@ -1,18 +1,22 @@
 import { type Conversion, conversion as conversionSchema, type FieldRule } from '../../../api/conversion.js';
+import { printJson } from '../../../common/json.js';
 import { printPointer } from '../../../common/pointer.js';
+import { some } from '../../../common/words.js';
 import type { Crd } from '../../../kube/resources.js';
 import { schemaAt } from '../../../schema/structural.js';
 import { checkRules, misreadValues } from '../../index.js';
 import type { Spoke } from '../versions.js';
 import { type Field, Mapping } from './mapping.js';
-import { likelyRenames } from './renames.js';
+import { likelyRenames, possibleSwaps } from './renames.js';
 import { gapsIn } from './required.js';
-import { valuesBetween } from './shape.js';
+import { textsOf, valuesBetween } from './shape.js';
 
 export interface Draft {
   fields: FieldRule[];
   /** Why each new rule is there. */
   reasons: Map<FieldRule, string>;
+  /** What the schemas hint at, but only the author can know. */
+  doubts: string[];
 }
 
 interface Proposal {
@@ -33,7 +37,33 @@ function renamesFor(pair: Spoke): Proposal[] {
       ? [{ reason: 'each enum has values that the other lacks', rules: [{ ...paths, values }] }]
       : [];
   };
-  return [...likelyRenames(mappings, [unheld, ofHub.unheld]), ...held.flatMap(respelt)];
+  const renames = likelyRenames(mappings, [unheld, ofHub.unheld]);
+  return [...renames.filter(({ doubt }) => !doubt), ...held.flatMap(respelt)];
+}
+
+function doubtsAbout(pair: Spoke): string[] {
+  const { spoke, hub } = pair;
+  const mappings = Mapping.between(pair);
+  const [{ held, unheld }, ofHub] = [mappings[0].sort(), mappings[1].sort()];
+  const mayBe = (from: string[], to: string[]): string =>
+    `${printPointer(from)} of ${spoke.name} may be ${printPointer(to)} of ${hub.name}`;
+  const onlyIn = (one: Field, other: Field): string[] =>
+    textsOf(one.schema.enum).filter((value) => other.schema.enum?.includes(value) === false);
+  return [
+    ...possibleSwaps(mappings, [unheld, ofHub.unheld]).map(
+      ({ shared, inner }) =>
+        `${mayBe(inner[0], shared[1])}, and ${mayBe(shared[0], inner[1])}. If they changed places, add both rules`,
+    ),
+    ...likelyRenames(mappings, [unheld, ofHub.unheld]).flatMap(({ from, to, doubt, rules }) =>
+      doubt ? `${mayBe(from, to)}, but ${doubt}. If it is, add ${rules.map(printJson).join(' and ')}` : [],
+    ),
+    ...held.flatMap(([here, there]) => {
+      const [ours, theirs] = [onlyIn(here, there), onlyIn(there, here)];
+      return ours.length > 0 && theirs.length > 0
+        ? `${printPointer(here.path)} has ${some(ours)} only in ${spoke.name}, and ${some(theirs)} only in ${hub.name}. If they mean the same, map them with "values"`
+        : [];
+    }),
+  ];
 }
 
 const constantsFor = (pair: Spoke): Proposal[] =>
@@ -94,5 +124,5 @@ export function draftRules(pair: Spoke, crd: Crd): Draft {
 
   for (let round = 0; round < ROUNDS; round++) if (!adopt(renamesFor({ ...pair, fields }))) break;
   adopt(constantsFor({ ...pair, fields }));
-  return { fields, reasons };
+  return { fields, reasons, doubts: doubtsAbout({ ...pair, fields }) };
 }

@@ -20,6 +20,8 @@ const SYNONYMS = new Map([
   ['size', 'replica'],
   ['count', 'replica'],
   ['instance', 'replica'],
+  ['milli', 'ms'],
+  ['millisecond', 'ms'],
 ]);
 const LONGEST_TEXT = 400;
 

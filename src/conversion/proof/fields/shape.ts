@@ -6,7 +6,7 @@ import { listKeys, otherFields } from '../../../schema/structural.js';
 import { shareType, typesOf } from '../../shapes.js';
 import { patternOf } from '../objects/constraints.js';
 import { scalarsOf } from '../objects/scalars.js';
-import { wordsOf } from './likeness.js';
+import { nameLikeness, wordsOf } from './likeness.js';
 import type { Field } from './mapping.js';
 
 type Shape = NonNullable<FieldRule['as']>;
@@ -38,9 +38,9 @@ const mirrored = ({ from, to, as, values, ...rest }: FieldRule): FieldRule => ({
 
 const isNumber = ({ type }: CrdSchema): boolean => type === 'integer' || type === 'number';
 
-const textsOf = (values: Json[] = []): string[] => values.filter((value) => typeof value === 'string');
+export const textsOf = (values: Json[] = []): string[] => values.filter((value) => typeof value === 'string');
 
-/** Pairs the values that only one of two enums has: by their spelling, or as the last of each. */
+/** Pairs the values that only one of two enums has: by their spelling, or as the last of each if they are alike. */
 export function valuesBetween(here: CrdSchema, there: CrdSchema): FieldRule['values'] {
   const [ours, theirs] = [new Set(textsOf(here.enum)), new Set(textsOf(there.enum))];
   const plain = (text: string): string => text.toLowerCase().replace(/[-_ ]/g, '');
@@ -53,7 +53,9 @@ export function valuesBetween(here: CrdSchema, there: CrdSchema): FieldRule['val
     else pairs.push([value, partner]);
     free.delete(plain(value));
   }
-  if (left.length === 1 && free.size === 1) pairs.push([...left, ...free.values()] as [string, string]);
+  const last = [...left, ...free.values()] as [string, string];
+  if (left.length === 1 && free.size === 1 && nameLikeness(wordsOf(last[0]), wordsOf(last[1])) > 0)
+    pairs.push(last);
   return pairs.length > 0 ? Object.fromEntries(pairs) : undefined;
 }
 

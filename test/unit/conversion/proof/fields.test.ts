@@ -249,18 +249,26 @@ describe('a draft of rules', () => {
     'the same description': [
       { a: described(string, 'A is where the backups go.'), c: string },
       { b: described(string, 'B is where the backups go.'), d: integer, e: string, f: string },
-      [rule('a', 'b')],
+      [],
+      rule('a', 'b'),
     ],
     'the same fields inside': [
       { check: probe, x: object({ y: string }) },
       { health: probe },
-      [rule('check', 'health')],
+      [],
+      rule('check', 'health'),
     ],
-    'the only field of its type': [{ owner: string, a: integer }, { team: string }, [rule('owner', 'team')]],
+    'the only field of its type': [
+      { owner: string, a: integer },
+      { team: string },
+      [],
+      rule('owner', 'team'),
+    ],
     'the only required field': [
       requiring(object({ a: string, b: string }), 'a'),
       requiring(object({ c: string, d: string, e: string }), 'c'),
-      [rule('a', 'c')],
+      [],
+      rule('a', 'c'),
     ],
     'fields whose descriptions disagree': [
       { a: described(string, 'A says who owns this thing.') },
@@ -280,7 +288,8 @@ describe('a draft of rules', () => {
     'items that became objects': [
       { peers: list(string) },
       { peers: list(object({ address: string, port: integer })) },
-      [rule('peers/*', 'peers/*/address')],
+      [],
+      rule('peers/*', 'peers/*/address'),
     ],
     'a map that became a list': [
       { env: map(string) },
@@ -347,10 +356,12 @@ describe('a draft of rules', () => {
       [{ to: '/spec/kind', constant: 'Secret' }],
     ],
   };
-  for (const [title, [v1, v2, expected]] of Object.entries(cases)) {
+  for (const [title, [v1, v2, expected, doubted]] of Object.entries(cases)) {
     it(`has ${expected.length} for ${title}`, () => {
       const { pair, crd } = setUp(v1, v2);
-      expect(draftRules(pair, crd).fields).to.deep.equal(expected);
+      const { fields, doubts } = draftRules(pair, crd);
+      expect(fields).to.deep.equal(expected);
+      if (doubted) expect(doubts.join()).to.include(`If it is, add ${JSON.stringify(doubted)}`);
     });
   }
 
@@ -394,7 +405,7 @@ describe('a draft of rules', () => {
         );
         expect(roundTrips.map(({ failure }) => failure)).to.deep.equal([undefined, undefined]);
       }),
-      { seed: 1, numRuns: 40 },
+      { seed: 1, numRuns: 50 },
     );
     expect(drafted).to.be.above(20);
   });
