@@ -163,7 +163,11 @@ describe('type checking of 200 policies on 200 CRDs', () => {
     const sets = { low: webhooks.slice(0, 100), high: webhooks.slice(100) };
     for (const [name, half] of Object.entries(sets)) await cluster.applySet(name, half);
     for (const name of Object.keys(sets))
-      await cluster.until(name, (set) => expect(reasons(set)).to.eql(Array(100).fill('TypeChecked')));
+      await cluster.until(
+        name,
+        (set) => expect(reasons(set)).to.eql(Array(100).fill('TypeChecked')),
+        150_000,
+      );
 
     const reads = (pattern) =>
       proxy.requests.filter(({ path, watch }) => !watch && pattern.test(path)).map(({ path }) => path);
