@@ -200,7 +200,13 @@ describe('the Widget example', () => {
 
     await clients.stop('v1');
     await reach({ v1: 'unserved', v2: 'stored' });
-    expect(await migrate()).to.deep.include({ safeToRemove: true, rules: 'plugin widgets', unowned: [] });
+    const last = await migrate();
+    expect(last).to.deep.include({ safeToRemove: true, rules: 'plugin widgets', keptData: [] });
+    // Code makes these of one string, and no rule says so.
+    expect(last.unowned.map(({ what }) => what)).to.eql([
+      '/spec/image/repository of v2',
+      '/spec/image/tag of v2',
+    ]);
     expect(await versionsInEtcd(cluster, name)).to.eql({ stored: ['v2'], named: ['v2'] });
 
     await reach({ v2: 'stored' });

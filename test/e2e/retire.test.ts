@@ -89,24 +89,24 @@ describe('webhookset migrate', () => {
   /** Someone else's server: it renames `size`, and asks `admit` about each write that the command makes. */
   async function foreignServer() {
     const identity = await foreignCertificate(['127.0.0.1']);
-    const state = { down: false, admit: () => undefined, admitted: 0 };
+    const state = { down: false, converts: true, admit: () => undefined, admitted: 0 };
     const convert = ({ spec: { size, replicas = size, ...spec } = {}, ...rest }, apiVersion) => ({
       ...rest,
       apiVersion,
       spec: { ...spec, [apiVersion.endsWith('/v1') ? 'size' : 'replicas']: replicas },
     });
-    async function answer({ objects, desiredAPIVersion, userInfo, name, dryRun }) {
+    async function answer({ objects, desiredAPIVersion, userInfo, name, dryRun, object }) {
       if (objects) {
         const convertedObjects = objects.map((one) => convert(one, desiredAPIVersion));
         return { result: { status: 'Success' }, convertedObjects };
       }
       state.admitted++;
-      const message = userInfo.username === USER ? await state.admit(name, dryRun) : undefined;
+      const message = userInfo.username === USER ? await state.admit(name, dryRun, object) : undefined;
       return { allowed: !message, status: { message } };
     }
     const server = https.createServer(identity, async (request, response) => {
       const { request: review, ...type } = await json(request);
-      if (state.down) return response.writeHead(503).end();
+      if (state.down || (review.objects && !state.converts)) return response.writeHead(503).end();
       const body = JSON.stringify({ ...type, response: { uid: review.uid, ...(await answer(review)) } });
       response.writeHead(200, { 'content-type': 'application/json' }).end(body);
     });
@@ -138,7 +138,7 @@ describe('webhookset migrate', () => {
       spec: { group, scope, names, versions, conversion },
     });
     t.finally(async () => {
-      if (server) server.down = false;
+      if (server) Object.assign(server, { down: false, converts: true });
       await cluster.delete(crds, crd);
     });
     await eventually(() => cluster.client.list({ resource: at('v1') }));
@@ -185,7 +185,7 @@ describe('webhookset migrate', () => {
             {
               name,
               clientConfig: server.clientConfig,
-              rules: [rule(['gizmos'], ['CREATE', 'UPDATE'], group)],
+              rules: [{ ...rule(['gizmos'], ['CREATE', 'UPDATE'], group), apiVersions: ['*'] }],
               sideEffects: 'None',
               timeoutSeconds: 30,
               admissionReviewVersions: ['v1'],
@@ -245,7 +245,7 @@ describe('webhookset migrate', () => {
     await crd.apply('v1', 'a', 'mesh', { spec: { ports: [{ num: 15001 }], env: env('B') } });
     expect((await crd.inEtcd()).named).to.eql(['v1', 'v2']);
     await crd.unserve();
-    const last = await crd.report();
+    const last = await crd.report('--allow-data-loss');
     expect(last).to.deep.include({
       status: 0,
       safeToRemove: true,
@@ -341,7 +341,7 @@ describe('webhookset migrate', () => {
     expect(failed.objects).to.include({ total: 5, rewritten: 3, deleted: 1, failed: 1 });
     expect(failed.failures[0].what).to.include('it is locked');
     expect(failed.failures[0].objects).to.eql(['default/locked']);
-    expect(failed.unowned.map(({ what }) => what)).to.eql(['/spec/size of v1']);
+    expect(failed.unowned.map(({ what }) => what)).to.eql(['/spec/replicas of v2', '/spec/size of v1']);
     expect(await crd.storedVersions()).to.eql(['v1', 'v2']);
     expect((await crd.get('busy')).spec.replicas).to.equal(size);
     expect((await crd.get('edited')).spec).to.eql({ replicas: 1, color: 'blue' });
@@ -389,6 +389,40 @@ describe('webhookset migrate', () => {
 
     expect(await crd.report('--allow-data-loss')).to.include({ status: 0, safeToRemove: true });
     expect(await crd.inEtcd()).to.eql({ stored: ['v2'], named: ['v2'] });
+  });
+
+  it('calls a version safe to remove only if no data goes with it, and no object is left invalid', async () => {
+    const schemas = {
+      v1: object({ spec: object({ size: integer, timeout: text, legacy: text }) }),
+      v2: object({ spec: object({ size: { ...integer, maximum: 5 }, seconds: integer }) }),
+    };
+    const crd = await gizmos(undefined, { schemas });
+    const fields = [{ from: '/spec/timeout', to: '/spec/seconds', as: 'Seconds' }];
+    const conversion = { hub: 'v2', versions: [{ name: 'v1', fields }] };
+    await t.cluster.live('safe', [{ name: 'convert', type: 'Conversion', crd: crd.name, conversion }]);
+    await eventually(async () => {
+      await crd.apply('v1', 'spelled', 'gitops', { spec: { timeout: '0h10m' } });
+      expect((await crd.get('spelled')).spec.seconds).to.equal(600);
+    });
+    await crd.apply('v1', 'old', 'gitops', { spec: { legacy: 'kept' } });
+    await crd.apply('v1', 'large', 'gitops', { spec: { size: 9 } });
+    await crd.store('v2');
+    await crd.unserve();
+    const unsafe = { status: 1, safeToRemove: false, storedVersions: ['v1', 'v2'] };
+
+    const stuck = await crd.report('--allow-data-loss');
+    expect(stuck).to.deep.include(unsafe);
+    expect(stuck.invalid.map(({ objects }) => objects)).to.eql([['default/large']]);
+    expect(stuck.invalid[0].what).to.include('/spec/size');
+    await crd.patch('v2', 'large', 'editor', { spec: { size: 5 } });
+
+    const keeping = await crd.report();
+    expect(keeping).to.deep.include({ ...unsafe, invalid: [] });
+    expect(keeping.keptData).to.eql([{ what: '/spec/legacy', count: 1, objects: ['default/old'] }]);
+    expect(keeping.nextSteps.join()).to.include('--allow-data-loss').and.not.include('spec.versions');
+
+    const allowed = await crd.report('--allow-data-loss');
+    expect(allowed).to.deep.include({ status: 0, safeToRemove: true, storedVersions: ['v2'] });
   });
 
   it('trims nothing if the storage version changed and changed back, and catches a late write', async () => {

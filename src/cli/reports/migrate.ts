@@ -8,8 +8,9 @@ function among({ count: amount, objects }: ObjectGroup): string {
   return `${count(amount, 'object')}: ${shown.join(', ')}${amount > shown.length ? ', ...' : ''}`;
 }
 
-export function printReport(report: MigrationReport, { state }: MigrationPlan): string {
+export function printReport(report: MigrationReport, { state, allowDataLoss }: MigrationPlan): string {
   const { retire, dryRun, rules, error, safeToRemove, storedVersions, nextSteps } = report;
+  const severity = state === 'Unserved' ? 'error' : 'warning';
   const why = rules ? 'has no counterpart' : 'has no counterpart at the same path, and no rules are known';
   const verdict =
     state === 'Removed'
@@ -21,7 +22,11 @@ export function printReport(report: MigrationReport, { state }: MigrationPlan): 
     ...report.failures.flatMap((group) => [`error: ${group.what}`, `  ${among(group)}`]),
     ...report.lostData.flatMap((group) => [`error: a rewrite loses ${group.what}`, `  ${among(group)}`]),
     ...report.keptData.flatMap((group) => [
-      `warning: kept data would be lost with ${retire}: ${group.what}`,
+      `${allowDataLoss ? 'warning' : severity}: kept data would be lost with ${retire}: ${group.what}`,
+      `  ${among(group)}`,
+    ]),
+    ...report.invalid.flatMap((group) => [
+      `${severity}: invalid in ${report.storageVersion}: ${group.what}`,
       `  ${among(group)}`,
     ]),
     ...report.unowned.flatMap((group) => [

@@ -6,7 +6,7 @@ import type { FieldsV1, KubeObject, ManagedFieldsEntry } from '../../kube/resour
 import type { Schema } from '../../schema/schema.js';
 import { childrenOf, type FieldPath, fieldsOf, isLeaf, pathsOf } from './field-set.js';
 import { type Route, routesOf } from './route.js';
-import { translate } from './translate.js';
+import { madeFields, translate } from './translate.js';
 
 /** What moving entries needs to know of a CRD. */
 export interface Versions {
@@ -55,7 +55,12 @@ export function moveEntries(listed: KubeObject, versions: Versions): Moved {
       const along = (route?: Route): FieldPath[] =>
         route ? translate(entry.fieldsV1 ?? {}, { ...sides, route }, carried) : [];
       const [usual, deprecated] = routesOf(conversion, versionOf(entry), storage);
-      return { entry, paths: along(usual), ifFree: along(deprecated) };
+      return {
+        entry,
+        paths: along(usual),
+        ifFree: along(deprecated),
+        translation: { ...sides, route: usual },
+      };
     });
   const inStorage = before
     .filter((entry) => entry.apiVersion === apiVersion)
@@ -80,6 +85,17 @@ export function moveEntries(listed: KubeObject, versions: Versions): Moved {
   const unowned = moving.flatMap(({ entry }) =>
     leftBehind(entry.fieldsV1 ?? {}, carried).map((path) => `${printPointer(path)} of ${versionOf(entry)}`),
   );
+  // Every entry of one version gives the same answer.
+  const { translation } = moving.find(({ entry }) => versionOf(entry) === versions.retiring) ?? {};
+  const made = translation ? madeFields(translation) : [];
+  const owned = new Set(
+    made.length > 0 ? entries.flatMap(({ fieldsV1 }) => pathsOf(fieldsV1).map(pathKey)) : [],
+  );
+  for (const path of made) {
+    const pointer = printPointer(path.map(nameOf));
+    if (!owned.has(pathKey(path)) && !isConstant(pointer, conversion))
+      unowned.push(`${pointer} of ${storage}`);
+  }
   return {
     entries: entries.length > 0 ? entries : [{ ...merged[0], fieldsV1: NOTHING_BUT_THE_NAME }],
     unowned: [...new Set(unowned)],
@@ -88,9 +104,16 @@ export function moveEntries(listed: KubeObject, versions: Versions): Moved {
 
 const pathKey = (path: (string | undefined)[]): string => JSON.stringify(path);
 
+const nameOf = (key: string): string => (key.startsWith('f:') ? key.slice(2) : EVERY);
+
+const isConstant = (pointer: string, conversion: Conversion | undefined): boolean =>
+  (conversion?.versions ?? []).some(({ fields = [] }) =>
+    fields.some(({ from, to, constant }) => constant !== undefined && (to ?? from) === pointer),
+  );
+
 const leftBehind = (node: FieldsV1, carried: Set<FieldsV1>): string[][] =>
   childrenOf(node).flatMap(([key, child]) => {
     if (carried.has(child)) return [];
-    const name = key.startsWith('f:') ? key.slice(2) : EVERY;
+    const name = nameOf(key);
     return isLeaf(child) ? [[name]] : leftBehind(child, carried).map((path) => [name, ...path]);
   });

@@ -1,7 +1,9 @@
 import { messageOf } from '../../common/errors.js';
+import type { JsonObject } from '../../common/json.js';
 import { Limiter } from '../../common/limiter.js';
 import { type Crd, crds, type KubeObject, pathOf } from '../../kube/resources.js';
 import { hasCode } from '../../kube/transport.js';
+import { invalidFields } from './invalid.js';
 import { keptFor } from './kept-data.js';
 import { entriesOf, versionOf } from './managed-fields.js';
 import { isSameSince, resourceAt } from './plan.js';
@@ -39,6 +41,7 @@ export class Migration {
   readonly failures = new Tally('other errors');
   readonly lostData = new Tally('other fields');
   readonly keptData = new Tally('other fields');
+  readonly invalid = new Tally('other fields');
   readonly unowned = new Tally('other fields');
   /** As it was last read. */
   crd: Crd;
@@ -53,6 +56,13 @@ export class Migration {
     this.crd = rewriter.plan.crd;
   }
 
+  /** Whether removing the version would drop data without leave, or leave an object with no version that it is valid in. */
+  get wouldHarm(): boolean {
+    const { state, allowDataLoss } = this.rewriter.plan;
+    const drops = this.keptData.groups.length > 0 && !allowDataLoss;
+    return state !== 'Removed' && (drops || this.invalid.groups.length > 0);
+  }
+
   /** Throws if it has to stop. `storedVersions` is trimmed only if no object failed. */
   async run(doubted: string[]): Promise<void> {
     const { plan, dryRun } = this.rewriter;
@@ -64,7 +74,9 @@ export class Migration {
       throw new Error(`the CRD has no version ${plan.retiring}, and no object names it; it has ${known}`);
     }
     if (plan.state !== 'Served' && !dryRun) await this.sweep();
-    if (this.counts.failed === 0) await this.trim();
+    // Until the version is served no more, its clients can still mend what stands in the way.
+    const isHeld = plan.state === 'Unserved' && this.wouldHarm;
+    if (this.counts.failed === 0 && !isHeld) await this.trim();
   }
 
   /** Throws if a rewrite would lose anything that this version shows. */
@@ -87,12 +99,13 @@ export class Migration {
   }
 
   private async rewriteAll(): Promise<void> {
-    const { state, retiring, storage } = this.rewriter.plan;
+    const { state, retiring, storage, schemas } = this.rewriter.plan;
     this.counts.total = 0;
     await this.eachObject(storage, 'Rewriting', async (object) => {
       this.counts.total++;
       if (this.unexamined.has(object.metadata.uid)) return;
-      this.keptData.add(keptFor(retiring, object), object);
+      this.keptData.add(keptFor(retiring, object, schemas.get(retiring)), object);
+      this.invalid.add(invalidFields(object as unknown as JsonObject, schemas.get(storage) ?? {}), object);
       const outcome =
         state === 'Removed' && !this.namesVersion(object) ? undefined : await this.rewrite(object);
       if (!outcome || outcome.result === 'Unchanged') this.counts.unchanged++;

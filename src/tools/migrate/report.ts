@@ -18,6 +18,8 @@ export interface MigrationReport {
   /** What a rewrite would lose, which stops the run before its first write. */
   lostData: ObjectGroup[];
   keptData: ObjectGroup[];
+  /** The fields that the storage version's schema refuses. */
+  invalid: ObjectGroup[];
   unowned: ObjectGroup[];
   /** Why the run stopped early. */
   error?: string;
@@ -33,14 +35,19 @@ export interface Circumstances {
 
 export function reportOf(
   plan: MigrationPlan,
-  { crd, counts, ...tallies }: Migration,
+  { crd, counts, wouldHarm, ...tallies }: Migration,
   { dryRun, strict, rules, error }: Circumstances,
 ): MigrationReport {
   const complete = error === undefined && counts.failed === 0;
-  const [keptData, unowned] = [tallies.keptData.groups, tallies.unowned.groups];
-  const warned = plan.state === 'Served' || keptData.length + unowned.length > 0;
+  const [keptData, invalid, unowned] = [
+    tallies.keptData.groups,
+    tallies.invalid.groups,
+    tallies.unowned.groups,
+  ];
+  const isHeld = plan.state === 'Unserved' && wouldHarm;
+  const warned = plan.state === 'Served' || keptData.length + invalid.length + unowned.length > 0;
   return {
-    ok: complete && !(strict && warned),
+    ok: complete && !isHeld && !(strict && warned),
     crd: crd.metadata.name,
     retire: plan.retiring,
     storageVersion: plan.storage,
@@ -48,25 +55,42 @@ export function reportOf(
     rules,
     objects: counts,
     storedVersions: crd.status?.storedVersions ?? [],
-    safeToRemove: complete && !dryRun && plan.state !== 'Served',
+    safeToRemove: complete && !wouldHarm && !dryRun && plan.state !== 'Served',
     failures: tallies.failures.groups,
     lostData: tallies.lostData.groups,
     keptData,
+    invalid,
     unowned,
     error,
     nextSteps: complete
-      ? nextSteps(plan, dryRun, keptData.length > 0)
+      ? [
+          ...remedies(plan, keptData.length > 0, invalid.length > 0),
+          ...(isHeld ? [] : nextSteps(plan, dryRun)),
+        ]
       : ['Mend the errors above, and run this command again.'],
   };
+}
+
+function remedies(
+  { retiring, storage, state, allowDataLoss }: MigrationPlan,
+  kept: boolean,
+  invalid: boolean,
+): string[] {
+  const steps: [applies: boolean, step: string][] = [
+    [invalid, `Mend or delete the objects that are invalid in ${storage}, and run this command again.`],
+    [
+      kept && state !== 'Removed' && !allowDataLoss,
+      `Copy what you need of the kept data, which only a served ${retiring} shows. Then pass --allow-data-loss.`,
+    ],
+  ];
+  return steps.flatMap(([applies, step]) => (applies ? step : []));
 }
 
 function nextSteps(
   { crd, retiring, storage, state, schemas, conversion }: MigrationPlan,
   dryRun: boolean,
-  kept: boolean,
 ): string[] {
   const steps: [applies: boolean, step: string][] = [
-    [kept && state !== 'Removed', `Copy what you need of the kept data. Only ${retiring} shows it.`],
     [state === 'Served', `Move every client off ${retiring}, and set served: false on it.`],
     [dryRun, 'Run this command without --dry-run.'],
     [

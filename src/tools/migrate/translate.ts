@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import {
   isContainer,
   isObject,
@@ -119,4 +120,25 @@ export function translate(
     });
 
   return visit(object, target, []);
+}
+
+/**
+ * The values of the storage version that have no place in the old one, and are not defaults. Code may have made them of
+ * a field that had an owner, such as the tag of an image that was one string, and no rule says of which.
+ */
+export function madeFields({ object, route, source, target }: Translation): FieldPath[] {
+  const wasThere = (path: Step[]): boolean =>
+    originOf(route, path)?.reduce<Schema | undefined>((at, step) => at && schemaBelow(at, step), source) !==
+    undefined;
+  const visit = (parent: Json, above: Schema, steps: Step[], keys: string[] = []): FieldPath[] =>
+    membersOf(parent, above).flatMap(({ step, key, value, schema }) => {
+      // A key has no owner apart from its item.
+      if (keys.some((name) => name === step)) return [];
+      const path = [...steps, step];
+      if (isContainer(value) && !isAtomic(schema))
+        return visit(value, schema, path, listKeys(above)).map((below) => [key, ...below]);
+      return wasThere(path) || isDeepStrictEqual(value, schema.default) ? [] : [[key]];
+    });
+  const { metadata, ...body } = object;
+  return source ? visit(body, target, []) : [];
 }

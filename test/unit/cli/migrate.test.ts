@@ -2,6 +2,7 @@ import { expect } from 'chai';
 import fc from 'fast-check';
 import { asResource } from '../../../src/schema/structural.js';
 import { fieldsOf, pathsOf } from '../../../src/tools/migrate/field-set.js';
+import { invalidFields } from '../../../src/tools/migrate/invalid.js';
 import { keptFor } from '../../../src/tools/migrate/kept-data.js';
 import { lostFields } from '../../../src/tools/migrate/losses.js';
 import { moveEntries } from '../../../src/tools/migrate/managed-fields.js';
@@ -63,6 +64,7 @@ describe('migrate', () => {
         spec: { scale: { replicas: 1, surge: 2 } },
         before: ['size'],
         after: ['scale replicas'],
+        unowned: ['/spec/scale/surge of v2'],
       },
       'keep their path, or lose their owner, with no rules': {
         v1: { size: integer, color: text },
@@ -70,7 +72,7 @@ describe('migrate', () => {
         spec: { replicas: 1, color: 'red' },
         before: ['size', 'color'],
         after: ['color'],
-        unowned: ['/spec/size of v1'],
+        unowned: ['/spec/size of v1', '/spec/replicas of v2'],
       },
       'do not include a new field that took the old path': {
         v1: { a: text },
@@ -79,6 +81,7 @@ describe('migrate', () => {
         spec: { a: 'new', b: 'old' },
         before: ['a'],
         after: ['b'],
+        unowned: ['/spec/a of v2'],
       },
       'follow an item whose key is renamed and retyped': {
         v1: { ports: keyedBy('num', { num: text, name: text }) },
@@ -119,6 +122,7 @@ describe('migrate', () => {
         spec: { hosts: ['a', 'b'] },
         before: ['host'],
         after: ['hosts', 'hosts v:"a"'],
+        unowned: ['/spec/hosts/* of v2'],
       },
       'include the value that stands for a list': {
         v1: { hosts: setOf(text) },
@@ -158,6 +162,15 @@ describe('migrate', () => {
         spec: { env: [{ name: 'A', value: '1', secret: 's' }] },
         before: ['env'],
         after: ['env', ...item('env', '{"name":"A"}', 'name', 'value')],
+        unowned: ['/spec/env/*/secret of v2'],
+      },
+      'do not include the parts that code made of a string, which are named unless they are defaults': {
+        v1: { image: text },
+        v2: { image: object({ tag: text, pull: { ...text, default: 'Always' } }) },
+        spec: { image: { tag: '1', pull: 'Always' } },
+        before: ['image'],
+        after: ['image'],
+        unowned: ['/spec/image/tag of v2'],
       },
       'do not include the entries of a map that was applied empty': {
         v1: { env: mapOf(text) },
@@ -302,6 +315,7 @@ describe('migrate', () => {
     const v1 = [
       { path: ['spec', 'legacy'], value: 1 },
       { path: ['spec', 'timeout'], value: '1.5s', seen: '1s' },
+      { path: ['spec', 'period'], value: '10m', seen: '10m0s' },
       { path: ['spec', 'made'], seen: {} },
       {
         path: ['spec', 'env'],
@@ -351,6 +365,24 @@ describe('migrate', () => {
     expect(lostFields(before, { metadata: { annotations: { note: '2' } } }, undefined)).to.eql([
       '/metadata/labels/a',
       '/metadata/annotations/gone',
+    ]);
+  });
+
+  it('names what the remaining version refuses', () => {
+    const port = {
+      ...object({ name: text, number: integer, tier: { ...text, default: 'a' } }),
+      required: ['name', 'tier'],
+    };
+    const schema = asResource(
+      object({ spec: object({ ports: atomic(port), mode: { ...text, enum: ['On'] } }) }),
+    );
+    const invalid = (spec) =>
+      invalidFields({ apiVersion: 'a/v2', kind: 'A', metadata: { name: 'a' }, spec }, schema);
+    expect(invalid({ ports: [{ name: 'a', number: 2n ** 60n }], mode: 'On' })).to.eql([]);
+    expect(invalid({ ports: [{ number: '80' }], mode: 'on' })).to.eql([
+      '/spec/ports/*/name (required)',
+      '/spec/ports/*/number (type)',
+      '/spec/mode (enum)',
     ]);
   });
 
