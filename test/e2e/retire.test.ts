@@ -425,6 +425,41 @@ describe('webhookset migrate', () => {
     expect(allowed).to.deep.include({ status: 0, safeToRemove: true, storedVersions: ['v2'] });
   });
 
+  it('puts back the managedFields that a write drops because the conversion has just died', async () => {
+    const server = await foreignServer();
+    const crd = await gizmos(server, { schemas: { ...SCHEMAS, v3: SCHEMAS.v2 } });
+    await crd.fill(['a']);
+    await crd.guard();
+    await crd.store('v2');
+    // Once it is stored as v2, only the entry of a third version needs the conversion.
+    await eventually(async () => {
+      await crd.patch('v2', 'a', 'editor', { metadata: { labels: { at: `${Date.now()}` } } });
+      expect((await crd.inEtcd()).stored).to.eql(['v2']);
+    });
+    await crd.apply('v3', 'a', 'mesh', { spec: { replicas: 1 } });
+    const owners = async () =>
+      (await crd.get('a')).metadata.managedFields?.map(
+        ({ manager, apiVersion }) => `${manager} ${apiVersion.split('/')[1]}`,
+      );
+    async function dieAfterTheTrial(recovers) {
+      await crd.apply('v1', 'a', 'gitops', { spec: { color: 'red' } });
+      server.admit = (_, dryRun, { apiVersion }) => {
+        if (apiVersion.endsWith('/v2')) server.converts = !dryRun && recovers;
+      };
+      return crd.report();
+    }
+
+    const brief = await dieAfterTheTrial(true);
+    expect((await owners()) ?? []).to.have.members(['gitops v2', 'editor v2', 'mesh v3']);
+    expect(brief.status).to.equal(0);
+
+    const lasting = await dieAfterTheTrial(false);
+    expect((await owners()) ?? []).to.have.members(['gitops v2', 'editor v2', 'mesh v2']);
+    expect(lasting.status).to.equal(0);
+    const { message } = await rejection(crd.apply('v2', 'a', 'rival', { spec: { replicas: 2 } }));
+    expect(message).to.include('conflict with "mesh"');
+  });
+
   it('trims nothing if the storage version changed and changed back, and catches a late write', async () => {
     const server = await foreignServer();
     const crd = await gizmos(server);

@@ -102,6 +102,23 @@ export function moveEntries(listed: KubeObject, versions: Versions): Moved {
   };
 }
 
+/** The entries with those of every other version moved too. To store these, the API server converts nothing. */
+export const moveAllEntries = (
+  object: KubeObject,
+  entries: ManagedFieldsEntry[],
+  versions: Versions,
+): Moved =>
+  [...new Set(entries.map(versionOf))]
+    .filter((version) => version !== versions.storage)
+    .reduce<Moved>(
+      (last, retiring) => {
+        const metadata = { ...object.metadata, managedFields: last.entries };
+        const next = moveEntries({ ...object, metadata }, { ...versions, retiring });
+        return { entries: next.entries, unowned: [...last.unowned, ...next.unowned] };
+      },
+      { entries, unowned: [] },
+    );
+
 const pathKey = (path: (string | undefined)[]): string => JSON.stringify(path);
 
 const nameOf = (key: string): string => (key.startsWith('f:') ? key.slice(2) : EVERY);

@@ -180,8 +180,8 @@ export class Migration {
   private async rewrite(object: KubeObject): Promise<RewriteOutcome> {
     const outcome = await rewrite(object, this.rewriter);
     this.countFailure('message' in outcome ? outcome : undefined, object);
-    if ('moved' in outcome && outcome.moved) {
-      this.counts.managedFields++;
+    if ('moved' in outcome) {
+      if (outcome.moved) this.counts.managedFields++;
       this.unowned.add(outcome.unowned, object);
     }
     return outcome;

@@ -10,7 +10,7 @@ import {
 } from '../../kube/resources.js';
 import { hasCode } from '../../kube/transport.js';
 import { lostFields } from './losses.js';
-import { entriesOf, moveEntries, mustMove, versionOf } from './managed-fields.js';
+import { entriesOf, moveAllEntries, moveEntries, mustMove, versionOf } from './managed-fields.js';
 import { type MigrationPlan, resourceAt } from './plan.js';
 
 export interface Rewriter {
@@ -37,6 +37,8 @@ export type RewriteOutcome = Stored | { result: 'Deleted' } | ObjectFailure;
 const FIELD_MANAGER = 'webhookset-migrate';
 const MOST_RACES = 20;
 const MOST_FAILURES = 3;
+const MOST_EXACT_PUT_BACKS = 4;
+const MOST_PUT_BACKS = 12;
 const REFUSALS = [400, 403, 404, 409, 413, 422];
 const MANAGED_FIELDS = '/metadata/managedFields';
 
@@ -91,12 +93,18 @@ class EntriesDropped extends Error {
   }
 }
 
+interface Written {
+  written: KubeObject;
+  /** The fields that lost their owner when the entries were put back. */
+  unowned: string[];
+}
+
 /** Without `entries`, the patch is empty. */
 async function store(
   object: KubeObject,
   entries: ManagedFieldsEntry[] | undefined,
   rewriter: Rewriter,
-): Promise<KubeObject> {
+): Promise<Written> {
   const { client, plan, dryRun } = rewriter;
   const before = entriesOf(object);
   // The entries change far less often than the resourceVersion, so a busy object still gets its turn.
@@ -104,21 +112,54 @@ async function store(
     { op: 'test', path: MANAGED_FIELDS, value: before },
     { op: 'replace', path: MANAGED_FIELDS, value: entries },
   ];
-  async function send(trial: boolean): Promise<KubeObject> {
-    const written = await patchEntries(
-      client,
-      resourceAt(plan.crd, plan.storage),
-      object,
-      operations ?? [],
-      trial,
-    );
-    if (before.length === 0 || entriesOf(written).length > 0) return written;
-    throw new EntriesDropped(
-      trial ? 'a write would drop its managedFields' : 'its managedFields were dropped',
-    );
+  const send = (trial: boolean): Promise<KubeObject> =>
+    patchEntries(client, resourceAt(plan.crd, plan.storage), object, operations ?? [], trial);
+  const isDropped = (written: KubeObject): boolean => before.length > 0 && entriesOf(written).length === 0;
+
+  if (dryRun || before.some((entry) => versionOf(entry) !== plan.storage)) {
+    const tried = await send(true);
+    if (isDropped(tried)) throw new EntriesDropped('a write would drop its managedFields');
+    if (dryRun) return { written: tried, unowned: [] };
   }
-  if (!dryRun && before.some((entry) => versionOf(entry) !== plan.storage)) await send(true);
-  return send(dryRun);
+  const written = await send(false);
+  return isDropped(written) ? putBack(written, entries ?? before, rewriter) : { written, unowned: [] };
+}
+
+/**
+ * Gives an object the entries that its write dropped, of which we hold the only copy. Those of a third version need the
+ * conversion, so if that stays down, they move to the storage version.
+ */
+async function putBack(
+  object: KubeObject,
+  entries: ManagedFieldsEntry[],
+  { client, clock, plan }: Rewriter,
+): Promise<Written> {
+  for (let tries = 1; tries <= MOST_PUT_BACKS; tries++) {
+    const isExact = tries <= MOST_EXACT_PUT_BACKS;
+    const { entries: value, unowned } = isExact
+      ? { entries, unowned: [] }
+      : moveAllEntries(object, entries, plan);
+    // An apply since then has made entries, and they are newer than ours.
+    const operations = [
+      { op: 'test', path: MANAGED_FIELDS, value: null },
+      { op: 'add', path: MANAGED_FIELDS, value },
+    ];
+    try {
+      const written = await patchEntries(
+        client,
+        resourceAt(plan.crd, plan.storage),
+        object,
+        operations,
+        false,
+      );
+      if (entriesOf(written).length > 0) return { written, unowned };
+      if (value.every((entry) => versionOf(entry) === plan.storage)) break;
+    } catch (error) {
+      if (hasCode(error, ...REFUSALS)) break;
+    }
+    await sleep(clock, backoff(tries, 250, 4000));
+  }
+  throw new EntriesDropped('its managedFields were dropped');
 }
 
 /**
@@ -144,13 +185,14 @@ export async function rewrite(listed: KubeObject, rewriter: Rewriter): Promise<R
   for (let races = 0; races < MOST_RACES; races++) {
     const moved = isStale(object) ? moveEntries(object, plan) : undefined;
     try {
-      const written = await store(object, moved?.entries ?? disowned(object), rewriter);
+      const { written, unowned } = await store(object, moved?.entries ?? disowned(object), rewriter);
       if (moved && isStale(written))
         return {
           result: 'Refused',
           message: 'its managedFields were put back, by a mutating webhook or the API server',
         };
       if (moved) [done.moved, done.unowned] = [true, moved.unowned];
+      done.unowned.push(...unowned);
       if (dryRun || written.metadata.resourceVersion !== object.metadata.resourceVersion)
         done.result = 'Rewritten';
       if (!isStale(written) && (dryRun || !disowned(written))) return done;
