@@ -262,7 +262,7 @@ describe('webhookset check proves a conversion', () => {
       v2: requiring(
         object({
           image: object({ name: string, tag: string, digest: string }),
-          replicas: integer,
+          replicas: { ...integer, minimum: 0 },
           zone: string,
         }),
         'zone',
@@ -305,7 +305,7 @@ describe('webhookset check proves a conversion', () => {
 
     it('has no warning once a function sees to it', async () => {
       const mended = await run(
-        "if (spec) to.spec.zone = 'a'; if (spec?.size === 'auto') to.spec.replicas = -1",
+        "if (spec) to.spec.zone = 'a'; if (spec?.size === 'auto') to.spec.replicas = 0",
       );
       expect(mended.lines).to.deep.equal([]);
     });

@@ -9,9 +9,11 @@ import { crd } from '../typecheck/support.js';
 import { command, yamlOf } from './command.js';
 import { webhooks as refused } from './refused.js';
 
-// Without the one field that the rules cannot carry, which would be a warning in every report.
+// Without the field and the values that the rules cannot carry, which would be warnings in every report.
 const schemas = structuredClone(widgets);
 delete schemas.v2.properties.spec.properties.volumes.additionalProperties.properties.name;
+for (const name of ['level', 'flags'])
+  schemas.v2.properties.spec.properties[name] = schemas.v1.properties.spec.properties[name];
 
 const setOf = (...webhooks) => ({
   apiVersion: 'webhookset.dev/v1alpha1',
