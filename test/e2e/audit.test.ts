@@ -1,5 +1,6 @@
 import { expect } from 'chai';
 import { parseAllDocuments } from 'yaml';
+import { API_VERSION, KIND } from '../../src/api/webhookset.js';
 import { webhookSets } from '../../src/kube/sets.js';
 import * as kinds from '../../src/kube/resources.js';
 import { Backend } from '../support/backend.js';
@@ -387,5 +388,33 @@ describe('audit', () => {
       .admit(configMaps, { metadata: { name: 'bad-3', namespace: set } })
       .catch(String);
     expect(refusal).to.contain('names says no');
+  });
+
+  it('prints no manifest whose apply would delete what a client-side apply wrote', async () => {
+    const set = await scene('bad-1');
+    const namespaceSelector = { matchLabels: { scene: set } };
+    const applyAs = async (flags, ...webhooks) => {
+      const spec = { webhooks: webhooks.map((one) => ({ namespaceSelector, ...one })) };
+      const object = { apiVersion: API_VERSION, kind: KIND, metadata: { name: set }, spec };
+      await cluster.kubectl(['apply', ...flags, '-f', '-'], { input: JSON.stringify(object) });
+      await cluster.ready(set);
+    };
+    const except = async () => {
+      await finds(set, ['names Deny bad-1']);
+      const { stdout: input, stderr } = await run([set, '--exceptions']);
+      const flags = ['--server-side', '--field-manager=audit', '--force-conflicts', '-f', '-'];
+      await cluster.kubectl(['apply', ...flags], { input }).catch(String);
+      const { spec } = await cluster.ready(set);
+      return { stderr, counts: spec.webhooks.map(({ exceptions = [] }) => exceptions.length) };
+    };
+    const both = [noBadNames('names', SHADOW), validating('added', 'true')];
+    await applyAs(['--server-side'], both[0]);
+    await applyAs([], ...both);
+    const refused = await except();
+    expect(refused.counts).to.eql([0, 0]);
+    expect(refused.stderr).to.contain(`${set} was applied without --server-side`);
+
+    await applyAs(['--server-side'], ...both);
+    expect((await except()).counts).to.eql([1, 0]);
   });
 });

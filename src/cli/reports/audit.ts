@@ -54,17 +54,25 @@ export function printReport({ identity, objects, webhooks, findings }: AuditRepo
   return printLines(lines);
 }
 
+const setOf = ({ webhook }: Proposal): string => webhook.slice(0, webhook.indexOf('/'));
+
+const whyCopyOnly = (set: string): string[] => [
+  `${set} was applied without --server-side, so applying these exceptions alone would delete its other fields.`,
+  'Copy them into your manifest. Or apply that with --server-side from now on, and audit again.',
+];
+
 /** The manifest often goes to a file, so what it leaves out is said beside the report too. */
 export const printUncovered = (proposals: Proposal[]): string =>
-  printLines(
-    proposals.flatMap(({ webhook, uncovered }) =>
+  printLines([
+    ...proposals.flatMap(({ webhook, uncovered }) =>
       uncovered.map((line) => `NOT covered for ${webhook}: ${line}`),
     ),
-  );
+    ...[...new Set(proposals.filter(({ copyOnly }) => copyOnly).map(setOf))].flatMap(whyCopyOnly),
+  ]);
 
 /** A document for each set, with only these fields, as a server-side apply takes it. */
 export function printProposals(proposals: Proposal[], findings: AuditFinding[]): string {
-  const bySet = groupBy(proposals, ({ webhook }) => webhook.split('/')[0]);
+  const bySet = groupBy(proposals, setOf);
   const documents = [...bySet].map(([name, own]) => {
     const comments = own.flatMap(({ webhook, breadth, uncovered }) => [
       breadth.length > 0
@@ -74,10 +82,14 @@ export function printProposals(proposals: Proposal[], findings: AuditFinding[]):
       ...uncovered.map((line) => `NOT covered: ${line}`),
     ]);
     const webhooks = own.map(({ webhook, exceptions }) => ({ name: webhook.split('/')[1], exceptions }));
+    const [{ copyOnly }] = own;
+    if (copyOnly) comments.push(...whyCopyOnly(name));
+    // kubectl refuses a document without a kind.
+    const header = copyOnly ? {} : { apiVersion: API_VERSION, kind: KIND };
     return (
       // The name of a role can hold a line break, which would end the comment.
       comments.map((line) => `# ${line.replace(/[\p{Cc}\p{Zl}\p{Zp}]/gu, ' ')}\n`).join('') +
-      printManifest({ apiVersion: API_VERSION, kind: KIND, metadata: { name }, spec: { webhooks } })
+      printManifest({ ...header, metadata: { name }, spec: { webhooks } })
     );
   });
   const errors = findings.filter(({ verdict }) => verdict === 'Error').length;

@@ -11,7 +11,7 @@ import { timestamp } from '../../common/clock.js';
 import { groupBy } from '../../common/group.js';
 import { printJson } from '../../common/json.js';
 import { some } from '../../common/words.js';
-import type { KubeObject } from '../../kube/resources.js';
+import { type KubeObject, LAST_APPLIED } from '../../kube/resources.js';
 import { resourceName } from '../../schema/catalog.js';
 import type { ObjectPlace } from './findings.js';
 import { type AuditedWebhook, OPERATIONS } from './plan.js';
@@ -27,6 +27,8 @@ export interface Proposal {
   breadth: string[];
   /** What they leave to be denied or changed, and why. */
   uncovered: string[];
+  /** A server-side apply of the exceptions alone would delete other fields of the set. */
+  copyOnly?: true;
 }
 
 /** Workloads, or objects of one resource, that one exception can name. */
@@ -128,6 +130,17 @@ function appliedBefore({ metadata }: KubeObject, name: string): boolean {
   return Boolean(fieldsV1?.['f:spec']?.['f:webhooks']?.[`k:${printJson({ name })}`]?.['f:exceptions']);
 }
 
+/**
+ * A server-side apply takes over the fields of a client-side one, and deletes those that it leaves out.
+ * If the API server refuses that deletion, the fields stay with the new manager, whose next apply tries again.
+ */
+function isAppliedClientSide({ metadata: { managedFields = [] } }: KubeObject): boolean {
+  const isShared = managedFields.some((one) => one.operation === 'Apply' && one.manager !== FIELD_MANAGER);
+  return managedFields
+    .filter(({ fieldsV1 }) => fieldsV1?.['f:metadata']?.['f:annotations']?.[`f:${LAST_APPLIED}`])
+    .some(({ manager, operation }) => operation === 'Update' || (manager === FIELD_MANAGER && !isShared));
+}
+
 /** An apply deletes what its manager applied before and now leaves out, so a set's earlier exceptions are repeated. */
 export function proposalsFor(
   subjects: AuditedWebhook[],
@@ -137,6 +150,8 @@ export function proposalsFor(
   return [...groupBy(subjects, ({ set }) => set).values()].flatMap((ofSet) => {
     const fresh = ofSet.map((subject) => proposalFor(subject, placesOf(subject), now));
     if (!fresh.some(Boolean)) return [];
+    if (isAppliedClientSide(ofSet[0].set))
+      return fresh.flatMap((one): Proposal[] => (one ? [{ ...one, copyOnly: true }] : []));
     return ofSet.flatMap(
       ({ id, set, webhook: { name, exceptions = [] } }, index) =>
         fresh[index] ??

@@ -2,6 +2,7 @@ import { expect } from 'chai';
 import { parse } from 'yaml';
 import { exceptions as exceptionsSchema } from '../../../src/api/exceptions/schema.js';
 import { printProposals, printUncovered } from '../../../src/cli/reports/audit.js';
+import { LAST_APPLIED } from '../../../src/kube/resources.js';
 import { proposalFor, proposalsFor } from '../../../src/tools/audit/exceptions.js';
 import { countersIn, countsBetween, isFailure } from '../../../src/admission/counters.js';
 import { hooksOfPolicies } from '../../../src/tools/audit/hooks.js';
@@ -336,6 +337,22 @@ describe('audit', () => {
       expect(fresh.exceptions).to.have.length(2);
       expect(repeated).to.eql([{ webhook: 'set/b', exceptions, breadth: [], uncovered: [] }]);
       expect(proposalsFor(subjects, () => [], 0)).to.eql([]);
+    });
+
+    it('prints a kind only where an apply would take over no fields of a client-side one', () => {
+      const annotation = { 'f:metadata': { 'f:annotations': { [`f:${LAST_APPLIED}`]: {} } } };
+      const entry = (manager, operation, fieldsV1 = {}) => ({ manager, operation, fieldsV1 });
+      const kindFor = (...managedFields) => {
+        const subject = { id: 'set/a', set: { metadata: { managedFields } }, webhook: { name: 'a' } };
+        const proposals = proposalsFor([subject], () => [place('shop', 'one')], 0);
+        return parse(printProposals(proposals, [])).kind;
+      };
+      const serverSide = entry('kubectl', 'Apply');
+      expect(kindFor(serverSide, entry('argocd-controller', 'Update', annotation))).to.equal(undefined);
+      expect(kindFor(entry('audit', 'Apply', annotation))).to.equal(undefined);
+      expect(kindFor(entry('audit', 'Apply', annotation), serverSide)).to.equal('WebhookSet');
+      expect(kindFor(entry('kubectl-last-applied', 'Apply', annotation))).to.equal('WebhookSet');
+      expect(kindFor(entry('helm', 'Update'))).to.equal('WebhookSet');
     });
 
     it('says that it is incomplete if there are errors', () => {
