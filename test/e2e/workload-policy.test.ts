@@ -317,6 +317,33 @@ describe('a policy on Pods with workloads', () => {
     expect(await creating('DaemonSet', judged, bad)).to.equal('allowed');
   });
 
+  it('warns of a rule that needs what a sibling gives only to Pods, until templates get it too', async () => {
+    const namespace = await cluster.namespace();
+    const namespaceSelector = { matchLabels: { 'kubernetes.io/metadata.name': namespace } };
+    const validations = [{ expression: "'team' in object.metadata.labels", message: 'no team' }];
+    const ON_PODS = rule(['pods']);
+    const warningsWith = async (...rules) => {
+      const mutations = [{ path: '/$pod/metadata/labels/team', value: 'unowned' }];
+      const { status } = await cluster.live(
+        'sibling',
+        [
+          { name: 'need', type: 'Validating', rules: [ON_PODS], policy: { workloads: true, validations } },
+          { name: 'give', type: 'Mutating', rules, mutations },
+        ].map((one) => ({ namespaceSelector, ...one })),
+      );
+      return JSON.stringify(status.webhooks.find(({ name }) => name === 'need').typeWarnings ?? []);
+    };
+    const deploying = () => creating('Deployment', namespace, running('app:1'));
+    await eventually(async () => expect(await warningsWith(ON_PODS)).to.contain('of webhook give'));
+    await eventually(async () => expect(await deploying()).to.contain('no team'));
+
+    const onWorkloads = WORKLOAD_KINDS.map(({ group, plural }) =>
+      rule([plural], ['CREATE', 'UPDATE'], group),
+    );
+    await eventually(async () => expect(await warningsWith(ON_PODS, ...onWorkloads)).to.equal('[]'));
+    await eventually(async () => expect(await deploying()).not.to.contain('no team'));
+  });
+
   it('goes from shadow to canary to enforced, and misjudges no workload in an edit of both halves', async () => {
     const [canary, rest] = [await cluster.namespace(undefined, { ring: '0' }), await cluster.namespace()];
     const asking =

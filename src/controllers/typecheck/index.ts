@@ -3,7 +3,13 @@ import { timeToNextExpiry } from '../../api/exceptions/expiry.js';
 import type { Webhook } from '../../api/webhook.js';
 import { backoff } from '../../common/clock.js';
 import type { Run } from '../../runtime/reconciler.js';
-import { checkWebhook, expiredExceptions, hasChecks, type Report } from '../../typecheck/index.js';
+import {
+  checkWebhook,
+  expiredExceptions,
+  hasChecks,
+  podOnlyStepWarnings,
+  type Report,
+} from '../../typecheck/index.js';
 import type { Context, WebhookTarget } from '../context.js';
 import { followApis } from '../objects/apis.js';
 import { readSet } from '../objects/ownership.js';
@@ -30,13 +36,15 @@ export class TypeCheckReconciler {
     if (!isDeepStrictEqual(webhook, this.webhook) || !webhook) this.check = undefined;
     this.webhook = webhook;
     if (!set) return;
-    const found = webhook ? statusOf(await this.checked(run, webhook), index) : NOTHING_TO_CHECK;
+    const found = webhook
+      ? statusOf(await this.checked(run, webhook, set.spec.webhooks), index)
+      : NOTHING_TO_CHECK;
     // The condition speaks of expressions and defaults. Any webhook can have warnings.
     const status = webhook && hasChecks(webhook) ? found : { ...NOTHING_TO_CHECK, fields: found.fields };
     this.context.report({ generation: set.metadata.generation, webhooks: { [this.target.webhook]: status } });
   }
 
-  private async checked(run: Run, webhook: Webhook): Promise<Report> {
+  private async checked(run: Run, webhook: Webhook, siblings: Webhook[]): Promise<Report> {
     const { clock, discovery, logger, settings } = this.context;
     followApis(run, discovery, webhook, () => (this.check = undefined));
     if (!this.check) logger.debug('Checking types');
@@ -59,7 +67,11 @@ export class TypeCheckReconciler {
     const now = clock.now();
     const wait = timeToNextExpiry(webhook.exceptions, now);
     if (wait !== undefined) run.again(wait);
-    const further = [...expiredExceptions(webhook, now), ...(await conversionFindings(run, webhook))];
+    const further = [
+      ...expiredExceptions(webhook, now),
+      ...(await podOnlyStepWarnings(webhook, siblings)),
+      ...(await conversionFindings(run, webhook)),
+    ];
     return { ...report, findings: [...report.findings, ...further] };
   }
 }

@@ -8,7 +8,7 @@ import type { StartedHandler } from '../../model/acceptance/handler.js';
 import type { ConversionProof } from '../../model/acceptance/proof.js';
 import { judgeSpec } from '../../model/acceptance/spec.js';
 import { formOf } from '../../model/registration/forms.js';
-import { checkWebhook, expiredExceptions } from '../../typecheck/index.js';
+import { checkWebhook, expiredExceptions, podOnlyStepWarnings } from '../../typecheck/index.js';
 import {
   type Diagnostic,
   isError,
@@ -69,6 +69,7 @@ export async function checkSets(
     const listed = Array.isArray(given) ? given : [];
     // Each webhook is parsed on its own, so that one run shows the mistakes of all.
     const parsed = listed.map((raw) => webhookSchema.safeParse(raw).data);
+    const siblings = parsed.flatMap((one) => one ?? []);
     for (const [index, webhook] of parsed.entries()) {
       const mistakes = webhook ? judgeSpec(webhook) : [];
       // Steps that never settle can be neither typed nor run.
@@ -82,12 +83,8 @@ export async function checkSets(
       const found = [
         ...mistakes,
         ...conflictRemarks(checked, webhooks),
-        ...(await typeRemarks(webhook, checker, now)),
-        ...(await detourRemarks(
-          webhook,
-          parsed.flatMap((one) => one ?? []),
-          checker.catalog,
-        )),
+        ...(await typeRemarks(webhook, siblings, checker, now)),
+        ...(await detourRemarks(webhook, siblings, checker.catalog)),
         ...(await stanzaRemarks(checked, checker)),
         ...(await injectionRemarks(checked, webhooks, checker)),
       ];
@@ -128,12 +125,14 @@ function conflictRemarks({ set, webhook }: Checked, earlier: Checked[]): Remark[
 
 async function typeRemarks(
   webhook: Webhook,
+  siblings: Webhook[],
   { catalog, installation }: Checker,
   now: number,
 ): Promise<Remark[]> {
   const { findings, unchecked } = await checkWebhook(webhook, catalog, installation);
+  const further = [...expiredExceptions(webhook, now), ...(await podOnlyStepWarnings(webhook, siblings))];
   return [
-    ...[...findings, ...expiredExceptions(webhook, now)].map(({ path, offset, severity, text }) => ({
+    ...[...findings, ...further].map(({ path, offset, severity, text }) => ({
       path,
       offset,
       severity,

@@ -6,6 +6,7 @@ import { CONTAINER_FIELDS, POD_SPEC_FIELDS } from '../../../src/admission/worklo
 import { readPodExpression } from '../../../src/admission/workloads/rewrite.js';
 import { DEFAULT_INSTALLATION } from '../../../src/api/names.js';
 import { judgeSpec } from '../../../src/model/acceptance/spec.js';
+import { podOnlyStepWarnings } from '../../../src/typecheck/pod-only-steps.js';
 import { schemaFor } from '../../../src/typecheck/subjects.js';
 import { rule } from '../../support/webhooks.js';
 import { apply } from './patch-corpus.js';
@@ -85,6 +86,64 @@ describe('policy.workloads', () => {
     expect(await found(onPods({}, when('object.spec.priority > 0')))).to.match(refused);
     expect(await found(onPods(requiring('object.metadata.labels.priority == "low"')))).to.equal('');
     expect(await found(onPods(requiring('object.spec.containrs == []')))).to.match(/^error: undefined field/);
+  });
+
+  describe('beside steps of the same set', () => {
+    const PODS = [rule(['pods'])];
+    const writing = (resources, group) => rule(resources, ['CREATE', 'UPDATE'], group);
+    const APPS = writing(['deployments', 'statefulsets', 'daemonsets', 'replicasets'], 'apps');
+    const BATCH = writing(['jobs', 'cronjobs'], 'batch');
+    const steps = (rules, ...mutations) => ({ name: 'fill', type: 'Mutating', rules, mutations });
+    const warned = async (policy, ...others) =>
+      (await podOnlyStepWarnings(onPods(policy), others)).map(({ text }) => text).join();
+    const every = (test) => `object.spec.containers.all(c, ${test})`;
+    const LIMIT = { path: '/$pod/spec/containers/*/resources/limits/memory', value: '1Gi' };
+    const LIMITED = requiring(every('"memory" in c.resources.limits'));
+
+    for (const [step, needing, other] of [
+      [LIMIT, every('has(c.resources.limits.memory)'), every('has(c.resources.requests.memory)')],
+      [
+        { path: '/metadata/labels/a.io~1team', value: 'a' },
+        '"a.io/team" in object.metadata.labels',
+        '"a.io/team" in object.metadata.annotations',
+      ],
+      [
+        { path: '/spec/containers', item: { name: 'proxy', image: 'a' } },
+        'object.spec.containers.exists(c, c.name == "proxy")',
+        every('c.name != "a"'),
+      ],
+      [
+        { path: '/spec/containers/*/image', registry: { from: 'docker.io', to: 'm.io/hub' } },
+        every('c.image.startsWith("m.io/")'),
+        every('!c.image.endsWith(":latest")'),
+      ],
+      [
+        { path: '/spec/containers/*/ports/*/hostPort', remove: true },
+        every('c.ports.all(p, !has(p.hostPort))'),
+        every('c.ports.all(p, has(p.name))'),
+      ],
+    ])
+      it(`warns of a rule that reads ${step.path}, and of no other`, async () => {
+        expect(await warned(requiring(needing), steps(PODS, step))).to.contain(
+          `${step.path}, which mutations[0] of webhook fill changes in a Pod but not in the template of a workload`,
+        );
+        expect(await warned(requiring(other), steps(PODS, step))).to.equal('');
+      });
+
+    it('follows variables, and names the kinds whose templates are left out', async () => {
+      const variables = [
+        { name: 'limits', expression: 'object.spec.containers.map(c, c.resources.limits)' },
+        { name: 'fit', expression: 'variables.limits.all(l, has(l.memory))' },
+      ];
+      const policy = { variables, ...requiring('variables.fit') };
+      expect(await warned(policy, steps([...PODS, APPS], LIMIT))).to.match(/template of a Job\W.*CronJob,/);
+    });
+
+    it('is silent if each template that is judged gets the step', async () => {
+      expect(await warned(LIMITED, steps(PODS, LIMIT), steps([APPS, BATCH], LIMIT))).to.equal('');
+      expect(await warned({ ...LIMITED, excludeRules: [BATCH] }, steps([...PODS, APPS], LIMIT))).to.equal('');
+      expect(await warned({ ...LIMITED, workloads: false }, steps(PODS, LIMIT))).to.equal('');
+    });
   });
 
   it("matches a workload by its template's labels and its own controller", () => {
