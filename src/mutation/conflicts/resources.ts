@@ -98,7 +98,8 @@ function totalOf(
   { regular, init }: PodView,
   amountsIn: (container: Container) => Amounts | undefined,
 ): Amounts {
-  const [running, peak]: [Amounts, Amounts] = [new Map(), new Map()];
+  const running: Amounts = new Map();
+  const peak: Amounts = new Map();
   for (const [index, container] of init.concat(regular).entries())
     for (const [name, amount] of amountsIn(container) ?? []) {
       const sum = (running.get(name) ?? 0) + amount;
