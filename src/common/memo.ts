@@ -7,18 +7,6 @@ export function memoize<K extends object, V>(compute: (key: K) => V): (key: K) =
   };
 }
 
-/** Remembers a pure function's results for the `limit` arguments that were used last. */
-export function memoizeRecent<K, V extends object>(limit: number, compute: (key: K) => V): (key: K) => V {
-  const results = new Map<K, V>();
-  return (key) => {
-    const result = results.get(key) ?? compute(key);
-    results.delete(key);
-    results.set(key, result);
-    if (results.size > limit) results.delete(results.keys().next().value as K);
-    return result;
-  };
-}
-
 /** Remembers a pure function's result until the garbage collector finds that nobody holds it. For what takes much memory. */
 export function memoizeWeakly<K, V extends object>(compute: (key: K) => V): (key: K) => V {
   const results = new Map<K, WeakRef<V>>();

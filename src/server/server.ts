@@ -11,7 +11,7 @@ import { type Clock, sleep } from '../common/clock.js';
 import { messageOf } from '../common/errors.js';
 import { Limiter } from '../common/limiter.js';
 import type { Logger } from '../common/logger.js';
-import { memoizeRecent } from '../common/memo.js';
+import { memoizeWeakly } from '../common/memo.js';
 import { Connections } from './connections.js';
 import { Deadlines } from './deadlines.js';
 import { Exchange, type Host } from './exchange.js';
@@ -49,8 +49,6 @@ const REVISION = '/revision';
 const JSON_TYPE = /^application\/json\s*(;|$)/i;
 // A resumed session shows no certificate, and a rotation waits until it has seen the new one.
 const NO_RESUMPTION = { secureOptions: constants.SSL_OP_NO_TICKET };
-// Each takes 30 KB that V8 does not count, so those that live long enough to grow old pile up over rotations.
-const KEPT_CONTEXTS = 32;
 
 /** Serves any number of webhooks on one port: a certificate by the name asked for, a handler by the path. */
 export class WebhookServer {
@@ -61,7 +59,7 @@ export class WebhookServer {
   private readonly callers?: Callers;
   private readonly routes = new Map<string, Route | RemoteRoute>();
   private readonly certificates = new Map<string, PemPair>();
-  private readonly contextOf = memoizeRecent(KEPT_CONTEXTS, (pair: PemPair) => createSecureContext(pair));
+  private readonly contextOf = memoizeWeakly((pair: PemPair) => createSecureContext(pair));
   private readonly connections: Connections;
   private readonly quiet = new AbortController();
   private inFlight = 0;

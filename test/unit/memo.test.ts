@@ -1,7 +1,7 @@
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { expect } from 'chai';
-import { memoizeRecent, memoizeWeakly } from '../../src/common/memo.js';
+import { memoizeWeakly } from '../../src/common/memo.js';
 import { eventually } from '../support/wait.js';
 
 describe('memoizeWeakly', () => {
@@ -17,14 +17,5 @@ describe('memoizeWeakly', () => {
       expect(computed).to.eql(['held', 'dropped', 'dropped']);
     });
     expect(resultOf('held')).to.equal(held);
-  });
-});
-
-describe('memoizeRecent', () => {
-  it('forgets the result that was used longest ago', () => {
-    const computed = [];
-    const boxed = memoizeRecent(2, (key) => (computed.push(key), { key }));
-    for (const key of 'abacab') expect(boxed(key)).to.eql({ key });
-    expect(computed.join('')).to.equal('abcb');
   });
 });
