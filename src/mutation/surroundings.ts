@@ -109,14 +109,12 @@ export async function watchSurroundings(written: PodSteps[], access: ClusterAcce
     if (!concerned) return undefined;
     const { value: cache, release } = caches.borrow({ resource: kind });
     releases.push(release);
-    await access
-      .inTime(cache.synced())
-      .catch((error: unknown) =>
-        logger.warn('Could not read a kind, so steps do not yield to it yet', {
-          kind: kind.kind,
-          error: messageOf(error),
-        }),
-      );
+    await access.inTime(cache.synced()).catch((error: unknown) =>
+      logger.warn('Could not read a kind, so steps do not yield to it yet', {
+        kind: kind.kind,
+        error: messageOf(error),
+      }),
+    );
     return cache;
   }
   const [ranges, priorities, runtimes] = await Promise.all([

@@ -79,7 +79,10 @@ describe('the typecheck controller', () => {
       [denying('!object.spec.?hostPDI.orValue(false)'), "'hostPDI'"],
       [denying('!object.spec.hostProcesses'), "'hostProcesses'"],
       [denying('variables.a', { variables: [{ name: 'a', expression: without('hostIpc') }] }), "'hostIpc'"],
-      [denying([], { validations: [{ expression: '!object.spec.hostPID', messageExpression }] }), "'nodeNam'"],
+      [
+        denying([], { validations: [{ expression: '!object.spec.hostPID', messageExpression }] }),
+        "'nodeNam'",
+      ],
     ]) {
       await cluster.applySet('denying', edit);
       await cluster.until('denying', ({ status }) => {
