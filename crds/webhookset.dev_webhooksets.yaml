@@ -412,12 +412,17 @@ spec:
                             type: string
                             maxLength: 253
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                            description: A plugin in code, or else a built-in one or one loaded with --plugin.
+                            description: A plugin in code or module, or else a built-in one or one loaded with --plugin.
                           code:
-                            description: "The output of webhookset build: one ES module. It runs only under --allow-plugin-code."
                             type: string
                             minLength: 1
                             maxLength: 131072
+                            description: "The output of webhookset build: one ES module. It runs only under --allow-plugin-code."
+                          module:
+                            description: "In place of code: the name of one of spec.modules."
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           config:
                             description: The plugin's settings, checked against its own schema.
                             type: object
@@ -425,6 +430,10 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                         required:
                           - name
+                        x-kubernetes-validations:
+                          - rule: "!has(self.code) || !has(self.module)"
+                            message: set code or module, not both
+                            fieldPath: .module
                       policy:
                         description: "Backend: the API server runs this CEL as a ValidatingAdmissionPolicy or MutatingAdmissionPolicy."
                         type: object
@@ -1360,6 +1369,30 @@ spec:
                   x-kubernetes-list-map-keys:
                     - name
                   description: The webhooks, each with exactly one backend.
+                modules:
+                  description: Plugin code that several webhooks share, through plugin.module.
+                  minItems: 0
+                  maxItems: 32
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        description: What plugin.module refers to.
+                      code:
+                        type: string
+                        minLength: 1
+                        maxLength: 131072
+                        description: "The output of webhookset build: one ES module. It runs only under --allow-plugin-code."
+                    required:
+                      - name
+                      - code
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - name
               required:
                 - webhooks
               x-kubernetes-validations:

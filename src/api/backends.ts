@@ -50,22 +50,34 @@ export const defaults = z.array(defaultRule).min(1).max(100);
 
 export const MAX_CODE_BYTES = 128 * 1024;
 
-export const plugin = z.strictObject({
-  name: dnsName.describe('A plugin in code, or else a built-in one or one loaded with --plugin.'),
-  code: z
-    .string()
-    .min(1)
-    // The API server counts characters, and so lets a little more pass.
-    .refine(
-      (code) => Buffer.byteLength(code) <= MAX_CODE_BYTES,
-      `is over the limit of ${MAX_CODE_BYTES / 1024} KiB`,
-    )
-    .meta({ maxLength: MAX_CODE_BYTES })
-    .optional()
-    .describe('The output of webhookset build: one ES module. It runs only under --allow-plugin-code.'),
-  config: z
-    .looseObject({})
-    .meta({ 'x-kubernetes-preserve-unknown-fields': true })
-    .optional()
-    .describe("The plugin's settings, checked against its own schema."),
-});
+export const code = z
+  .string()
+  .min(1)
+  // The API server counts characters, and so lets a little more pass.
+  .refine(
+    (text) => Buffer.byteLength(text) <= MAX_CODE_BYTES,
+    `is over the limit of ${MAX_CODE_BYTES / 1024} KiB`,
+  )
+  .meta({ maxLength: MAX_CODE_BYTES })
+  .describe('The output of webhookset build: one ES module. It runs only under --allow-plugin-code.');
+
+export const plugin = withRules(
+  z.strictObject({
+    name: dnsName.describe('A plugin in code or module, or else a built-in one or one loaded with --plugin.'),
+    code: code.optional(),
+    module: dnsName.optional().describe('In place of code: the name of one of spec.modules.'),
+    config: z
+      .looseObject({})
+      .meta({ 'x-kubernetes-preserve-unknown-fields': true })
+      .optional()
+      .describe("The plugin's settings, checked against its own schema."),
+  }),
+  [
+    {
+      cel: '!has(self.code) || !has(self.module)',
+      holds: (self) => self.code === undefined || self.module === undefined,
+      message: 'set code or module, not both',
+      field: 'module',
+    },
+  ],
+);

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { duration } from './duration.js';
 import { MAX_EXCEPTIONS_IN_SET } from './exceptions/schema.js';
 import { dnsName, namedList, withRules } from './fields.js';
+import { modules } from './modules.js';
 import { status, type Status } from './status.js';
 import { webhook } from './webhook.js';
 
@@ -36,6 +37,7 @@ const fields = z.strictObject({
     ),
   certificates: certificates.prefault({}).describe('Lifetimes. Renewal starts at two thirds of each.'),
   webhooks: namedList(webhook, MAX_WEBHOOKS, 1).describe('The webhooks, each with exactly one backend.'),
+  modules: modules.optional().describe('Plugin code that several webhooks share, through plugin.module.'),
 });
 
 export const spec = withRules(fields, [

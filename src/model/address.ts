@@ -1,3 +1,4 @@
+import { codeDigest } from '../api/modules.js';
 import { hostedServiceName, secretName } from '../api/names.js';
 import { isHosted, tlsSource, type Webhook } from '../api/webhook.js';
 import { digest } from '../common/digest.js';
@@ -80,4 +81,8 @@ export const routeOf = memoize((webhook: Webhook): string => {
 });
 
 /** A hash of the whole webhook except `disabled`. */
-export const revisionOf = memoize((webhook: Webhook): string => digest({ ...webhook, disabled: undefined }));
+export const revisionOf = memoize((webhook: Webhook): string => {
+  const { plugin } = webhook;
+  const shared = plugin?.module && plugin.code && { plugin: { ...plugin, code: codeDigest(plugin.code) } };
+  return digest({ ...webhook, ...shared, disabled: undefined });
+});

@@ -59,15 +59,52 @@ export const isSupported = (webhook: Webhook): boolean =>
 const isKnown = (entry: Entry): boolean =>
   Object.keys(entry).every((key) => ENTRY_KEYS.includes(key)) && versionsOf(entry).every(isSupported);
 
+/**
+ * The code of modules is stored once, and a version with `plugin.module` has an index into `modules` as its `code`.
+ * Inline code stays where it is, so that an earlier release can read a set that has no modules.
+ */
+type StoredRecord = SetRecord & { modules?: string[] };
+
+function mapModuleCode(entries: Entry[], replace: (code: string) => string): Entry[] {
+  const replaced = (version: Webhook): Webhook => {
+    const { plugin } = version;
+    if (plugin?.module === undefined || plugin.code === undefined) return version;
+    return { ...version, plugin: { ...plugin, code: replace(plugin.code) } };
+  };
+  return entries.map((entry) => ({
+    ...entry,
+    ...(entry.current && { current: replaced(entry.current) }),
+    retiring: entry.retiring.map(replaced),
+  }));
+}
+
+function toStored(record: SetRecord): StoredRecord {
+  const modules: string[] = [];
+  const entries = mapModuleCode(record.entries, (code) => {
+    if (!modules.includes(code)) modules.push(code);
+    return String(modules.indexOf(code));
+  });
+  return modules.length > 0 ? { ...record, entries, modules } : record;
+}
+
+function fromStored({ modules = [], ...record }: StoredRecord): SetRecord {
+  const entries = mapModuleCode(record.entries, (index) => {
+    const code = modules[Number(index)];
+    if (code === undefined) throw new Error(`the record has no module ${index}`);
+    return code;
+  });
+  return { ...record, entries };
+}
+
 export const encodeRecord = (record: SetRecord): Record<string, string> => ({
-  [KEY]: gzipSync(printJson(record)).toString('base64'),
+  [KEY]: gzipSync(printJson(toStored(record))).toString('base64'),
 });
 
 /** Undefined if it is damaged. */
 export const decodeRecord = memoize(({ binaryData = {} }: ConfigMap): SetRecord | undefined => {
   try {
     const packed = Buffer.from(binaryData[SECOND_KEY] ?? binaryData[KEY] ?? '', 'base64');
-    const record = parseJson(gunzipSync(packed).toString()) as SetRecord;
+    const record = fromStored(parseJson(gunzipSync(packed).toString()) as StoredRecord);
     const newer = record.entries.filter((entry) => !isKnown(entry)).map(({ name }) => name);
     if (newer.length === 0) return record;
     return { ...record, entries: record.entries.filter(({ name }) => !newer.includes(name)), newer };

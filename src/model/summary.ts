@@ -1,3 +1,4 @@
+import { specifiedWebhooks } from '../api/modules.js';
 import { type ConditionType, categoryOf } from '../api/reasons.js';
 import { isCalledShadow } from '../api/shadow-parts.js';
 import { NO_COUNTS } from '../api/shadow.js';
@@ -175,7 +176,7 @@ export function summarize(set: WebhookSet, reports: Report[], now: string): Stat
   const stamp = { generation, now };
   const status = applyReports(set, reports, now);
   const specified = new Map(
-    deletionTimestamp ? [] : set.spec.webhooks.map((webhook) => [webhook.name, webhook]),
+    deletionTimestamp ? [] : specifiedWebhooks(set.spec).map((webhook) => [webhook.name, webhook]),
   );
   const verdicts: (Verdict & { enabled: boolean })[] = [];
 

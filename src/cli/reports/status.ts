@@ -1,3 +1,4 @@
+import { specifiedWebhooks } from '../../api/modules.js';
 import type { ExceptionStatus } from '../../api/exceptions/schema.js';
 import type { Condition, WebhookStatus } from '../../api/status.js';
 import { DEFAULT_RESTART_AFTER, KEY_ROLES } from '../../api/tls.js';
@@ -42,7 +43,11 @@ function backend(webhook: Webhook): string | undefined {
   const { service, url, plugin } = webhook;
   if (service)
     return `service ${service.namespace}/${service.name}:${service.port ?? 443}${service.path ?? ''}`;
-  if (plugin?.code) return `plugin ${plugin.name} in ${codeSource(plugin.code).name}`;
+  const places = [
+    plugin?.module && `module ${plugin.module}`,
+    plugin?.code && codeSource(plugin.code).name,
+  ].filter(Boolean);
+  if (plugin && places.length > 0) return `plugin ${plugin.name} in ${places.join(', ')}`;
   return url ? `url ${url}` : plugin ? `plugin ${plugin.name}` : backendOf(webhook);
 }
 
@@ -137,7 +142,7 @@ function setNode(set: WebhookSet, now: number, stale: boolean): Node {
       ...[...entries.values()].map((entry) =>
         webhookNode(
           entry,
-          spec.webhooks.find(({ name }) => name === entry.name),
+          specifiedWebhooks(spec).find(({ name }) => name === entry.name),
           now,
         ),
       ),

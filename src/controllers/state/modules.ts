@@ -1,3 +1,4 @@
+import { specifiedWebhooks } from '../../api/modules.js';
 import { recordName } from '../../api/names.js';
 import { categoryOf, type Finding } from '../../api/reasons.js';
 import type { Webhook } from '../../api/webhook.js';
@@ -45,7 +46,7 @@ export async function readLeftOut(
 
 /** The webhooks with code that are refused for another cause than room. They must keep no other out. */
 const refusedIn: (set: WebhookSet) => string[] = ({ metadata, spec, status }) =>
-  (spec.webhooks.some(hasCode) ? (status?.webhooks ?? []) : [])
+  (specifiedWebhooks(spec).some(hasCode) ? (status?.webhooks ?? []) : [])
     .filter(({ conditions }) =>
       conditions?.some(
         ({ type, reason, observedGeneration }) =>
@@ -60,7 +61,9 @@ const refusedIn: (set: WebhookSet) => string[] = ({ metadata, spec, status }) =>
 function threadsWanted(set: WebhookSet): string[] {
   if (set.spec.suspend || set.metadata.deletionTimestamp) return [];
   const refused = refusedIn(set);
-  return set.spec.webhooks.filter(({ name }) => !refused.includes(name)).flatMap(threadsOf);
+  return specifiedWebhooks(set.spec)
+    .filter(({ name }) => !refused.includes(name))
+    .flatMap(threadsOf);
 }
 
 const demand: Select<WebhookSet> = (set) => [threadsWanted(set), refusedIn(set)];
@@ -83,7 +86,7 @@ export async function readModuleRoom(
   entries: Entry[],
 ): Promise<ModuleRoom> {
   const { name } = set.metadata;
-  const { webhooks } = set.spec;
+  const webhooks = specifiedWebhooks(set.spec);
   const limit = settings.moduleLimits?.accepted;
   if (limit === undefined || !webhooks.some(hasCode))
     return { beforeChecks: () => new Map(), afterChecks: () => new Map() };

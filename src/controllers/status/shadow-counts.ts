@@ -1,3 +1,4 @@
+import { specifiedWebhooks } from '../../api/modules.js';
 import { addCounts, NO_COUNTS, type Tally } from '../../api/shadow.js';
 import type { WebhookSet } from '../../api/webhookset.js';
 import { type Cancel, type Clock, sleep, timestamp } from '../../common/clock.js';
@@ -14,7 +15,7 @@ const indexOf = ({ status }: WebhookSet, { webhook, revision }: Tally): number =
 
 /** Whether the status speaks of this version, or soon will. */
 const isCurrent = (set: WebhookSet, tally: Tally): boolean =>
-  indexOf(set, tally) >= 0 || set.spec.webhooks.some((one) => revisionOf(one) === tally.revision);
+  indexOf(set, tally) >= 0 || specifiedWebhooks(set.spec).some((one) => revisionOf(one) === tally.revision);
 
 function addition(set: WebhookSet, tally: Tally, now: string): PatchOperation {
   const { revision, counts } = tally;

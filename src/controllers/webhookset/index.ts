@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { specifiedWebhooks } from '../../api/modules.js';
 import { type Finding, finding, isDone } from '../../api/reasons.js';
 import { tlsSource, type Webhook } from '../../api/webhook.js';
 import { hasFinalizer, type WebhookSet } from '../../api/webhookset.js';
@@ -54,7 +55,7 @@ export class SetReconciler {
     if (!found) return;
     const { record: before, stored } = found;
 
-    const webhooks = deletionTimestamp ? [] : set.spec.webhooks;
+    const webhooks = deletionTimestamp ? [] : specifiedWebhooks(set.spec);
     const suspended = Boolean(set.spec.suspend) && !deletionTimestamp;
     const known = new Set(before.entries.flatMap(({ current }) => (current ? [revisionOf(current)] : [])));
     const applicable = suspended ? webhooks.filter((webhook) => known.has(revisionOf(webhook))) : webhooks;

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { specifiedWebhooks } from '../../api/modules.js';
 import { recordName } from '../../api/names.js';
 import type { WebhookSet } from '../../api/webhookset.js';
 import { type ConfigMap, configMaps } from '../../kube/resources.js';
@@ -63,7 +64,7 @@ export class RecordStore {
     if (lost && !run.elapsed('record lost', WRITE_BACK_TIME)) return undefined;
     if (found) return { record: inherited(found, this.target.uid), stored };
     // What a deleted set may still convert is only there to be retired.
-    const outliving = set.metadata.deletionTimestamp ? set.spec.webhooks.filter(outlivesSet) : [];
+    const outliving = set.metadata.deletionTimestamp ? specifiedWebhooks(set.spec).filter(outlivesSet) : [];
     const record = {
       uid: this.target.uid,
       generation: 0,

@@ -1,8 +1,8 @@
 // Each module of `plugin.code` takes a thread on every replica. These functions say which ones there is memory for,
 // from stored state alone, so that every replica and every restart comes to the same result.
+import { codeDigest } from '../../api/modules.js';
 import { type Finding, finding } from '../../api/reasons.js';
 import type { Webhook } from '../../api/webhook.js';
-import { digest } from '../../common/digest.js';
 import { memoize } from '../../common/memo.js';
 import { mountsOf } from '../modes/index.js';
 import { type Entry, versionsOf } from '../record-format.js';
@@ -11,9 +11,10 @@ import { outlivesSet } from '../removal.js';
 export const hasCode = ({ plugin }: Webhook): boolean => plugin?.code !== undefined;
 
 /** A name for each thread that a version needs. Its shadow calls have one apart. */
-export const threadsOf = memoize((webhook: Webhook): string[] =>
-  hasCode(webhook) ? mountsOf('', webhook).map(({ role }) => `${role} ${digest(webhook.plugin?.code)}`) : [],
-);
+export const threadsOf = memoize((webhook: Webhook): string[] => {
+  const code = webhook.plugin?.code;
+  return code === undefined ? [] : mountsOf('', webhook).map(({ role }) => `${role} ${codeDigest(code)}`);
+});
 
 /** The threads that stay once an entry's edits are through. */
 export const lastingThreads = ({ current, retiring }: Entry): string[] =>

@@ -6,12 +6,29 @@ import { refusedSteps } from '../../mutation/refusals.js';
 import { parseBundle } from '../../pki/certificate.js';
 import { refusalsOf } from '../../typecheck/refusals.js';
 
-/** The mistakes in a webhook as it is written, with those that the API server would find in its registration. */
+/** The mistakes in a webhook of `specifiedWebhooks`, with those that the API server would find in its registration. */
 export function judgeSpec(webhook: Webhook): Remark[] {
-  const { error } = webhookSchema.safeParse(webhook);
+  const { error } = webhookSchema.safeParse(asInline(webhook));
   // The other checks rely on the schema's limits. For example, they compare steps in pairs, so there must be few.
   if (error) return error.issues.map(({ path, message }) => ({ path: path as Remark['path'], message }));
-  return [...refusedSteps(webhook), ...bundleRemarks(webhook), ...refusalsOf(webhook)];
+  return [
+    ...refusedSteps(webhook),
+    ...moduleRemarks(webhook),
+    ...bundleRemarks(webhook),
+    ...refusalsOf(webhook),
+  ];
+}
+
+/** The schema takes a module's name or code, and it is the code that has a limit. */
+const asInline = (webhook: Webhook): Webhook =>
+  webhook.plugin?.code === undefined
+    ? webhook
+    : { ...webhook, plugin: { ...webhook.plugin, module: undefined } };
+
+function moduleRemarks({ plugin }: Webhook): Remark[] {
+  if (plugin?.module === undefined || plugin.code !== undefined) return [];
+  const message = `spec.modules has no module ${plugin.module}; webhookset build --into writes it`;
+  return [{ path: ['plugin', 'module'], message }];
 }
 
 function bundleRemarks({ tls }: Webhook): Remark[] {

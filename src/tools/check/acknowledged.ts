@@ -5,7 +5,7 @@ import type { Remark } from '../../manifests/diagnostic.js';
 // An acknowledgement is an annotation, which the operator never reads. So it cannot change what a webhook does.
 const PREFIX = 'acknowledged.webhookset.dev/';
 
-/** Gives each warning about a conversion the key of the annotation that acknowledges it. */
+/** Gives each warning the key of the annotation that acknowledges it. */
 export const acknowledgeable = (webhook: string, remarks: Remark[]): Remark[] =>
   remarks.map((remark) => {
     if (remark.severity !== 'warning') return remark;
@@ -29,7 +29,7 @@ export function withAcknowledgements(set: Json, remarks: Remark[]): Remark[] {
     ...[...reasons].flatMap(([key, reason]): Remark[] => {
       const path = ['metadata', 'annotations', key];
       if (!reason) return [{ path, message: 'give the reason why the warning is acceptable' }];
-      const message = 'no warning of this run has this key; remove it if the conversion is mended';
+      const message = 'no warning of this run has this key; remove it if the cause is gone';
       return used.has(key) ? [] : [{ path, severity: 'note', message }];
     }),
     ...remarks.map((remark): Remark => {

@@ -58,6 +58,7 @@ export async function check(
       ...surroundings,
       ...settings,
       plugins,
+      fileModules: pluginModules.length,
     });
     const findings = [...files.problems, ...surroundings.diagnostics, ...diagnostics, ...samples.problems];
     if (sets.length === 0 && files.problems.length === 0) {

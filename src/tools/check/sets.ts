@@ -1,3 +1,4 @@
+import { withModuleCode } from '../../api/modules.js';
 import { withoutExpired } from '../../api/exceptions/expiry.js';
 import type { Installation } from '../../api/guard.js';
 import { type Webhook, webhook as webhookSchema } from '../../api/webhook.js';
@@ -20,14 +21,17 @@ import {
 import { LABELLED } from '../../manifests/metadata.js';
 import { FREE_FORM, type Manifest, withoutNulls } from '../../manifests/parse.js';
 import { acknowledgeable, withAcknowledgements } from './acknowledged.js';
-import { capacityRemarks } from './capacity.js';
+import { capacityRemarks, sizeRemarks, ThreadRoom } from './capacity.js';
 import { detourRemarks } from './detours.js';
 import { checkHandler, type HandlerChecker } from './handlers.js';
 import { injectionRemarks } from './injection.js';
+import { atModule, modulesIn, unusedModules } from './modules.js';
 import { stanzaRemarks } from './stanza.js';
 
 export interface Checker extends HandlerChecker {
   installation: Installation;
+  /** How many modules `--plugin` names. */
+  fileModules: number;
 }
 
 export interface ConversionReport extends ConversionProof {
@@ -60,6 +64,7 @@ export async function checkSets(
   const invalid: string[] = [];
   const now = systemClock.now();
   const conversions: ConversionReport[] = [];
+  const room = new ThreadRoom(checker.fileModules);
   for (const manifest of sets) {
     // A status is the operator's, and is ignored when the set is applied.
     const { status, ...written } = manifest.object;
@@ -68,7 +73,11 @@ export async function checkSets(
     const given = isObject(set) && isObject(set.spec) ? set.spec.webhooks : [];
     const listed = Array.isArray(given) ? given : [];
     // Each webhook is parsed on its own, so that one run shows the mistakes of all.
-    const parsed = listed.map((raw) => webhookSchema.safeParse(raw).data);
+    const modules = modulesIn(set);
+    const parsed = listed.map((raw) => {
+      const { data } = webhookSchema.safeParse(raw);
+      return data && withModuleCode(data, modules);
+    });
     const siblings = parsed.flatMap((one) => one ?? []);
     for (const [index, webhook] of parsed.entries()) {
       const mistakes = webhook ? judgeSpec(webhook) : [];
@@ -100,8 +109,11 @@ export async function checkSets(
       );
       webhooks.push(checked);
     }
-    remarks.push(...capacityRemarks(parsed));
-    const located = withAcknowledgements(set, remarks).map((remark) => manifest.diagnose(remark));
+    remarks.push(...capacityRemarks(parsed), ...unusedModules(set), ...sizeRemarks(set, parsed));
+    remarks.push(...room.admit(parsed));
+    const located = withAcknowledgements(set, remarks).map((remark) =>
+      manifest.diagnose(atModule(remark, parsed)),
+    );
     diagnostics.push(
       ...located.sort((a, b) => (a.line ?? 0) - (b.line ?? 0) || Number(isError(b)) - Number(isError(a))),
     );
