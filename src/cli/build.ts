@@ -22,7 +22,10 @@ export function addBuildCommand(program: Command, io: Io): void {
       `print a plugin as one module of at most ${MAX_CODE_BYTES / 1024} KiB, for plugin.code or --plugin`,
     )
     .argument('<file>', 'TypeScript or JavaScript whose default export is a plugin, or a list of them')
-    .option('--into <file>', 'write it to plugin.code in this manifest, and leave the rest as it is')
+    .option(
+      '--into <file>',
+      'write it to plugin.code or spec.modules in this manifest, and leave the rest as it is',
+    )
     .option(
       '--webhook <[set/]name>',
       'with --into: which webhook gets it; repeatable (default: those that name its plugins)',
@@ -44,7 +47,7 @@ async function build(file: string, { into, webhook, minify }: BuildOptions, io: 
   if (into === undefined) return void io.stdout.write(code);
 
   const choice = webhook ? { webhooks: webhook } : { plugins: declaredNames(code) };
-  const { changed, webhooks } = await updateFile(into, io.cwd, (text) => withCode(into, text, code, choice));
+  const { changed, places } = await updateFile(into, io.cwd, (text) => withCode(into, text, code, choice));
   const outcome = changed ? `wrote ${Buffer.byteLength(code)} bytes to` : 'no change to';
-  io.stderr.write(printable(`${into}: ${outcome} plugin.code of ${webhooks.join(', ')}\n`));
+  io.stderr.write(printable(`${into}: ${outcome} ${places}\n`));
 }

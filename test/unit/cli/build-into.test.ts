@@ -1,5 +1,7 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
+import { specifiedWebhooks } from '../../../src/api/modules.js';
+import { setOf, stamping } from '../../support/code.js';
 import { withCode } from '../../../src/tools/build/into.js';
 import { declaredNames } from '../../../src/tools/build/names.js';
 import { parseManifests } from '../../../src/manifests/parse.js';
@@ -7,6 +9,7 @@ import { parseManifests } from '../../../src/manifests/parse.js';
 const CODE = '// one\n\ntwo;\n';
 const QUOTED = JSON.stringify(CODE);
 const BLOCK = '\n        // one\n\n        two;';
+const MODULES = `\n  modules:\n    - name: greet\n      code: |${BLOCK}`;
 const HEAD = `# Mine.
 apiVersion:   webhookset.dev/v1alpha1
 kind: 'WebhookSet'
@@ -34,9 +37,15 @@ const LAYOUTS = {
   'a flow map': `  - {name: a, plugin: {name: greet, config: {}«¦, code: ${QUOTED}», }}\n`,
   'a flow map with code': `  - {name: a, plugin: {code: «"old"¦${QUOTED}», name: greet}}\n`,
   'other plugins and documents': `${GREET}«¦\n      code: |${BLOCK}»\n  - {name: b, plugin: {name: other, code: its}}\n---\n{apiVersion: v1, kind: Secret}\n...\n`,
-  'a shared stanza': `  - name: a\n    plugin: &p\n      name: greet«¦\n      code: |${BLOCK}»\n  - {name: b, plugin: *p}\n  - {name: c, plugin: {<<: *p}}\n`,
-  'webhooks before and after an anchor': `  - {name: z, plugin: {name: greet«¦, code: ${QUOTED}»}}\n  - name: a\n    plugin: &p\n      name: greet«¦\n      code: |${BLOCK}»\n  - {name: b, plugin: {<<: *p}}\n  - {name: c, plugin: {name: greet«¦, code: ${QUOTED}»}}\n`,
-  'shared code': `${GREET}\n      code: &c «old¦|${BLOCK}»\n  - {name: b, plugin: {name: greet, code: *c}}\n`,
+  'a shared stanza': `  - name: a\n    plugin: &p\n      name: greet«¦\n      module: greet»\n  - {name: b, plugin: *p}\n  - {name: c, plugin: {<<: *p}}«¦${MODULES}»\n`,
+  'webhooks before and after an anchor': `  - {name: z, plugin: {name: greet«¦, module: "greet"»}}\n  - name: a\n    plugin: &p\n      name: greet«¦\n      module: greet»\n  - {name: b, plugin: {<<: *p}}\n  - {name: c, plugin: {name: greet«¦, module: "greet"»}}«¦${MODULES}»\n`,
+  'shared code': `${GREET}\n      «code¦module»: &c «old¦greet»\n  - {name: b, plugin: {name: greet, «code: *c¦module: "greet"»}}«¦${MODULES}»\n`,
+  'repeated code': `${GREET}\n      «code: |¦module: greet» # made«\n        old¦»\n      config: {}\n${GREET.replace('a\n', 'b\n')}\n      «code: |\n        old¦module: greet${MODULES}»\n# end\n`,
+  'a module that is yet to be written': `${GREET}\n      module: greet«¦${MODULES}»\n---\n{apiVersion: v1, kind: Secret}\n`,
+  'an empty list of modules': `${GREET}\n      module: greet\n  modules:«¦${MODULES.replace('\n  modules:', '')}»\n  suspend: false\n`,
+  'an older module': `${GREET}\n      module: mine\n  - {name: b, plugin: {name: greet«¦, module: "mine"»}}\n  modules:\n    - name: mine\n      code: |«\n        old¦${BLOCK}»\n    - {name: other, code: its}\n`,
+  'another module of that name': `  - {name: a, plugin: {name: greet«¦, module: "greet-2"»}}\n  - {name: b, plugin: {name: greet«¦, module: "greet-2"»}}\n  modules:\n    «¦- name: greet-2\n      code: |${BLOCK}\n    »- {name: greet, code: its}\n`,
+  'a flow list of modules': `${GREET}\n      module: 'on'\n  modules: [«¦{"name": "on", "code": ${QUOTED}}, »{name: other, code: its}]\n`,
 };
 const sides = (marked) => ['$1', '$2'].map((side) => marked.replace(/«([^¦]*)¦([^»]*)»/g, side));
 
@@ -72,6 +81,16 @@ describe('writing code into a set', () => {
     expect(JSON.parse(into(JSON.stringify(list({}), null, 2)).text)).to.eql(list({ code: CODE }));
   });
 
+  it('keeps JSON valid when it moves code to a module', () => {
+    const json = JSON.stringify(setOf('shop', stamping('old', 'a'), stamping(undefined, 'b')), null, 2);
+    const { text, places } = into(json, { plugins: ['stamp'] });
+    const { webhooks, modules } = JSON.parse(text).spec;
+    expect(modules).to.eql([{ name: 'stamp', code: CODE }]);
+    for (const { plugin } of webhooks)
+      expect(plugin).to.include({ module: 'stamp' }).and.not.have.property('code');
+    expect(places).to.equal('module stamp of shop/a, shop/b');
+  });
+
   it('gives back any code', () => {
     const pieces = [
       '\n',
@@ -93,7 +112,9 @@ describe('writing code into a set', () => {
     const codes = fc.array(fc.constantFrom(...pieces), { maxLength: 12 }).map((all) => `//${all.join('')}\n`);
     const property = fc.property(codes, fc.constantFrom(...Object.values(LAYOUTS)), (code, layout) => {
       const { text } = into(sides(HEAD + layout)[0], undefined, code);
-      expect(parseManifests('', text).manifests[0].object.spec.webhooks[0].plugin.code).to.equal(code);
+      expect(specifiedWebhooks(parseManifests('', text).manifests[0].object.spec)[0].plugin.code).to.equal(
+        code,
+      );
       // kubectl would take these for line breaks, or refuse them.
       expect(text).not.to.match(/[\u2028\x85\0]/);
     });
@@ -121,6 +142,10 @@ describe('writing code into a set', () => {
       `${HEAD}${GREET}\n      config:\n        n:\n        - >+\n          x\n\n`,
     ],
     ['If an anchor shares it', sides(HEAD + LAYOUTS['shared code'])[0], { webhooks: ['a'] }],
+    [
+      'module m is also the code of shop/b',
+      `${HEAD}  - {name: a, plugin: {name: greet, module: m}}\n  - {name: b, plugin: {name: other, module: m}}\n`,
+    ],
     ['set.yaml:8:', `${HEAD}  - {name: a\n`],
     ['without changing something else', sides(HEAD + LAYOUTS['a shared stanza'])[0], { webhooks: ['b'] }],
   ]) {
