@@ -46,9 +46,7 @@ function visitMember(
   const edited = visit(current, route, edit, trail);
   trail.pop();
   if (edited === current) return undefined;
-  // A spread is the faster copy, unless a key is added to it.
-  const copy =
-    into !== parent ? into : current === undefined ? (shallowCopy(parent) as JsonObject) : { ...parent };
+  const copy = into !== parent ? into : (shallowCopy(parent) as JsonObject);
   if (edited === undefined) delete copy[key];
   else setOwn(copy, key, edited);
   return copy;

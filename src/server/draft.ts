@@ -73,11 +73,14 @@ function compareMaps(before: Container, after: Container, path: string, patch: P
 }
 
 function compareLists(before: unknown[], after: unknown[], path: string, patch: PatchOperation[]): void {
-  for (let index = 0; index < after.length; index++) {
+  // Without their common end, an item that is put first is one operation, and not an edit of every other.
+  let [had, has] = [before.length, after.length];
+  for (; had > 0 && has > 0 && before[had - 1] === after[has - 1]; had--) has--;
+  for (let index = 0; index < has; index++) {
     const value = after[index] ?? null;
-    if (index >= before.length) patch.push({ op: 'add', path: childPointer(path, index), value });
+    if (index >= had) patch.push({ op: 'add', path: childPointer(path, index), value });
     else if (value !== before[index]) compare(before[index], value, childPointer(path, index), patch);
   }
-  for (let index = before.length - 1; index >= after.length; index--)
+  for (let index = had - 1; index >= has; index--)
     patch.push({ op: 'remove', path: childPointer(path, index) });
 }

@@ -66,6 +66,24 @@ describe('a draft', () => {
     expect(patchAfter((spec) => (JSON.stringify(spec), (spec.list = [{ a: 1 }])))).to.eql([]);
   });
 
+  it('inserts or removes one item in one operation, wherever it stands', () => {
+    const [a, b, c] = ['a', 'b', 'c'].map((name) => ({ name }));
+    const between = (before, after) => patchOf({ list: before }, { list: after });
+    expect(between([b, c], [a, b, c])).to.eql([{ op: 'add', path: '/list/0', value: a }]);
+    expect(between([a, c], [a, b, c])).to.eql([{ op: 'add', path: '/list/1', value: b }]);
+    expect(between([a, b, c], [b, c])).to.eql([{ op: 'remove', path: '/list/0' }]);
+  });
+
+  it('gives a patch that turns any list into any other of the same items', () => {
+    const items = [{ a: 1 }, { b: 2 }, [3], 'x', 4];
+    const list = fc.array(fc.constantFrom(...items), { maxLength: 6 });
+    const property = fc.property(list, list, (before, after) => {
+      const patch = cloneJson(patchOf({ list: before }, { list: after }));
+      expect(canonical(applyPatch(cloneJson({ list: before }), patch))).to.eql(canonical({ list: after }));
+    });
+    fc.assert(property, { seed: 1, numRuns: 1000 });
+  });
+
   it('takes undefined for removal and a Date for its text', () => {
     expect(
       patchAfter((spec) => Object.assign(spec, { n: undefined, x: undefined, list: [new Date(0)] })),
