@@ -32,6 +32,8 @@ export interface ModuleLimits {
 
 // The more a heap may have, the longer V8 lets garbage lie.
 const MOST_FOR_HEAPS = 2048 * MIB;
+// Where a container has no limit, the machine's memory is not all ours.
+const MOST_FOR_BODIES = 1024 * MIB;
 
 /** The shares add up to more than the whole: the heaps' are ceilings, which a replica at work stays far below. */
 export function budgetOf(total: number): Budget {
@@ -41,7 +43,7 @@ export function budgetOf(total: number): Budget {
   return {
     total,
     controlHeap: share(capped / 2, 128),
-    bodies: share(total / 4, 64),
+    bodies: share(Math.min(total / 4, MOST_FOR_BODIES), 64),
     modules: share(total / 2, 128),
     oneModule: share(capped / 4, 128),
     shadows: share(capped / 64, 8),

@@ -31,18 +31,15 @@ export const DEFAULT_LIMITS = {
   finishMs: 15_000,
 } as const;
 
-// Where a container has no limit, the machine's memory is not all ours.
-const MOST_FOR_BODIES = 1024 * MIB;
 const CONNECTION_BYTES = 64 * 1024;
 
-export function limitsWithin(budget: Budget): Limits {
-  const bytes = Math.min(budget.bodies, MOST_FOR_BODIES);
+export function limitsWithin({ bodies }: Budget): Limits {
   return {
     ...DEFAULT_LIMITS,
-    // Its answer may then take all of `bytes`.
-    conversionBytes: (bytes * 3) / 4,
-    inFlightBytes: bytes / 2,
-    connections: bytes / CONNECTION_BYTES,
+    // Its answer may then take all of `bodies`.
+    conversionBytes: (bodies * 3) / 4,
+    inFlightBytes: bodies / 2,
+    connections: bodies / CONNECTION_BYTES,
   };
 }
 
