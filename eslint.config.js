@@ -22,6 +22,7 @@ const layers = [
   'model',
   'library',
   'testing',
+  'sandbox',
   'controllers',
   'operator',
   'tools',

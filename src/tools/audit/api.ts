@@ -1,3 +1,4 @@
+import type { Identity } from '../../admission/workloads/lineage.js';
 import { type Clock, sleep } from '../../common/clock.js';
 import { ADMISSION_TIMEOUT, type ApiAnswer, asDryRun, ask, readMetrics } from '../../kube/answer.js';
 import type { Client, Page } from '../../kube/client.js';
@@ -7,11 +8,6 @@ import type { Request } from '../../kube/transport.js';
 import type { Labels } from '../../admission/selectors.js';
 
 export type Operation = 'CREATE' | 'UPDATE';
-
-export interface Identity {
-  username: string;
-  groups: string[];
-}
 
 // An object can have 1.5 MB, and a page is all that is held at once.
 const PAGE_SIZE = 100;

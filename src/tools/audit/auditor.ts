@@ -8,10 +8,10 @@ import { Creations } from './creations.js';
 import { IgnoredFailures } from './failures.js';
 import type { ObjectPlace, AuditTally } from './findings.js';
 import { type Scan, scansOf, type AuditedWebhook } from './plan.js';
-import { hasGeneratedName, hasNodePorts } from './recreate.js';
+import { hasGeneratedName, hasNodePorts } from '../../admission/recreate.js';
 import { type TrialOutcome, resourceOf, type TrialSetting, Stale, Trial } from './trial.js';
 import { unknown, worstOf } from './verdicts.js';
-import { controllerOf, Lineage, nextPodOf } from './workloads.js';
+import { controllerOf, Lineage, nextPodOf } from '../../admission/workloads/lineage.js';
 
 export interface AuditorOptions extends Omit<
   TrialSetting,

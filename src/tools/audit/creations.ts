@@ -1,8 +1,9 @@
 import { printJson } from '../../common/json.js';
 import type { ApiAnswer } from '../../kube/answer.js';
 import type { KubeObject, Resource } from '../../kube/resources.js';
-import type { AuditApi, Identity } from './api.js';
-import { type Omission, omissionFor, withoutOmitted } from './recreate.js';
+import type { AuditApi } from './api.js';
+import type { Identity } from '../../admission/workloads/lineage.js';
+import { type Omission, omissionFor, withoutOmitted } from '../../admission/recreate.js';
 
 export interface Creation {
   resource: Resource;

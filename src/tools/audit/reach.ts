@@ -5,7 +5,7 @@ import type { Ternary } from '../../admission/ternary.js';
 import { isShadowed } from '../../admission/webhook.js';
 import { partsOfGuard } from '../../api/guard.js';
 import { GUARD_CONDITION } from '../../api/matching.js';
-import type { Identity } from './api.js';
+import type { Identity } from '../../admission/workloads/lineage.js';
 import type { Hook } from './hooks.js';
 
 /**

@@ -4,7 +4,7 @@ import { type KubeObject, type Resource, resource } from '../../kube/resources.j
 import { apiVersionOf, type Endpoint } from '../../schema/catalog.js';
 import { type Attributes, attributesOf } from '../../admission/attributes.js';
 import type { JsonObject } from '../../common/json.js';
-import type { AuditApi, Identity, Operation } from './api.js';
+import type { AuditApi, Operation } from './api.js';
 import type { CreationAnswer, Creations } from './creations.js';
 import { type Hook, mutates } from './hooks.js';
 import type { Params } from './params.js';
@@ -20,7 +20,7 @@ import {
   renamed,
   unscheduled,
   withoutSystemFields,
-} from './recreate.js';
+} from '../../admission/recreate.js';
 import {
   acknowledgementOf,
   acknowledges,
@@ -36,7 +36,7 @@ import {
   unknown,
   worstOf,
 } from './verdicts.js';
-import { creatorOf } from './workloads.js';
+import { creatorOf, type Identity } from '../../admission/workloads/lineage.js';
 
 /** What the objects of one resource are tried against. */
 export interface TrialSetting {

@@ -10,7 +10,7 @@ import { shorten } from '../../common/words.js';
 import { checkServed, injectorOf } from './checks/trust.js';
 import type { Fault } from './findings.js';
 import { backendOf, type Caller, type ClusterFacts } from './inventory.js';
-import { portForward } from './port-forward.js';
+import { portForward } from '../../kube/backend/port-forward.js';
 
 export const ROUTES = ['auto', 'port-forward', 'direct'] as const;
 

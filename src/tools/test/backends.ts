@@ -8,7 +8,7 @@ import { freePort } from '../../control-plane/ports.js';
 import { Daemon, type Surroundings } from '../../control-plane/process.js';
 import { pathOf, type Secret, secrets } from '../../kube/resources.js';
 import type { PlaneApi } from '../../control-plane/api.js';
-import type { LocalService } from './plan.js';
+import type { LocalService } from '../../sandbox/plan.js';
 
 export interface BackendCommand {
   namespace: string;

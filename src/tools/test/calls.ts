@@ -5,9 +5,9 @@ import { readMetrics } from '../../kube/answer.js';
 import { admissionPolicies, policyBindings } from '../../kube/resources.js';
 import type { PlaneApi } from '../../control-plane/api.js';
 import { ownerOf, type Registration } from '../../control-plane/registrations.js';
-import { Fixtures } from './fixtures.js';
+import { Fixtures } from '../../sandbox/fixtures.js';
 import type { Companions } from '../../control-plane/pickup.js';
-import { implied } from './plan.js';
+import { implied } from '../../sandbox/plan.js';
 import type { TestObject } from './suite.js';
 
 export interface Calls {

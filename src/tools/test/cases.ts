@@ -5,7 +5,7 @@ import { holdsWithin } from '../../common/wait.js';
 import { asDryRun } from '../../kube/answer.js';
 import type { Request } from '../../kube/transport.js';
 import { differences } from './expectation.js';
-import type { Fixtures } from './fixtures.js';
+import type { Fixtures } from '../../sandbox/fixtures.js';
 import type { Pickup } from '../../control-plane/pickup.js';
 import {
   application,

@@ -1,23 +1,19 @@
-import { join } from 'node:path';
-import { DEFAULT_INSTALLATION } from '../../api/names.js';
 import { API_VERSION, KIND, PLURAL, type WebhookSet } from '../../api/webhookset.js';
 import { messageOf } from '../../common/errors.js';
 import type { ControlPlane } from '../../control-plane/control-plane.js';
-import { HeldAccount } from '../../control-plane/held-account.js';
-import { LocalOperator } from '../../control-plane/operator.js';
-import { crds, pathOf, resource } from '../../kube/resources.js';
-import { type Diagnostic, printDiagnostic } from '../../manifests/diagnostic.js';
-import { authorize, SETUP_USER } from './access.js';
+import { pathOf, resource } from '../../kube/resources.js';
+import type { Diagnostic } from '../../manifests/diagnostic.js';
+import { authorize, SETUP_USER } from '../../sandbox/access.js';
 import { PlaneApi } from '../../control-plane/api.js';
 import { Backend, type BackendCommand } from './backends.js';
 import { witnessesIn } from './calls.js';
 import { CaseRunner } from './cases.js';
 import { runCases } from './coverage.js';
-import { Fixtures } from './fixtures.js';
-import { installation } from './install.js';
+import { Fixtures } from '../../sandbox/fixtures.js';
+import { type OperatorSettings, SandboxOperator, withCluster } from '../../sandbox/operator.js';
 import { Pickup } from '../../control-plane/pickup.js';
-import { type Fixture, type FixturePlan, planFor } from './plan.js';
-import { obstaclesOf, typeWarningsOf } from './readiness.js';
+import { type Fixture, type FixturePlan, planFor } from '../../sandbox/plan.js';
+import { obstaclesOf, typeWarningsOf } from '../../sandbox/readiness.js';
 import { Store } from '../../control-plane/store.js';
 import { notRun, problem, type TestReport } from './report.js';
 import type { Suite } from './suite.js';
@@ -26,17 +22,8 @@ import { holdsWithin } from '../../common/wait.js';
 const SETS = resource(API_VERSION, KIND, PLURAL);
 const READY_TIMEOUT = 180_000;
 
-export interface EnvironmentSettings {
-  /** Where the installed package is, with its manifests and its command. */
-  packageRoot: string;
-  /** The modules of plugins. */
-  modules: string[];
-  allowPluginCode?: boolean;
-  /** For the operator's command line. */
-  pluginFlags: string[];
+export interface EnvironmentSettings extends OperatorSettings {
   backends: BackendCommand[];
-  env: NodeJS.ProcessEnv;
-  cwd: string;
 }
 
 /** A throwaway control plane with the operator and the user's servers, on which suites run one after another. */
@@ -46,11 +33,7 @@ export class Environment {
   private readonly fixtures: Fixtures;
   private readonly pickup: Pickup;
   private readonly backends: Backend[] = [];
-  private readonly account: HeldAccount;
-  private operator?: LocalOperator;
-  /** Whether the operator has been let into the cluster. */
-  private released = false;
-  private stopped = false;
+  private readonly operator: SandboxOperator;
 
   constructor(
     readonly plane: ControlPlane,
@@ -59,24 +42,12 @@ export class Environment {
     this.api = new PlaneApi(plane.admin, SETUP_USER);
     this.store = new Store(this.api, plane);
     this.fixtures = new Fixtures(this.store);
-    this.account = new HeldAccount(plane, DEFAULT_INSTALLATION);
+    this.operator = new SandboxOperator(plane, settings);
     this.pickup = new Pickup(this.store, witnessesIn(this.store));
   }
 
   async start(): Promise<void> {
-    const { packageRoot } = this.settings;
-    const [shipped] = await Promise.all([
-      installation(packageRoot),
-      this.plane.start(),
-      this.prepareServers(),
-    ]);
-    // The CRD takes longer than all the rest, which does not need it.
-    const parts = [true, false].map((isCrd) =>
-      shipped.filter(({ object }) => (object.kind === crds.kind) === isCrd),
-    );
-    const installer = new Fixtures(this.store, 'webhookset-install');
-    const [refusal] = (await Promise.all(parts.map((part) => installer.apply(part)))).flat();
-    if (refusal) throw new Error(`cannot install the operator: ${printDiagnostic(refusal).trimEnd()}`);
+    await Promise.all([this.operator.install(this.store, this.plane.start()), this.prepareServers()]);
   }
 
   /** Makes the cluster hold the suite's objects and no earlier ones, then runs its cases. */
@@ -86,7 +57,7 @@ export class Environment {
       const refused = await this.apply(plan);
       if (refused.length > 0) return notRun(refused);
       await Promise.all([
-        this.startOperator(),
+        this.operator.start(),
         authorize(
           this.store,
           cases.map(({ user }) => user),
@@ -116,51 +87,24 @@ export class Environment {
   }
 
   async stop(): Promise<void> {
-    this.stopped = true;
-    await Promise.all([this.operator?.stop(), ...this.backends.map((backend) => backend.stop())]);
+    await Promise.all([this.operator.close(), ...this.backends.map((backend) => backend.stop())]);
     this.api.close();
     await this.plane.stop();
   }
 
   private async prepareServers(): Promise<void> {
-    const { plane } = this;
-    const { kubeconfig } = this.account;
-    const { packageRoot, modules, allowPluginCode, pluginFlags, backends, env, cwd } = this.settings;
-    // A client in a plugin or a server finds this cluster, and never the user's.
-    const withCluster = (KUBECONFIG: string): { env: NodeJS.ProcessEnv; cwd: string } => ({
-      env: { ...env, KUBECONFIG, KUBERNETES_SERVICE_HOST: undefined, KUBERNETES_SERVICE_PORT: undefined },
-      cwd,
-    });
-    await this.account.hold();
-    this.operator = await LocalOperator.prepare({
-      command: join(packageRoot, 'dist/webhookset.js'),
-      kubeconfig,
-      flags: [
-        ...pluginFlags,
-        ...modules.map((module) => `--plugin=${module}`),
-        ...(allowPluginCode ? ['--allow-plugin-code'] : []),
-      ],
-      log: join(plane.dir, 'operator.log'),
-      ...withCluster(kubeconfig),
-    });
-    // A module may use the cluster as it loads, or be edited before the first run.
-    if (modules.length === 0 && !this.stopped) this.operator.launch();
-    for (const given of backends)
-      this.backends.push(await Backend.prepare(given, plane.dir, withCluster(plane.kubeconfig)));
-  }
-
-  private async startOperator(): Promise<void> {
-    if (!this.released) await this.account.release();
-    this.released = true;
-    await this.operator?.start();
+    const { plane, settings } = this;
+    await this.operator.prepare();
+    for (const given of settings.backends)
+      this.backends.push(await Backend.prepare(given, plane.dir, withCluster(settings, plane.kubeconfig)));
   }
 
   private async apply({ first, sets, converted }: FixturePlan): Promise<Diagnostic[]> {
     // While the operator still runs, since a set's finalizer needs it.
     await this.fixtures.prune([...first, ...sets, ...converted]);
     // Plugins and servers are loaded afresh, and no status from before may pass for theirs.
-    if (this.released)
-      await Promise.all([this.operator?.stop('SIGTERM'), ...this.backends.map((backend) => backend.stop())]);
+    if (this.operator.released)
+      await Promise.all([this.operator.stop(), ...this.backends.map((backend) => backend.stop())]);
     for (const { metadata } of await this.api.list(pathOf(SETS))) {
       const path = `${pathOf(SETS, undefined, metadata.name)}/status`;
       await this.api.merge(path, { status: null });
@@ -202,7 +146,7 @@ export class Environment {
 
   private crashes(): Diagnostic[] {
     return [this.operator, ...this.backends].flatMap((server) =>
-      server?.crash ? problem(server.crash.message) : [],
+      server.crash ? problem(server.crash.message) : [],
     );
   }
 }

@@ -1,7 +1,7 @@
 import { prepareControlPlane } from '../../control-plane/servers.js';
 import type { ManifestFiles } from '../../manifests/read.js';
 import { Environment, type EnvironmentSettings } from './environment.js';
-import { duplicatesIn, isCalled } from './plan.js';
+import { duplicatesIn, isCalled } from '../../sandbox/plan.js';
 import { notRun, problem, type TestReport } from './report.js';
 import { type Suite, suiteOf } from './suite.js';
 

@@ -8,7 +8,7 @@ import { countersIn, countsBetween, isFailure } from '../../../src/admission/cou
 import { hooksOfPolicies } from '../../../src/tools/audit/hooks.js';
 import { subjectsOf } from '../../../src/tools/audit/plan.js';
 import { Matcher } from '../../../src/tools/audit/reach.js';
-import { copyOf, mayBeBuiltIn, renamed } from '../../../src/tools/audit/recreate.js';
+import { copyOf, mayBeBuiltIn, renamed } from '../../../src/admission/recreate.js';
 import { attribute, judge, stopIn } from '../../../src/tools/audit/verdicts.js';
 import { rule } from '../../support/webhooks.js';
 import { command } from './command.js';

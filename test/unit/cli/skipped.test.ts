@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { parseManifests } from '../../../src/manifests/parse.js';
-import { fixtureOf } from '../../../src/tools/test/plan.js';
+import { fixtureOf } from '../../../src/sandbox/plan.js';
 import { ignoredFailure } from '../../../src/tools/test/skips.js';
 import { rule } from '../../support/webhooks.js';
 import { command, yamlOf } from './command.js';

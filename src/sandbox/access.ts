@@ -1,7 +1,7 @@
-import { DEFAULT_INSTALLATION } from '../../api/names.js';
-import type { Store } from '../../control-plane/store.js';
-import { waitFor } from '../../common/wait.js';
-import type { Impersonated } from '../../kube/impersonation.js';
+import { DEFAULT_INSTALLATION } from '../api/names.js';
+import type { Store } from '../control-plane/store.js';
+import { waitFor } from '../common/wait.js';
+import type { Impersonated } from '../kube/impersonation.js';
 
 const OPERATOR = `system:serviceaccount:${DEFAULT_INSTALLATION.namespace}:${DEFAULT_INSTALLATION.serviceAccount}`;
 

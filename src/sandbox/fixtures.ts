@@ -1,13 +1,12 @@
-import { FORCE_DELETE_ANNOTATION, KIND, SET_LABEL, type WebhookSet } from '../../api/webhookset.js';
-import { messageOf } from '../../common/errors.js';
-import { type Crd, crds, configMaps, leases, pathOf, secrets, services } from '../../kube/resources.js';
-import type { Diagnostic } from '../../manifests/diagnostic.js';
-import { isKept } from '../../manifests/ownership.js';
+import { FORCE_DELETE_ANNOTATION, KIND, SET_LABEL, type WebhookSet } from '../api/webhookset.js';
+import { messageOf } from '../common/errors.js';
+import { type Crd, crds, configMaps, leases, pathOf, secrets, services } from '../kube/resources.js';
+import type { Diagnostic } from '../manifests/diagnostic.js';
+import { isKept } from '../manifests/ownership.js';
 import { type Fixture, keyOf } from './plan.js';
-import { REGISTRATION_KINDS } from '../../control-plane/registrations.js';
-import { bare, type Store } from '../../control-plane/store.js';
-import type { TestObject } from './suite.js';
-import { holdsWithin } from '../../common/wait.js';
+import { REGISTRATION_KINDS } from '../control-plane/registrations.js';
+import { bare, type LooseObject, type Store } from '../control-plane/store.js';
+import { holdsWithin } from '../common/wait.js';
 
 /** Admission plugins read from caches, so a Pod may be refused for a moment after its PriorityClass is stored. */
 const ORDER_TIMEOUT = 2000;
@@ -15,7 +14,7 @@ const CRD_TIMEOUT = 30_000;
 
 /** The objects from the files, as they stand in the API server. */
 export class Fixtures {
-  private readonly applied = new Map<string, { object: TestObject; created: boolean }>();
+  private readonly applied = new Map<string, { object: LooseObject; created: boolean }>();
 
   constructor(
     private readonly store: Store,
@@ -52,11 +51,11 @@ export class Fixtures {
   }
 
   /** Undoes a case's change to an object that was there before it. */
-  async restore(object: TestObject): Promise<void> {
+  async restore(object: LooseObject): Promise<void> {
     await this.store.apply(this.applied.get(keyOf(object))?.object ?? bare(object), this.manager);
   }
 
-  private async applyOne(object: TestObject): Promise<void> {
+  private async applyOne(object: LooseObject): Promise<void> {
     const before = this.applied.get(keyOf(object));
     const created = await this.store.apply(object, this.manager).catch(async (error: unknown) => {
       if (!before?.created || !/immutable|may not change|cannot change/.test(messageOf(error))) throw error;
@@ -78,7 +77,7 @@ export class Fixtures {
     if (!served) throw new Error('it is not served; another CRD may have one of its names');
   }
 
-  private async remove(object: TestObject): Promise<void> {
+  private async remove(object: LooseObject): Promise<void> {
     const location = await this.store.locate(object).catch(() => undefined);
     if (!location) return;
     const set = object.kind === KIND ? await this.store.api.get<WebhookSet>(location.path) : undefined;

@@ -1,16 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
-import { GROUP, KIND } from '../../api/webhookset.js';
-import { cloneJson, isContainer, isObject, type Json, type JsonObject } from '../../common/json.js';
-import { crds } from '../../kube/resources.js';
-import { isSet } from '../../manifests/kinds.js';
-import { parseApiVersion } from '../../schema/catalog.js';
-import type { Diagnostic, Remark } from '../../manifests/diagnostic.js';
-import { FREE_FORM, type Manifest, withoutNulls } from '../../manifests/parse.js';
-import { namespaceNamed } from '../../control-plane/store.js';
-import type { TestObject } from './suite.js';
+import { GROUP, KIND } from '../api/webhookset.js';
+import { cloneJson, isContainer, isObject, type Json, type JsonObject } from '../common/json.js';
+import { crds } from '../kube/resources.js';
+import { isSet } from '../manifests/kinds.js';
+import { parseApiVersion } from '../schema/catalog.js';
+import type { Diagnostic, Remark } from '../manifests/diagnostic.js';
+import { FREE_FORM, type Manifest, withoutNulls } from '../manifests/parse.js';
+import { type LooseObject, namespaceNamed } from '../control-plane/store.js';
 
 export interface Fixture {
-  object: TestObject;
+  object: LooseObject;
   diagnose: (remark: Remark) => Diagnostic;
 }
 
@@ -31,19 +30,19 @@ export interface FixturePlan {
 }
 
 const ADMISSION = 'admissionregistration.k8s.io';
-const groupOf = ({ apiVersion }: TestObject): string => parseApiVersion(apiVersion).group;
+const groupOf = ({ apiVersion }: LooseObject): string => parseApiVersion(apiVersion).group;
 
-export const keyOf = (object: TestObject): string =>
+export const keyOf = (object: LooseObject): string =>
   [groupOf(object), object.kind, object.metadata.namespace ?? 'default', object.metadata.name].join('/');
 
 export const fixtureOf = (manifest: Manifest): Fixture => ({
   object: (isSet(manifest)
     ? withoutNulls(manifest.object, FREE_FORM)
-    : cloneJson(manifest.object)) as TestObject,
+    : cloneJson(manifest.object)) as LooseObject,
   diagnose: (remark) => manifest.diagnose(remark),
 });
 
-export const implied = (object: TestObject): Fixture => ({
+export const implied = (object: LooseObject): Fixture => ({
   object,
   diagnose: ({ message }) => ({ severity: 'error', message }),
 });
@@ -78,11 +77,15 @@ function serviceReferences({ object }: Fixture): JsonObject[] {
 }
 
 /** As they are written: the API server has yet to check them. */
-function webhooksOf({ spec }: TestObject): JsonObject[] {
+function webhooksOf({ spec }: LooseObject): JsonObject[] {
   return isObject(spec) && Array.isArray(spec.webhooks) ? spec.webhooks.filter(isObject) : [];
 }
 
-function needsConversion(object: TestObject, fixtures: Fixture[], converted: Set<Json | undefined>): boolean {
+function needsConversion(
+  object: LooseObject,
+  fixtures: Fixture[],
+  converted: Set<Json | undefined>,
+): boolean {
   const { group, version } = parseApiVersion(object.apiVersion);
   return fixtures.some(({ object: { kind, metadata, spec } }) => {
     if (kind !== crds.kind || !converted.has(metadata.name) || !isObject(spec)) return false;
@@ -137,7 +140,7 @@ export function planFor(manifests: Manifest[], local: LocalService[]): FixturePl
 export function duplicatesIn(manifests: Manifest[]): Diagnostic[] {
   const seen = new Map<string, Manifest>();
   return manifests.flatMap((manifest) => {
-    const key = keyOf(manifest.object as TestObject);
+    const key = keyOf(manifest.object as LooseObject);
     const earlier = seen.get(key);
     seen.set(key, manifest);
     if (!earlier || isDeepStrictEqual(earlier.object, manifest.object)) return [];

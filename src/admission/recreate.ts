@@ -1,6 +1,6 @@
-import { asStored, isContainer, type Json, parseJson, printJson, valueAt } from '../../common/json.js';
-import type { KubeObject } from '../../kube/resources.js';
-import { changesBetween } from '../../common/diff.js';
+import { asStored, isContainer, type Json, parseJson, printJson, valueAt } from '../common/json.js';
+import type { KubeObject } from '../kube/resources.js';
+import { changesBetween } from '../common/diff.js';
 
 // Turns a stored object back into one that can be created, and tells what admission made of that.
 

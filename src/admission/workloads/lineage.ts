@@ -8,9 +8,13 @@ import { type WorkloadKind, workloadKindOf } from '../../api/workloads.js';
 import { valueAt } from '../../common/json.js';
 import type { KubeObject } from '../../kube/resources.js';
 import { type Endpoint, parseApiVersion } from '../../schema/catalog.js';
-import type { Identity } from './api.js';
 
 // Which workload an object belongs to, and the Pod that a workload would make next.
+
+export interface Identity {
+  username: string;
+  groups: string[];
+}
 
 type OwnerReference = NonNullable<KubeObject['metadata']['ownerReferences']>[number];
 

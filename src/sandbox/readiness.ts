@@ -1,7 +1,7 @@
-import { categoryOf } from '../../api/reasons.js';
-import type { Condition } from '../../api/status.js';
-import type { WebhookSet } from '../../api/webhookset.js';
-import type { Remark } from '../../manifests/diagnostic.js';
+import { categoryOf } from '../api/reasons.js';
+import type { Condition } from '../api/status.js';
+import type { WebhookSet } from '../api/webhookset.js';
+import type { Remark } from '../manifests/diagnostic.js';
 
 /** Why a set is not Ready, and for how many milliseconds that may last before it is reported. */
 export interface Obstacle extends Remark {

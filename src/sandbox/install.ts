@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { parse } from 'yaml';
-import { parseManifests } from '../../manifests/parse.js';
+import { parseManifests } from '../manifests/parse.js';
 import { type Fixture, fixtureOf } from './plan.js';
 
 async function read(files: string[]): Promise<Fixture[]> {

@@ -1,0 +1,99 @@
+import { join } from 'node:path';
+import { DEFAULT_INSTALLATION } from '../api/names.js';
+import type { ControlPlane } from '../control-plane/control-plane.js';
+import { HeldAccount } from '../control-plane/held-account.js';
+import { LocalOperator } from '../control-plane/operator.js';
+import type { Surroundings } from '../control-plane/process.js';
+import type { Store } from '../control-plane/store.js';
+import { crds } from '../kube/resources.js';
+import { printDiagnostic } from '../manifests/diagnostic.js';
+import { Fixtures } from './fixtures.js';
+import { installation } from './install.js';
+
+export interface OperatorSettings {
+  /** Where the installed package is, with its manifests and its command. */
+  packageRoot: string;
+  /** The modules of plugins. */
+  modules: string[];
+  allowPluginCode?: boolean;
+  /** For the operator's command line. */
+  pluginFlags: string[];
+  env: NodeJS.ProcessEnv;
+  cwd: string;
+}
+
+/** A client in a plugin or a server finds this cluster, and never the user's. */
+export const withCluster = ({ env, cwd }: OperatorSettings, KUBECONFIG: string): Surroundings => ({
+  env: { ...env, KUBECONFIG, KUBERNETES_SERVICE_HOST: undefined, KUBERNETES_SERVICE_PORT: undefined },
+  cwd,
+});
+
+/** The operator on a throwaway control plane, under the shipped RBAC. */
+export class SandboxOperator {
+  /** Whether it has been let into the cluster. */
+  released = false;
+  private readonly account: HeldAccount;
+  private process?: LocalOperator;
+  private closed = false;
+
+  constructor(
+    private readonly plane: ControlPlane,
+    private readonly settings: OperatorSettings,
+  ) {
+    this.account = new HeldAccount(plane, DEFAULT_INSTALLATION);
+  }
+
+  /** Lets it load while the control plane starts. */
+  async prepare(): Promise<void> {
+    const { kubeconfig } = this.account;
+    const { packageRoot, modules, allowPluginCode, pluginFlags } = this.settings;
+    await this.account.hold();
+    this.process = await LocalOperator.prepare({
+      command: join(packageRoot, 'dist/webhookset.js'),
+      kubeconfig,
+      flags: [
+        ...pluginFlags,
+        ...modules.map((module) => `--plugin=${module}`),
+        ...(allowPluginCode ? ['--allow-plugin-code'] : []),
+      ],
+      log: join(this.plane.dir, 'operator.log'),
+      ...withCluster(this.settings, kubeconfig),
+    });
+    // A module may use the cluster as it loads, or be edited before the first run.
+    if (modules.length === 0 && !this.closed) this.process.launch();
+  }
+
+  /** Applies the shipped manifests once the control plane has `started`. */
+  async install(store: Store, started?: Promise<void>): Promise<void> {
+    const [shipped] = await Promise.all([installation(this.settings.packageRoot), started]);
+    // The CRD takes longer than all the rest, which does not need it.
+    const parts = [true, false].map((isCrd) =>
+      shipped.filter(({ object }) => (object.kind === crds.kind) === isCrd),
+    );
+    const installer = new Fixtures(store, 'webhookset-install');
+    const [refusal] = (await Promise.all(parts.map((part) => installer.apply(part)))).flat();
+    if (refusal) throw new Error(`cannot install the operator: ${printDiagnostic(refusal).trimEnd()}`);
+  }
+
+  /** Resolves once it is ready. */
+  async start(): Promise<void> {
+    if (!this.released) await this.account.release();
+    this.released = true;
+    await this.process?.start();
+  }
+
+  /** Why it has ended, if it has. */
+  get crash(): Error | undefined {
+    return this.process?.crash;
+  }
+
+  /** It hands in its Leases, for the next `start`. */
+  async stop(): Promise<void> {
+    await this.process?.stop('SIGTERM');
+  }
+
+  async close(): Promise<void> {
+    this.closed = true;
+    await this.process?.stop();
+  }
+}
