@@ -1,5 +1,6 @@
 import { specifiedWebhooks } from '../../api/modules.js';
 import type { ExceptionStatus } from '../../api/exceptions/schema.js';
+import { workloadPolicyName } from '../../api/names.js';
 import type { Condition, WebhookStatus } from '../../api/status.js';
 import { DEFAULT_RESTART_AFTER, KEY_ROLES } from '../../api/tls.js';
 import { backendOf, tlsSource, type Webhook } from '../../api/webhook.js';
@@ -80,6 +81,12 @@ function webhookNode(entry: WebhookStatus, webhook: Webhook | undefined, now: nu
       ...problems.flatMap(({ type, reason, message }) => line(`! ${type} (${reason})`, message)),
       ...(entry.typeWarnings ?? []).flatMap(({ fieldRef, warning }) => line(`! ${fieldRef}`, warning)),
       ...line(nounOf(webhook), entry.configurationName),
+      ...line(
+        'policy on workloads',
+        webhook?.policy?.workloads && entry.configurationName
+          ? workloadPolicyName(entry.configurationName)
+          : undefined,
+      ),
       ...shadowNodes(entry, webhook),
       ...(entry.exceptions ?? []).flatMap((exception) => exceptionLine(exception, now)),
       ...line('CRD', entry.crd),

@@ -51,6 +51,13 @@ const set = {
 };
 
 describe('webhookset status', () => {
+  it('lists the policy that judges workloads', () => {
+    const webhooks = [{ name: 'limit', type: 'Validating', policy: { workloads: true } }];
+    expect(printSet({ ...set, spec: { webhooks } }, now)).to.match(
+      /policy: whs-limit\n.*policy on workloads: whs-limit-workloads\n/,
+    );
+  });
+
   it('draws webhooks, backends, holders, expiries and what is wrong', () => {
     expect(printSet(set, now)).to.equal(`shop: Stalled, 1/2 webhooks ready
 ├─ CA: Secret ca, expires in 90d (2030-04-01T00:00:00Z)
