@@ -34,6 +34,7 @@ const controllerFolders = [
   'objects',
   'state',
   'status',
+  'answering',
   'system',
   'backend',
   'registration',

@@ -1699,7 +1699,7 @@ spec:
                             - fieldRef
                             - warning
                       conditions:
-                        description: Ready, and where they apply Accepted, CertificateReady, BackendReady, Registered, TypeChecked and Released.
+                        description: Ready, and where they apply Accepted, CertificateReady, BackendReady, Registered, Answering, TypeChecked and Released.
                         maxItems: 16
                         type: array
                         items:

@@ -21,6 +21,11 @@ export interface Count {
 
 type Labels = Partial<Record<string, string>>;
 
+export const labelsIn = (series: string): Labels =>
+  Object.fromEntries(
+    [...series.matchAll(/(\w+)="([^"]*)"/g)].map(([, key = '', text]) => [key, text] as const),
+  );
+
 const EVENTS: Record<string, (labels: Labels) => Count['event']> = {
   admission_webhook_request_total: () => 'ran',
   admission_webhook_fail_open_count: () => 'failed',
@@ -54,8 +59,7 @@ export const countsBetween = (before: Counters | undefined, after: Counters): Co
     const times = value - (before?.get(series) ?? 0);
     const eventOf = EVENTS[series.slice('apiserver_'.length, series.indexOf('{'))];
     if (times <= 0 || !eventOf) return [];
-    const pairs = [...series.matchAll(/(\w+)="([^"]*)"/g)].map(([, key = '', text]) => [key, text] as const);
-    const labels: Labels = Object.fromEntries(pairs);
+    const labels = labelsIn(series);
     return { event: eventOf(labels), ...ownerOf(labels), operation: labels.operation, times };
   });
 

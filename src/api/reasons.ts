@@ -72,6 +72,9 @@ export const REASONS = {
   TargetClaimed: 'stalled',
   BlocksOperator: 'done',
 
+  // Answering
+  CallsFailing: 'waiting',
+
   // TypeChecked
   TypeChecked: 'done',
   TypeMismatch: 'stalled',
@@ -84,7 +87,7 @@ export const REASONS = {
 export type Reason = keyof typeof REASONS;
 
 export type ConditionType =
-  'Accepted' | 'CertificateReady' | 'BackendReady' | 'Registered' | 'TypeChecked' | 'Released';
+  'Accepted' | 'CertificateReady' | 'BackendReady' | 'Registered' | 'Answering' | 'TypeChecked' | 'Released';
 
 /** An unknown reason, which a newer release wrote, counts as `waiting`. */
 export const categoryOf = (reason: string): ReasonCategory =>

@@ -79,7 +79,7 @@ const webhookStatus = z.strictObject({
     .describe('What it would have done in mode Shadow, summed over all replicas.'),
   typeWarnings: z.array(typeWarning).max(MAX_TYPE_WARNINGS).optional().describe('What type checking found.'),
   conditions: conditions.describe(
-    'Ready, and where they apply Accepted, CertificateReady, BackendReady, Registered, TypeChecked and Released.',
+    'Ready, and where they apply Accepted, CertificateReady, BackendReady, Registered, Answering, TypeChecked and Released.',
   ),
 });
 export type WebhookStatus = z.infer<typeof webhookStatus>;

@@ -27,6 +27,7 @@ const ORDER = [
   'CertificateReady',
   'BackendReady',
   'Registered',
+  'Answering',
   'TypeChecked',
   'Released',
 ];
@@ -120,7 +121,25 @@ function readiness(
   // A mistake that a schema or an upgrade brought to light leaves the webhook registered, but not doing what it says.
   if (conditionOf(entry, 'TypeChecked')?.status === 'False')
     return current('TypeChecked') ?? { reason: 'Progressing', message: 'Waiting for typecheck-controller.' };
-  return { reason: 'Ready', message: 'The webhook is live.' };
+  const answering = current('Answering');
+  return answering?.status === 'False' ? answering : { reason: 'Ready', message: 'The webhook is live.' };
+}
+
+/** Whether the calls to a registered webhook so far say nothing about it now: it was edited, or its backend is back. */
+export function startsAfresh(before: WebhookStatus, after: WebhookStatus | undefined): boolean {
+  if (before.route === undefined) return false;
+  if (before.route !== after?.route || before.revision !== after.revision) return true;
+  const isUp = (entry: WebhookStatus): boolean => conditionOf(entry, 'BackendReady')?.status === 'True';
+  return !isUp(before) && isUp(after);
+}
+
+/** Answering is reported only when it changes, so it passes from one generation to the next until the webhook starts afresh. */
+function carryAnswering(entry: WebhookStatus, set: WebhookSet, stamp: Stamp): void {
+  const answering = conditionOf(entry, 'Answering');
+  if (!answering) return;
+  const stored = set.status?.webhooks?.find(({ name }) => name === entry.name);
+  const outdated = stored && startsAfresh(stored, entry);
+  entry.conditions = withCondition(entry.conditions, 'Answering', outdated ? null : answering, stamp);
 }
 
 /**
@@ -183,6 +202,7 @@ export function summarize(set: WebhookSet, reports: Report[], now: string): Stat
   for (const entry of status.webhooks ?? []) {
     const webhook = specified.get(entry.name);
     entry.shadow = currentCounts(entry, webhook, now);
+    carryAnswering(entry, set, stamp);
     const { reason, message, lagging } = readiness(entry, webhook, generation);
     // An edit to another webhook must not make this one unready.
     if (!lagging || conditionOf(entry, 'Ready')?.status !== 'True') {

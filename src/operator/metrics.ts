@@ -3,12 +3,14 @@ import type { ExceptionStatus } from '../api/exceptions/schema.js';
 import type { Reason } from '../api/reasons.js';
 import type { WebhookStatus } from '../api/status.js';
 import type { WebhookSet } from '../api/webhookset.js';
+import type { WebhookCalls } from '../controllers/answering/index.js';
 import { conditionOf } from '../model/summary.js';
 import type { QueueObserver } from '../runtime/queue.js';
 
 export interface MetricSources {
   sets(): WebhookSet[];
   leasesHeld(): number;
+  apiServerCalls(): WebhookCalls[];
   controllers: readonly string[];
 }
 
@@ -134,6 +136,28 @@ export class Metrics {
     perWebhook('backend_ready', "Whether the webhook's backend is ready.", (entry) =>
       isTrue(entry, 'BackendReady'),
     );
+    perWebhook('calls_failing', "Whether the webhook's condition Answering is false.", (entry) =>
+      Number(conditionOf(entry, 'Answering')?.status === 'False'),
+    );
+    new Counter({
+      ...define('apiserver_calls_total', 'Calls to the webhook, as the API server counts them.', [
+        ...WEBHOOK,
+        'outcome',
+      ]),
+      collect() {
+        this.reset();
+        for (const { calls, ...labels } of sources.apiServerCalls())
+          for (const outcome of ['allowed', 'denied', 'failed'] as const)
+            this.inc({ ...labels, outcome }, calls[outcome]);
+      },
+    });
+    new Counter({
+      ...define('apiserver_call_seconds_total', 'Time that the API server waited for the webhook.', WEBHOOK),
+      collect() {
+        this.reset();
+        for (const { calls, ...labels } of sources.apiServerCalls()) this.inc(labels, calls.seconds);
+      },
+    });
     sampled('webhook_disabled', "Whether the webhook's spec has disabled: true.", WEBHOOK, () =>
       sources
         .sets()

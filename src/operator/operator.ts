@@ -6,6 +6,7 @@ import type { Clock } from '../common/clock.js';
 import { messageOf } from '../common/errors.js';
 import type { Logger } from '../common/logger.js';
 import { Shared } from '../common/shared.js';
+import { CallWatcher } from '../controllers/answering/index.js';
 import { Prober } from '../controllers/backend/prober.js';
 import { Reachability } from '../controllers/backend/reachability.js';
 import type { Controller, Environment, Settings } from '../controllers/context.js';
@@ -22,7 +23,8 @@ import { Discovery } from '../kube/discovery.js';
 import { namespaces } from '../kube/resources.js';
 import { ApiError, hasCode, Transport } from '../kube/transport.js';
 import { Elector } from '../runtime/leases/elector.js';
-import { HEARTBEAT_TIMING, type HeartbeatTiming } from '../runtime/leases/membership.js';
+import { HEARTBEAT_TIMING, type HeartbeatTiming, type Membership } from '../runtime/leases/membership.js';
+import { preferredHolder } from '../runtime/leases/placement.js';
 import type { Poll } from '../runtime/poll.js';
 import { Reconciler } from '../runtime/reconciler.js';
 import { Turns } from '../runtime/turns.js';
@@ -45,6 +47,8 @@ export interface OperatorOptions extends Installation {
   registry: Registry;
   heartbeat?: HeartbeatTiming;
   watchSeconds?: number;
+  /** Paces the readings of the API server's counters. */
+  callClock?: Clock;
 }
 
 /** The control side of a replica: controllers, Leases, and the decisions of what `serving` serves. */
@@ -110,11 +114,13 @@ export function createOperator(serving: ServingSide, options: OperatorOptions): 
       controllers: roles,
       sets: () => sets.value.list(),
       leasesHeld: () => elector?.leasesHeld ?? 0,
+      apiServerCalls: () => callWatcher?.totals() ?? [],
     });
 
     const hosting = new Hosting({ ...environment, ...runtime }, () => serving.setReady());
     afterDrain.push(() => hosting.stop());
     let elector: Elector | undefined = undefined;
+    let callWatcher: CallWatcher | undefined = undefined;
     await hosting.start();
 
     elector = await Elector.start({
@@ -130,6 +136,16 @@ export function createOperator(serving: ServingSide, options: OperatorOptions): 
     beforeDrain.push(() => systemReconciler.stop());
     const sweeper = new Reconciler((run) => sweepClaims(run, caches.client, namespace), runtime);
     beforeDrain.push(() => sweeper.stop());
+    callWatcher = new CallWatcher({
+      ...runtime,
+      clock: options.callClock ?? clock,
+      clusterClock: clock,
+      sets: sets.value,
+      settings,
+      events,
+      isReader: () => readsCounters(identity, elector.membership),
+    });
+    beforeDrain.push(() => callWatcher.stop());
     beforeDrain.push(
       superviseSets({
         sets: sets.value,
@@ -167,6 +183,17 @@ export function createOperator(serving: ServingSide, options: OperatorOptions): 
     shadowsCounted: (tallies) => shadowCounts.add(tallies),
     handlerFailing: (set, revision, message) => handlerFailures.report(set, revision, message),
   };
+}
+
+/**
+ * It needs no Lease, as two readers would only agree. A replica of 18c42de derives Ready without Answering, so the two
+ * would keep undoing each other's writes.
+ */
+function readsCounters(identity: string, membership: Membership): boolean {
+  const replicas = membership.replicas();
+  if (replicas.some(({ older }) => older)) return false;
+  const identities = new Set([identity, ...replicas.map((replica) => replica.identity)]);
+  return preferredHolder('counters', [...identities]) === identity;
 }
 
 async function checkInstallation(client: Client, sets: Cache<WebhookSet>, namespace: string): Promise<void> {

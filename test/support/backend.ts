@@ -44,6 +44,7 @@ function answer(path, { request }) {
 /** A user's own webhook server, on loopback. It serves a certificate only once told to. */
 export class Server {
   calls = 0;
+  status = 200;
   /** By default a handshake for every call, so that a certificate that is not trusted shows at once. */
   connection = 'close';
   /** The latest requests. */
@@ -63,7 +64,7 @@ export class Server {
         response: await answer(request.url.split('?')[0], review),
       };
       response
-        .writeHead(200, { 'content-type': 'application/json', connection: this.connection })
+        .writeHead(this.status, { 'content-type': 'application/json', connection: this.connection })
         .end(JSON.stringify(body));
     });
     this.server.on('connection', (socket) =>

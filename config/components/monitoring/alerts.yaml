@@ -36,6 +36,14 @@ spec:
             summary: A hosted webhook fails more than 5% of its calls.
             description: "{{ $labels.set }}/{{ $labels.webhook }} fails {{ $value | humanizePercentage }} of its calls. The operator's log says why."
 
+        - alert: WebhookSetNotAnswering
+          expr: max by (set, webhook) (webhookset_calls_failing) == 1
+          for: 2m
+          labels: {severity: critical}
+          annotations:
+            summary: Most of the API server's calls to a webhook fail.
+            description: "Requests that {{ $labels.set }}/{{ $labels.webhook }} matches fail or go unchecked. Run `webhookset status {{ $labels.set }}`."
+
         - alert: WebhookSetBackendDown
           expr: max by (set, webhook) (webhookset_backend_ready) == 0
           for: 10m

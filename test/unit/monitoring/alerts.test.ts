@@ -24,6 +24,7 @@ const BUNDLE = `webhookset_ca_bundle_expiry_timestamp_seconds{${HOOK}}`;
 const PENDING = `webhookset_certificate_reload_pending{${HOOK}}`;
 const STALE = `webhookset_certificate_stale{${HOOK}}`;
 const BACKEND = `webhookset_backend_ready{${HOOK}}`;
+const FAILING = `webhookset_calls_failing{${HOOK}}`;
 const DISABLED = `webhookset_webhook_disabled{${HOOK}}`;
 const EXCEPTION = `webhookset_exception_expiry_timestamp_seconds{${HOOK}}`;
 const RETRIES = `webhookset_reconcile_retries_total{controller="mutating-webhook-controller",${HOOK}}`;
@@ -43,6 +44,7 @@ const HEALTHY = {
   [PENDING]: steady(0),
   [STALE]: steady(0),
   [BACKEND]: steady(1),
+  [FAILING]: steady(0),
   [DISABLED]: steady(0),
   [EXCEPTION]: steady(8 * DAY),
   [RETRIES]: perMinute(0.2),
@@ -73,6 +75,7 @@ const CASES = [
   ['calls time out', { [calls('timeout')]: perMinute(10) }, 'CallsFailing'],
   ['a plugin has crashed once', { [CRASHES]: '0+0x85 1+0x4' }, 'PluginCrashing'],
   ['calls are slow', { [within('0.5')]: perMinute(95) }, 'CallsSlow'],
+  ['a backend shakes hands and fails its calls', { [FAILING]: steady(1) }, 'NotAnswering'],
   ['a backend stays down', { [BACKEND]: steady(0) }, 'BackendDown'],
   [
     'a certificate was not renewed',

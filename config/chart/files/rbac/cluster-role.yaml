@@ -56,6 +56,9 @@ rules:
   - apiGroups: ["", events.k8s.io]
     resources: [events]
     verbs: [create]
+  # The API server counts the calls to each webhook that fail.
+  - nonResourceURLs: [/metrics]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
