@@ -3,11 +3,13 @@ export { cloneJson, type Json, type JsonObject } from './common/json.js';
 export type { Logger } from './common/logger.js';
 export type { Client } from './kube/client.js';
 export type * from './kube/kinds.js';
+export type { PolicyRule } from './kube/rbac.js';
 export { type Collection, type KubeObject, type Resource, resource } from './kube/resources.js';
 export { type HostedWebhook, type HostOptions, hostWebhooks, type WebhookHost } from './library/host.js';
 export {
   type ConversionDefinition,
   type ConversionPlugin,
+  type ConversionSetup,
   type ConversionVersion,
   defineConversion,
 } from './conversion/define.js';

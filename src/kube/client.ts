@@ -27,6 +27,8 @@ export interface Page<T> {
 export interface ClientOptions extends Pick<Request, 'urgent' | 'flow' | 'timeout' | 'fence'> {
   /** Told of each of our own writes, so that caches show it before the watch does. */
   onWrite?: (resource: Resource, event: WatchEvent<KubeObject>) => void;
+  /** Throws for a request that must not be sent. */
+  permit?: (request: Request) => void;
 }
 
 interface Status extends Pick<ApiError, 'code' | 'message' | 'reason'> {
@@ -92,7 +94,7 @@ export class Client {
   }
 
   /** Resolves when the API server ends the watch after `seconds`; rejects if it overstays them. */
-  watch<T extends KubeObject>(
+  async watch<T extends KubeObject>(
     { resource, namespace, labelSelector, fieldSelector, metadataOnly }: Collection<T>,
     { resourceVersion, seconds, signal }: { resourceVersion: string; seconds: number; signal: AbortSignal },
     onEvent: (event: WatchEvent<T>) => void,
@@ -111,6 +113,7 @@ export class Client {
       timeout: seconds * 1000 + 3000,
       signal,
     };
+    this.options.permit?.(request);
     return this.transport.stream(request, async (body) => {
       for await (const line of createInterface({ input: body })) {
         const event = parseJson(line) as WatchEvent<T> | { type: 'ERROR'; object: Status };
@@ -176,7 +179,8 @@ export class Client {
 
   /** Any request, for what has no verb here, such as discovery. */
   async send<T>(request: Request): Promise<T> {
-    const { urgent, flow, timeout, fence } = this.options;
+    const { urgent, flow, timeout, fence, permit } = this.options;
+    permit?.(request);
     return (await this.transport.json({ urgent, flow, timeout, fence, ...request })) as T;
   }
 

@@ -2,6 +2,7 @@ import { isAdmission, type Webhook } from '../api/webhook.js';
 import { type Cancel, systemClock } from '../common/clock.js';
 import type { Logger } from '../common/logger.js';
 import type { HostedVersion } from '../controllers/hosting/serving.js';
+import type { TriedHandler } from '../model/acceptance/handler.js';
 import { mountsOf } from '../model/modes/index.js';
 import type { Mount } from '../model/modes/mode.js';
 import {
@@ -13,6 +14,7 @@ import {
   refusalOf,
   unknownPlugin,
 } from '../plugins/load.js';
+import { rbacOf } from '../plugins/rights.js';
 import { DEFAULT_LIMITS } from '../server/limits.js';
 import { replyTo } from '../server/reply.js';
 import type { Remote, RemoteRoute, Route } from '../server/route.js';
@@ -69,14 +71,18 @@ export class Handlers {
 
   constructor(private readonly options: HandlersOptions) {}
 
-  async check(webhook: Webhook, inUse?: boolean): Promise<Refusal | undefined> {
+  async check(webhook: Webhook, inUse?: boolean): Promise<TriedHandler> {
+    const { environment } = this.options;
+    const builtIn = webhook.plugin && environment.plugins.get(webhook.plugin.name);
+    let rbac: TriedHandler['rbac'];
     try {
       const module = await this.moduleOf(webhook);
       if (module) return await module.checker.check(webhook, inUse);
-      await (await loadHandler(webhook, this.options.environment)).release();
-      return undefined;
+      rbac = builtIn && rbacOf(builtIn);
+      await (await loadHandler(webhook, environment)).release();
+      return { rbac };
     } catch (error) {
-      return refusalOf(error);
+      return { rbac, refusal: refusalOf(error) };
     }
   }
 

@@ -1,4 +1,4 @@
-import type { z } from 'zod';
+import * as z from 'zod';
 import { describeIssues } from '../api/fields.js';
 import type { Webhook } from '../api/webhook.js';
 import { type Cancel, type Clock, systemClock } from '../common/clock.js';
@@ -14,6 +14,7 @@ import { conversionPlugin } from '../conversion/index.js';
 import type { StepsHost } from '../mutation/handler.js';
 import { defaultsPluginIn } from './defaults.js';
 import { mutationsPluginFor } from './mutations.js';
+import { clientFor } from './rights.js';
 
 export interface PluginEnvironment {
   plugins: ReadonlyMap<string, Plugin>;
@@ -84,6 +85,10 @@ const STEP_MS = 10_000;
 const DISPOSE_MS = 5000;
 const WANTS = ['logger', 'client', 'schemas', 'caches'] as const;
 
+const NO_CONFIG = z.strictObject({});
+
+export const configSchemaOf = ({ config }: Plugin): z.ZodType => config ?? NO_CONFIG;
+
 /** The schema gives an injection no hosted backend. */
 export const hostedTypeOf = ({ type }: Webhook): Route['type'] => type as Route['type'];
 
@@ -133,7 +138,7 @@ export async function initPlugin(
   const dispose = (handler?: Handler): Promise<void> =>
     disposeOf(handler, guarded(environment.logger), clock);
   try {
-    const config = parse(plugin.config, rawConfig, `The config of plugin "${name}"`);
+    const config = parse(configSchemaOf(plugin), rawConfig, `The config of plugin "${name}"`);
     const flags = Object.entries(plugin.flags ?? {}).map(
       ([flag, { schema }]) => [flag, parse(schema, environment.flags[flag], `The flag --${flag}`)] as const,
     );
@@ -160,7 +165,7 @@ export async function initPlugin(
       config,
       flags: Object.fromEntries(flags),
       ...(wants.logger && { logger: guarded(environment.logger.child({ plugin: name })) }),
-      ...(wants.client && { client: environment.client }),
+      ...(wants.client && { client: clientFor(plugin, environment.client) }),
       ...(wants.schemas && { schemas: environment.schemas }),
       ...(wants.caches && { caches: Object.fromEntries(await Promise.all(caches)) }),
     };

@@ -9,6 +9,7 @@ import { digest } from '../common/digest.js';
 import { messageOf } from '../common/errors.js';
 import type { Plugin } from '../server/plugin.js';
 import { inTime } from './load.js';
+import { rbacSchema } from './rights.js';
 
 // Recognises a zod schema by its shape and not its class, because a user's plugin brings its own copy of zod.
 const zodSchema = z.custom(
@@ -20,9 +21,10 @@ const collection = z.object({ resource: z.object({ apiVersion: z.string(), plura
 
 const pluginShape = z.object({
   name: dnsName,
-  config: zodSchema,
+  config: zodSchema.optional(),
   init: z.custom((value) => typeof value === 'function', 'must be a function'),
   wants: z.object({ caches: z.record(z.string(), collection).optional() }).optional(),
+  rbac: rbacSchema.optional(),
   flags: z
     .record(
       z.string().regex(/^[a-z][a-z0-9]*(-[a-z0-9]+)*$/),

@@ -2,6 +2,7 @@ import type { z } from 'zod';
 import type { JsonObject } from '../common/json.js';
 import type { Logger } from '../common/logger.js';
 import type { Client } from '../kube/client.js';
+import type { PolicyRule } from '../kube/rbac.js';
 import type { Collection, KubeObject } from '../kube/resources.js';
 import type { GroupVersionKind, Schema, SchemaSource } from '../schema/schema.js';
 
@@ -113,8 +114,11 @@ export interface Plugin<
   T = JsonObject,
 > {
   name: string;
-  config: z.ZodType<Config>;
+  /** Without it, the plugin takes no config. */
+  config?: z.ZodType<Config>;
   wants?: W;
+  /** What its `client` may do. The rights of its `caches` are derived. */
+  rbac?: PolicyRule[];
   /** Keyed by the flag's name, without its dashes in front. */
   flags?: Flags;
   /** Called for each webhook that names the plugin, after flags are parsed, and again on each edit. */

@@ -144,8 +144,10 @@ describe('hosted handlers', () => {
       const { cluster } = t;
       const rules = [rule(['ingresses'], ['CREATE', 'UPDATE'], 'networking.k8s.io')];
       await cluster.applySet('hosts', [plugged('unique-ingress-host', 'Validating', rules)]);
-      const { message } = await cluster.reason('hosts', 'unique-ingress-host', 'Ready', 'PluginUnavailable');
-      expect(message).to.match(/ingresses.*RBAC.*forbidden/);
+      const { message } = await cluster.reason('hosts', 'unique-ingress-host', 'Ready', 'Forbidden');
+      expect(message).to.include(
+        '{apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [list, watch]}',
+      );
 
       const rbac = ['--filename', path('../../config/components/unique-ingress-host/rbac.yaml')];
       await cluster.kubectl(['apply', ...rbac]);

@@ -1,4 +1,5 @@
 import type { Webhook } from '../../api/webhook.js';
+import type { TriedHandler } from '../../model/acceptance/handler.js';
 import type { Refusal } from '../../plugins/load.js';
 import type { PemPair } from '../../server/server.js';
 
@@ -28,7 +29,7 @@ export interface HostedVersion {
 /** The side of a replica that answers calls, as the controllers see it. All that passes is plain data, in order. */
 export interface Serving {
   /** Tries the webhook's handler and drops it again. `inUse` is as for `judgeHandler`. */
-  check(webhook: Webhook, inUse?: boolean): Promise<Refusal | undefined>;
+  check(webhook: Webhook, inUse?: boolean): Promise<TriedHandler>;
   /** Starts the handler of a plain path. If that is refused, the one before it keeps answering. */
   serve(version: HostedVersion): Promise<Refusal | undefined>;
   withdraw(path: string): void;

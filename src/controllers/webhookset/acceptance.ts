@@ -5,7 +5,7 @@ import { backoff, type Clock, sleep } from '../../common/clock.js';
 import { digest } from '../../common/digest.js';
 import { memoize } from '../../common/memo.js';
 import { hasCode } from '../../kube/transport.js';
-import { convertsAlike } from '../../model/acceptance/handler.js';
+import { convertsAlike, type TriedHandler } from '../../model/acceptance/handler.js';
 import { judgeSpec } from '../../model/acceptance/spec.js';
 import type { Refusal } from '../../plugins/load.js';
 import type { Poll } from '../../runtime/poll.js';
@@ -18,6 +18,7 @@ import { revisionOf } from '../../model/address.js';
 import { isSupported } from '../../model/record-format.js';
 import { type Entry, UNSUPPORTED } from '../state/record.js';
 import { DryRuns } from './dry-runs.js';
+import { checkRights } from './rights.js';
 import { checkTypes } from './types.js';
 
 const ACCEPTED = finding('Accepted', 'This version passed every check.');
@@ -51,21 +52,23 @@ interface DryRun {
   inUse: boolean;
 }
 
+type DryRunResult = Finding & Pick<TriedHandler, 'rbac'>;
+
 /** Loads the handler, and asks the API server whether it would take the registration. Changes nothing. */
 async function dryRun(
   { serving }: Context,
   dryRuns: DryRuns,
   { webhook, acceptedBefore, inUse }: DryRun,
   previous: Finding | undefined,
-): Promise<Finding> {
+): Promise<DryRunResult> {
   try {
-    const refusal = isHosted(webhook) && (await serving.check(webhook, inUse));
-    if (refusal) return finding(PLUGIN_REASONS[refusal.reason], refusal.message);
-    if (acceptedBefore) return ACCEPTED;
+    const { refusal, rbac } = isHosted(webhook) ? await serving.check(webhook, inUse) : {};
+    if (refusal) return { ...finding(PLUGIN_REASONS[refusal.reason], refusal.message), rbac };
+    if (acceptedBefore) return { ...ACCEPTED, rbac };
     // A dry run counts as a write, so a conflict that lasts is checked by reading.
     if (previous?.reason === 'NameConflict') await dryRuns.requireNames(webhook);
     await dryRuns.check(webhook);
-    return ACCEPTED;
+    return { ...ACCEPTED, rbac };
   } catch (error) {
     if (!hasCode(error, 400, 422)) return explain(error);
     const cause = error.message.replace(/^.*? is invalid: /, '');
@@ -110,6 +113,7 @@ export async function validateWebhooks(
 ): Promise<Map<string, Finding>> {
   const verdicts = new Map<string, Finding>();
   const checks = new Map<string, Poll<Finding>[]>();
+  const tried = new Map<Webhook, Poll<DryRunResult>>();
   const dryRuns = new DryRuns(context, target, siblings);
   for (const webhook of webhooks) {
     const revision = revisionOf(webhook);
@@ -126,7 +130,7 @@ export async function validateWebhooks(
     const acceptedBefore = accepted !== undefined && revisionOf(accepted) === revision;
     const inUse = convertsAlike(webhook, accepted);
     const inputs = (await kindOf(webhook).dryRunInputs?.(run, webhook)) ?? '';
-    const poll = run.poll<Finding>(
+    const poll = run.poll<DryRunResult>(
       `dry run ${target.uid} ${revision} ${inputs} ${webhook.configurationName ? digest([...siblings]) : ''}`,
       {
         run: (previous) => dryRun(context, dryRuns, { webhook, acceptedBefore, inUse }, previous),
@@ -136,14 +140,22 @@ export async function validateWebhooks(
             : undefined,
       },
     );
+    tried.set(webhook, poll);
     const typed = !acceptedBefore && hasChecks(webhook);
     checks.set(webhook.name, typed ? [poll, checkTypes(run, context.discovery, webhook, accepted)] : [poll]);
   }
   await awaitFirstResults(context.clock, [...checks.values()].flat());
-  for (const [name, polls] of checks)
-    verdicts.set(
-      name,
-      polls.map(({ value }) => value ?? CHECKING).find((found) => !isDone(found)) ?? ACCEPTED,
-    );
+  // Only a plugin that has loaded can say what it needs.
+  const rightsOf = ([{ plugin }, { value }]: [Webhook, Poll<DryRunResult>]): Poll<Finding>[] =>
+    plugin && value?.rbac?.length ? [checkRights(run, context, plugin.name, value.rbac)] : [];
+  await awaitFirstResults(context.clock, [...tried].flatMap(rightsOf));
+  for (const entry of tried) {
+    const [{ name }] = entry;
+    // A missing right comes first, since it may be why the plugin did not start.
+    const polls = [...rightsOf(entry), ...(checks.get(name) ?? [])];
+    const { reason, message } =
+      polls.map(({ value }) => value ?? CHECKING).find((found) => !isDone(found)) ?? ACCEPTED;
+    verdicts.set(name, finding(reason, message));
+  }
   return verdicts;
 }

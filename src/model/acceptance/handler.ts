@@ -7,10 +7,12 @@ import type { Webhook } from '../../api/webhook.js';
 import { shorten } from '../../common/words.js';
 import { checkRules, conversionWarnings, misreadValues } from '../../conversion/index.js';
 import type { Sampling } from '../../conversion/proof/prove.js';
+import type { PolicyRule } from '../../kube/rbac.js';
 import type { Crd } from '../../kube/resources.js';
 import { isError, type Remark, under } from '../../manifests/diagnostic.js';
 import type { PluginFacts } from '../../plugins/facts.js';
 import { type LoadedHandler, type Refusal, refusalOf } from '../../plugins/load.js';
+import { parseApiVersion } from '../../schema/catalog.js';
 import type { Callee } from '../../server/direct.js';
 import type { Route } from '../../server/route.js';
 import type { ConversionProof } from './proof.js';
@@ -53,6 +55,13 @@ export interface HandlerJudgement {
   proof?: ConversionProof;
 }
 
+/** What the operator learns from trying a handler. */
+export interface TriedHandler {
+  refusal?: Refusal;
+  /** The rights that its plugin needs, whether or not it started. */
+  rbac?: PolicyRule[];
+}
+
 export const DEFAULT_SAMPLING: Sampling = { seed: 1, samples: 100 };
 /** For all round trips of one webhook: where they were asked for, and where an edit or a test waits for them. */
 const ASKED_LIMIT_MS = 120_000;
@@ -71,7 +80,7 @@ export const convertsAlike = (webhook: Webhook, accepted: Webhook | undefined): 
 export async function judgeHandler(trial: HandlerTrial): Promise<HandlerJudgement> {
   const { plugin, crd, inUse, start, sampling } = trial;
   const { rules, withCode } = rulesOf(trial);
-  const misfits = judged(trial, ruleErrors(trial));
+  const misfits = judged(trial, [...ruleErrors(trial), ...circularCaches(trial)]);
   if (misfits.refusal || !start) return misfits;
 
   let started: StartedHandler;
@@ -82,7 +91,10 @@ export async function judgeHandler(trial: HandlerTrial): Promise<HandlerJudgemen
     return { refusal, remarks: [{ path: ['plugin', 'name'], message: refusal.message }] };
   }
   if (!crd || inUse || (!sampling && withCode.length === 0)) return { remarks: [], started };
-  if (plugin?.wantsCluster) {
+  // The functions of a conversion can only read their caches, which generated objects cannot harm.
+  const looksUp = Boolean(plugin?.conversion && plugin.wantsCluster && !plugin.client);
+  if (looksUp && !sampling) return { remarks: [], started };
+  if (plugin?.wantsCluster && !looksUp) {
     const message = `plugin ${plugin.name} uses the cluster, so it was not given generated objects; try it with --object`;
     return { remarks: [{ path: ['plugin'], severity: 'unchecked', message }], started };
   }
@@ -94,7 +106,22 @@ export async function judgeHandler(trial: HandlerTrial): Promise<HandlerJudgemen
     sampling ?? DEFAULT_SAMPLING,
     sampling ? ASKED_LIMIT_MS : AWAITED_LIMIT_MS,
   );
-  return { ...judged(trial, remarks), started, proof };
+  return { ...judged(trial, looksUp ? remarks.map(asLookupWarning) : remarks), started, proof };
+}
+
+/** A generated object refers to things that do not exist, which a real one may never do. */
+const asLookupWarning = (remark: Remark): Remark =>
+  isError(remark) ? { ...remark, severity: 'warning' } : remark;
+
+/** A replica would need the handler to fill the cache, and the cache to start the handler. */
+function circularCaches({ plugin, crd }: HandlerTrial): Remark[] {
+  if (!plugin?.conversion || !crd) return [];
+  const { name } = crd.metadata;
+  const isCircular = plugin.caches?.some(
+    ({ resource }) => `${resource.plural}.${parseApiVersion(resource.apiVersion).group}` === name,
+  );
+  const message = `it wants a cache of ${name}, which cannot be filled until it converts them`;
+  return isCircular ? [{ path: [], message }] : [];
 }
 
 /** Valid rules that will not do what their author expects. */

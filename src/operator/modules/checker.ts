@@ -2,6 +2,7 @@ import type { Webhook } from '../../api/webhook.js';
 import { backoff, type Cancel } from '../../common/clock.js';
 import { digest } from '../../common/digest.js';
 import { Limiter } from '../../common/limiter.js';
+import type { TriedHandler } from '../../model/acceptance/handler.js';
 import { type Refusal, refusalOf } from '../../plugins/load.js';
 import type { ModuleSource } from '../../plugins/module.js';
 import type { ModuleThread } from './protocol.js';
@@ -36,11 +37,11 @@ export class ModuleChecker {
     private readonly options: RunnerOptions,
   ) {}
 
-  async check(webhook: Webhook, inUse?: boolean): Promise<Refusal | undefined> {
+  async check(webhook: Webhook, inUse?: boolean): Promise<TriedHandler> {
     const { clock } = this.options;
     const key = digest([webhook.type, webhook.plugin]);
     const suspect = this.suspects.get(key);
-    if (suspect && clock.monotonic() < suspect.retryAt) return suspect.refusal;
+    if (suspect && clock.monotonic() < suspect.retryAt) return { refusal: suspect.refusal };
     try {
       return await (suspect
         ? this.oneAtATime.run(() => this.checkAlone(webhook, inUse))
@@ -52,7 +53,7 @@ export class ModuleChecker {
       this.suspects.get(key)?.forget();
       const forget = clock.after(FORGET_AFTER, () => this.suspects.delete(key));
       this.suspects.set(key, { crashes, refusal, retryAt, forget });
-      return refusal;
+      return { refusal };
     }
   }
 
@@ -66,7 +67,7 @@ export class ModuleChecker {
     if (this.checks === 0) this.stop();
   }
 
-  private async checkTogether(webhook: Webhook, inUse?: boolean): Promise<Refusal | undefined> {
+  private async checkTogether(webhook: Webhook, inUse?: boolean): Promise<TriedHandler> {
     const { start, onCrash, clock } = this.options;
     this.cancelIdle?.();
     this.thread ??= start(this.source, (crash) => {
@@ -76,16 +77,16 @@ export class ModuleChecker {
     this.checks++;
     let idle = IDLE;
     try {
-      const refusal = await this.thread.channel.call('check', webhook, inUse);
-      if (!refusal && 'code' in this.source) idle = IDLE_AFTER_GOOD_CODE;
-      return refusal;
+      const tried = await this.thread.channel.call('check', webhook, inUse);
+      if (!tried.refusal && 'code' in this.source) idle = IDLE_AFTER_GOOD_CODE;
+      return tried;
     } finally {
       if (--this.checks === 0 && this.thread) this.cancelIdle = clock.after(idle, () => this.stop());
     }
   }
 
   /** Uses a thread of its own, so that another config's crash is not blamed on this one. */
-  private async checkAlone(webhook: Webhook, inUse?: boolean): Promise<Refusal | undefined> {
+  private async checkAlone(webhook: Webhook, inUse?: boolean): Promise<TriedHandler> {
     const thread = this.options.start(this.source, (crash) => this.options.onCrash(crash, []));
     return thread.channel.call('check', webhook, inUse).finally(() => thread.stop());
   }

@@ -1,7 +1,7 @@
 import type { Webhook } from '../../api/webhook.js';
 import { sleep } from '../../common/clock.js';
 import { type Borrowed, Shared } from '../../common/shared.js';
-import type { Refusal } from '../../plugins/load.js';
+import type { TriedHandler } from '../../model/acceptance/handler.js';
 import { codeSource } from '../../plugins/module.js';
 import { ModuleChecker } from './checker.js';
 import type { ModuleThreads } from './modules.js';
@@ -50,7 +50,7 @@ export class CodeModules {
     for (const module of this.modules.values()) module.stop();
   }
 
-  private async check(code: string, webhook: Webhook, inUse?: boolean): Promise<Refusal | undefined> {
+  private async check(code: string, webhook: Webhook, inUse?: boolean): Promise<TriedHandler> {
     const leave = await this.checks.take(code);
     return this.inTurn(code, () => {
       const { value, release } = this.borrow(code);

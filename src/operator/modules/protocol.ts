@@ -3,6 +3,7 @@ import type { LogFields } from '../../common/logger.js';
 import type { PluginSummary } from '../../plugins/builtin.js';
 import type { Credentials } from '../../kube/kubeconfig/access.js';
 import type { Remark } from '../../manifests/diagnostic.js';
+import type { TriedHandler } from '../../model/acceptance/handler.js';
 import type { PluginFacts } from '../../plugins/facts.js';
 import type { Refusal } from '../../plugins/load.js';
 import type { ModuleSource } from '../../plugins/module.js';
@@ -16,7 +17,7 @@ export interface ModuleMethods {
   describe(): Promise<PluginSummary[]>;
   facts(): Promise<PluginFacts[]>;
   configRemarks(plugin: string, config: unknown): Promise<Remark[]>;
-  check(webhook: Webhook, inUse?: boolean): Promise<Refusal | undefined>;
+  check(webhook: Webhook, inUse?: boolean): Promise<TriedHandler>;
   load(id: number, webhook: Webhook, logFields: LogFields): Promise<Refusal | undefined>;
   answer(id: number, body: Uint8Array, call: number): Reply | Promise<Reply>;
   /** That call has missed its deadline. */

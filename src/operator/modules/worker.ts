@@ -9,6 +9,7 @@ import {
   judgeHandler,
   type StartedHandler,
   startedHere,
+  type TriedHandler,
 } from '../../model/acceptance/handler.js';
 import { configRemarks, factsOf, type PluginFacts } from '../../plugins/facts.js';
 import { hostedTypeOf, initPlugin, lacksPlugin, type Refusal, refusalOf } from '../../plugins/load.js';
@@ -66,19 +67,20 @@ export class ModuleWorker implements ModuleMethods {
     return configRemarks(await this.find({ name }), config);
   }
 
-  async check(webhook: Webhook, inUse = false): Promise<Refusal | undefined> {
+  async check(webhook: Webhook, inUse = false): Promise<TriedHandler> {
     try {
       const plugin = factsOf(await this.find(webhook.plugin));
       const name = plugin.conversion && webhook.crd;
       const crd = name ? await this.environment.client?.get(crds, name) : undefined;
       // Once accepted, its rules would count as in use without ever having been judged.
-      if (name && !crd && !inUse) return { reason: 'CRDMissing', message: crdMissing(name).message };
+      if (name && !crd && !inUse)
+        return { refusal: { reason: 'CRDMissing', message: crdMissing(name).message } };
       const start = (): Promise<StartedHandler> => this.start(webhook, { webhook: webhook.name });
       const { refusal, started } = await judgeHandler({ plugin, crd, inUse, start });
       await started?.release();
-      return refusal;
+      return { refusal, rbac: plugin.rbac };
     } catch (error) {
-      return refusalOf(error);
+      return { refusal: refusalOf(error) };
     }
   }
 

@@ -3,6 +3,7 @@ import type { V1DeviceAttribute, V1Lease, V1PodList } from '@kubernetes/client-n
 import * as z from 'zod';
 import {
   cloneJson,
+  defineConversion,
   definePlugin,
   type Handler,
   type KubeObject,
@@ -66,3 +67,72 @@ export const image: string | undefined = (await mutate(typed, pod)).object.spec?
 export const code: number | undefined = (await validate(handler, pod, { request: { oldObject: pod } })).denial
   ?.code;
 export const size: number = (await convert<{ size: number }>(typed, pod, 'v2')).size;
+
+type Sized = { spec: { size: number; team?: string } };
+const settings = z.strictObject({ size: z.number().default(1) });
+const lookups = {
+  caches: { namespaces: { resource: resource<Namespace>('v1', 'Namespace', 'namespaces') } },
+};
+
+export const inferredConversion = defineConversion({
+  name: 'sizes',
+  config: settings,
+  wants: lookups,
+  hub: 'v2',
+  versions: [
+    {
+      name: 'v1',
+      toHub(_: Sized, to: Sized, setup) {
+        to.spec = { size: setup.config.size, team: setup.caches.namespaces.get('a')?.metadata.name };
+        // @ts-expect-error It is a number.
+        to.spec.team = setup.config.size;
+        // @ts-expect-error It does not want one.
+        void setup.logger;
+      },
+    },
+  ],
+});
+
+export const annotatedConversion = defineConversion<
+  Sized,
+  { v1: Sized },
+  z.output<typeof settings>,
+  typeof lookups
+>({
+  name: 'sizes',
+  config: settings,
+  wants: lookups,
+  hub: 'v2',
+  versions: [
+    {
+      name: 'v1',
+      fromHub(_, to, { config, caches }) {
+        to.spec = { size: config.size, team: caches.namespaces.get('a')?.metadata.name };
+        // @ts-expect-error It has no such cache.
+        void caches.pods;
+      },
+    },
+  ],
+});
+
+export const partlyAnnotatedConversion = defineConversion<Sized, { v1: Sized }>({
+  name: 'sizes',
+  config: settings,
+  wants: lookups,
+  hub: 'v2',
+  versions: [
+    {
+      name: 'v1',
+      toHub: (_, __, { config, caches }) => ({
+        spec: { size: config.size, team: caches.namespaces?.get('a')?.metadata.name },
+      }),
+    },
+  ],
+});
+
+export const withRights = definePlugin({
+  name: 'no-config',
+  wants: { client: true },
+  rbac: [{ apiGroups: [''], resources: ['pods'], verbs: ['get'] }],
+  init: () => ({ validate() {} }),
+});

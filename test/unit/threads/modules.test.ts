@@ -17,7 +17,13 @@ const BODY = Buffer.alloc(2 ** 20);
 /** Threads that do whatever `world.respond(method, args, thread)` does. */
 function fakeThreads() {
   const clock = manualClock();
-  const world = { clock, threads: [], crashes: [], failing: [], respond: () => undefined };
+  const world = {
+    clock,
+    threads: [],
+    crashes: [],
+    failing: [],
+    respond: (method) => (method === 'check' ? {} : undefined),
+  };
   const start = (_, onCrash) => {
     const { promise: ended, reject } = withResolvers();
     ended.catch(() => {});
@@ -162,10 +168,10 @@ describe("a module's checker", () => {
   it('backs off from a config that crashes, and accepts one that was checked beside it', async () => {
     const world = fakeThreads();
     const checker = new ModuleChecker(SOURCE, world.options);
-    world.respond = (_, [{ plugin }], thread) => (plugin.config.bad ? thread.crash() : undefined);
+    world.respond = (_, [{ plugin }], thread) => (plugin.config.bad ? thread.crash() : {});
     const checkBoth = async () =>
       (await Promise.all([{ bad: true }, {}].map((config) => checker.check(webhook(config))))).map(
-        (refusal) => refusal?.reason,
+        ({ refusal }) => refusal?.reason,
       );
     expect(await checkBoth()).to.eql(['PluginFailed', 'PluginFailed']);
     for (let second = 0; second < 60; second++) {
@@ -223,7 +229,7 @@ describe('the modules of plugin.code', () => {
     world.respond = () => ((most = Math.max(most, running().filter(Boolean).length)), promise);
     const checks = [...'abcdefghij'].map((code) => modules.of(code).checker.check(webhook()));
     await world.clock.advance(9000);
-    resolve({ reason: 'InvalidConfig', message: 'no' });
+    resolve({ refusal: { reason: 'InvalidConfig', message: 'no' } });
     await Promise.all(checks);
     expect([most, world.threads.length]).to.eql([3, 10]);
   });
@@ -251,7 +257,7 @@ describe('the modules of plugin.code', () => {
   it('keep backing off from code that crashes at import', async () => {
     world.respond = (_, __, thread) => thread.crash(new Crash('load', 'broken'));
     for (let second = 0; second < 100; second += 5) {
-      expect((await modules.of('a').checker.check(webhook())).message).to.include('broken');
+      expect((await modules.of('a').checker.check(webhook())).refusal.message).to.include('broken');
       await world.clock.advance(5000);
     }
     expect(world.gaps().at(-1)).to.equal(30_000);
