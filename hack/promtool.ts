@@ -4,8 +4,8 @@ import { mkdir, readdir, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import type { BinariesOptions } from '../src/control-plane/binaries.js';
-import { unpackVerified } from '../src/control-plane/download.js';
 import { run } from '../src/control-plane/process.js';
+import { unpackVerified } from './download.js';
 import { createAtomically, findOnPath, ROOT } from './files.js';
 
 const VERSION = '2.42.0';

@@ -2,8 +2,8 @@ import { existsSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { BinariesOptions } from '../src/control-plane/binaries.js';
-import { type ReleaseArchive, unpackVerified } from '../src/control-plane/download.js';
 import { run } from '../src/control-plane/process.js';
+import { type ReleaseArchive, unpackVerified } from './download.js';
 import { createAtomically, findOnPath, ROOT } from './files.js';
 
 type ToolOptions = Partial<Pick<BinariesOptions, 'env' | 'cache'>> & { site?: string };

@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { clientWith, type TokenAccess } from './api.js';
+import { versionIn } from './binaries.js';
 import { type Credentials, writeCredentials, writeKubeconfig } from './credentials.js';
 import { apiServerFlags, etcdFlags } from './flags.js';
 import { freePort } from './ports.js';
@@ -13,6 +14,7 @@ const TOKEN_SECONDS = 7 * 24 * 3600;
 
 export interface Setup {
   bin: string;
+  version: string;
   dir: string;
   credentials: Credentials;
   ports: { api: number; etcd: number; peer: number };
@@ -20,9 +22,10 @@ export interface Setup {
 
 /** Chooses the ports and writes the credentials of a control plane that runs the programs in `bin`. */
 export async function prepare(bin: string): Promise<Setup> {
+  const version = await versionIn(bin);
   const ports = { api: await freePort(), etcd: await freePort(), peer: await freePort() };
   const dir = await mkdtemp(join(tmpdir(), 'webhookset-'));
-  return { bin, dir, ports, credentials: await writeCredentials(dir) };
+  return { bin, version, dir, ports, credentials: await writeCredentials(dir) };
 }
 
 /** A throwaway etcd and kube-apiserver on loopback. They end with this process at the latest. */
@@ -30,6 +33,8 @@ export class ControlPlane {
   /** Holds the data and a PROGRAM.log for each server, until `stop`. */
   readonly dir: string;
   readonly server: string;
+  /** Of Kubernetes, such as `1.34.3`. */
+  readonly version: string;
   /** The path of an administrator's kubeconfig. */
   readonly kubeconfig: string;
   private readonly etcd: string;
@@ -43,6 +48,7 @@ export class ControlPlane {
     private readonly env?: NodeJS.ProcessEnv,
   ) {
     this.dir = setup.dir;
+    this.version = setup.version;
     this.server = `https://127.0.0.1:${setup.ports.api}`;
     this.etcd = `http://127.0.0.1:${setup.ports.etcd}`;
     this.kubeconfig = join(this.dir, 'admin.kubeconfig');
@@ -82,7 +88,7 @@ export class ControlPlane {
   async startApiServer(extraFlags: string[] = []): Promise<void> {
     const { credentials, ports } = this.setup;
     const flags = [
-      ...apiServerFlags(this.etcd, ports.api),
+      ...apiServerFlags(this.version, this.etcd, ports.api),
       ...credentials.flags,
       ...this.flags,
       ...extraFlags,

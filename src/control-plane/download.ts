@@ -1,80 +1,125 @@
 import { createHash } from 'node:crypto';
-import { rm, writeFile } from 'node:fs/promises';
+import { createWriteStream } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import http, { type IncomingMessage } from 'node:http';
+import https from 'node:https';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { pipeline } from 'node:stream/promises';
+import { HttpsProxyAgent } from 'hpagent';
+import { SocksProxyAgent } from 'socks-proxy-agent';
 import { messageOf } from '../common/errors.js';
+import { proxyFor } from '../kube/kubeconfig/proxy.js';
 import { run } from './process.js';
 
-export const KUBERNETES_PROGRAMS = ['kube-apiserver', 'kube-controller-manager', 'kubectl'];
-const ETCD_VERSION = 'v3.5.21';
-const TIMEOUT = 600_000;
+const MEGABYTE = 1_000_000;
+const MOST_TEXT_BYTES = 5 * MEGABYTE;
+const MOST_FILE_BYTES = 1000 * MEGABYTE;
+const MOST_REDIRECTS = 5;
 
-export interface ReleaseSites {
-  kubernetes: string;
-  etcd: string;
+export interface DownloadOptions {
+  /** Read for HTTPS_PROXY and NO_PROXY. */
+  env: NodeJS.ProcessEnv;
+  /** PEM of the only CAs to trust. Default: those of Node. */
+  ca?: string;
+  /** For how many milliseconds the server may be silent. A slow download goes on. */
+  patience?: number;
+  onMegabyte?: (done: number, total: number) => void;
 }
 
-export const OFFICIAL_SITES: ReleaseSites = {
-  kubernetes: 'https://dl.k8s.io/release',
-  etcd: 'https://github.com/etcd-io/etcd/releases/download',
-};
-
-/** Puts the Linux release builds into `bin`, each checked against the checksum published with it. */
-export async function downloadReleases(bin: string, version: string, sites: ReleaseSites): Promise<void> {
-  const arch = process.arch === 'x64' ? 'amd64' : process.arch;
-  for (const program of KUBERNETES_PROGRAMS) {
-    const url = `${sites.kubernetes}/v${version}/bin/linux/${arch}/${program}`;
-    const checksum = (await get(`${url}.sha256`)).toString().trim();
-    await writeFile(join(bin, program), await getVerified(url, checksum), { mode: 0o755 });
-  }
-
-  const folder = `etcd-${ETCD_VERSION}-linux-${arch}`;
-  await unpackVerified(bin, {
-    release: `${sites.etcd}/${ETCD_VERSION}`,
-    sums: 'SHA256SUMS',
-    archive: `${folder}.tar.gz`,
-    member: `${folder}/etcd`,
-  });
+export interface PublishedFile {
+  url: string;
+  algorithm: 'sha256' | 'sha512';
+  /** In hexadecimal. */
+  digest: string;
 }
 
-export interface ReleaseArchive {
-  /** The URL that `sums` and `archive` are under. */
-  release: string;
-  /** The release's list of checksums. */
-  sums: string;
-  archive: string;
-  /** The program's path in the archive. */
-  member: string;
-}
+export const downloadText = (url: string, options: DownloadOptions): Promise<string> =>
+  text(chunksOf(url, MOST_TEXT_BYTES, options));
 
-/** Puts one program from a release's .tar.gz into `bin`. */
-export async function unpackVerified(
-  bin: string,
-  { release, sums, archive, member }: ReleaseArchive,
+/** Rejects if what it wrote to `path` is not what was published. The caller must then discard it. */
+export async function downloadFile(
+  { url, algorithm, digest }: PublishedFile,
+  path: string,
+  options: DownloadOptions,
 ): Promise<void> {
-  const checksums = (await get(`${release}/${sums}`)).toString().split('\n');
-  const checksum = checksums.find((line) => line.endsWith(` ${archive}`))?.split(' ')[0];
-  if (!checksum) throw new Error(`${release}/${sums} does not list ${archive}`);
-  const file = join(bin, archive);
-  await writeFile(file, await getVerified(`${release}/${archive}`, checksum));
-  await run('tar', ['-xzf', file, '-C', bin, `--strip-components=${member.split('/').length - 1}`, member]);
+  const hash = createHash(algorithm);
+  async function* hashed(): AsyncGenerator<Buffer> {
+    for await (const chunk of chunksOf(url, MOST_FILE_BYTES, options)) {
+      hash.update(chunk);
+      yield chunk;
+    }
+  }
+  await pipeline(hashed, createWriteStream(path));
+  const actual = hash.digest('hex');
+  if (actual !== digest)
+    throw new Error(`${url} has the ${algorithm} digest ${actual}, not the published ${digest}`);
+}
+
+/** Puts the `programs` that are in one `folder` of a .tar.gz into `bin`. */
+export async function unpackPrograms(
+  archive: PublishedFile,
+  { folder, programs, bin }: { folder: string[]; programs: string[]; bin: string },
+  options: DownloadOptions,
+): Promise<void> {
+  const file = join(bin, 'archive.tar.gz');
+  await downloadFile(archive, file, options);
+  const members = programs.map((program) => [...folder, program].join('/'));
+  await run('tar', ['-xzf', file, '-C', bin, `--strip-components=${folder.length}`, ...members]);
   await rm(file);
 }
 
-async function getVerified(url: string, expected: string): Promise<Buffer> {
-  const content = await get(url);
-  const actual = createHash('sha256').update(content).digest('hex');
-  if (actual !== expected) throw new Error(`${url} has the SHA-256 ${actual}, not the published ${expected}`);
-  return content;
-}
-
-async function get(url: string): Promise<Buffer> {
+async function* chunksOf(url: string, limit: number, options: DownloadOptions): AsyncGenerator<Buffer> {
+  const megabytes = (bytes: number): number => Math.floor(bytes / MEGABYTE);
   try {
-    const response = await fetch(url, { signal: AbortSignal.timeout(TIMEOUT) });
-    if (!response.ok) throw new Error(`HTTP ${response.status}`);
-    return Buffer.from(await response.arrayBuffer());
+    const response = await follow(new URL(url), options);
+    const total = megabytes(Number(response.headers['content-length'] ?? 0));
+    let received = 0;
+    for await (const chunk of response as AsyncIterable<Buffer>) {
+      const before = megabytes(received);
+      received += chunk.length;
+      if (received > limit) throw new Error(`it is larger than ${megabytes(limit)} MB`);
+      if (megabytes(received) > before) options.onMegabyte?.(megabytes(received), total);
+      yield chunk;
+    }
   } catch (error) {
-    throw new Error(`cannot download ${url}: ${messageOf((error as Error).cause ?? error)}`, {
+    const cut = (error as NodeJS.ErrnoException).code === 'ECONNRESET';
+    throw new Error(`cannot download ${url}: ${cut ? 'the connection was cut' : messageOf(error)}`, {
       cause: error,
     });
   }
+}
+
+async function follow(url: URL, options: DownloadOptions, redirects = 0): Promise<IncomingMessage> {
+  const response = await get(url, options);
+  const { statusCode = 0, headers } = response;
+  if (statusCode === 200) return response;
+  response.destroy();
+  if (statusCode < 300 || statusCode >= 400 || !headers.location) throw new Error(`HTTP ${statusCode}`);
+  const next = new URL(headers.location, url);
+  if (next.protocol !== url.protocol)
+    throw new Error(`it redirects from ${url.protocol} to ${next.protocol}`);
+  if (redirects === MOST_REDIRECTS) throw new Error(`it redirects more than ${MOST_REDIRECTS} times`);
+  return follow(next, options, redirects + 1);
+}
+
+function get(url: URL, { env, ca, patience: timeout = 20_000 }: DownloadOptions): Promise<IncomingMessage> {
+  const secure = url.protocol === 'https:';
+  // NO_PROXY may exempt the host that a redirect leads to, and not the first.
+  const proxy = secure ? proxyFor(url.href, undefined, env) : undefined;
+  const agent = proxy?.startsWith('socks')
+    ? new SocksProxyAgent(proxy, { timeout })
+    : proxy !== undefined && new HttpsProxyAgent({ proxy });
+  return new Promise((resolve, reject) => {
+    let response: IncomingMessage | undefined;
+    const request = (secure ? https : http).get(url, { agent, ca, timeout }, (answer) =>
+      resolve((response = answer)),
+    );
+    request.on('timeout', () =>
+      (response ?? request).destroy(new Error(`no answer for ${timeout / 1000} s`)),
+    );
+    request.on('error', (error) =>
+      reject(proxy ? new Error(`${messageOf(error)}, through HTTPS_PROXY`, { cause: error }) : error),
+    );
+  });
 }

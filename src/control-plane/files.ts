@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { mkdir, mkdtemp, rename, rm } from 'node:fs/promises';
 import { delimiter, join, resolve } from 'node:path';
+import { removeAfterExit } from './process.js';
 
 export const findOnPath = (program: string, env: NodeJS.ProcessEnv): string | undefined =>
   env.PATH?.split(delimiter)
@@ -14,6 +15,7 @@ export async function createAtomically(
 ): Promise<void> {
   await mkdir(join(folder, '..'), { recursive: true });
   const scratch = await mkdtemp(`${folder}.partial-`);
+  const dismissJanitor = removeAfterExit(scratch);
   try {
     await fill(join(scratch, 'prefix'));
     await rename(join(scratch, 'prefix'), folder);
@@ -21,5 +23,6 @@ export async function createAtomically(
     if (!existsSync(folder)) throw error;
   } finally {
     await rm(scratch, { recursive: true, force: true });
+    dismissJanitor();
   }
 }

@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { minorOf } from './versions.js';
 
 export const etcdFlags = (dir: string, client: string, peer: string): string[] => [
   `--data-dir=${join(dir, 'etcd')}`,
@@ -12,7 +13,7 @@ export const etcdFlags = (dir: string, client: string, peer: string): string[] =
   '--election-timeout=500',
 ];
 
-export const apiServerFlags = (etcd: string, port: number): string[] => [
+export const apiServerFlags = (version: string, etcd: string, port: number): string[] => [
   `--etcd-servers=${etcd}`,
   `--secure-port=${port}`,
   '--bind-address=127.0.0.1',
@@ -24,16 +25,17 @@ export const apiServerFlags = (etcd: string, port: number): string[] => [
   // On loopback, so that a call to a ClusterIP never leaves the machine.
   '--service-cluster-ip-range=127.77.0.0/16',
   '--enable-admission-plugins=OwnerReferencesPermissionEnforcement',
-  // On etcd 3.4 it fails a watch that has no resourceVersion with "Too large resource version".
-  '--feature-gates=WatchList=false',
+  // On conda-forge's etcd 3.4 it fails a watch that has no resourceVersion with "Too large resource version". Later
+  // versions come with a newer etcd, and one that has locked the gate would not start.
+  ...(minorOf(version) <= 34 ? ['--feature-gates=WatchList=false'] : []),
 ];
 
 /** With no controller to make a namespace's default ServiceAccount, this plugin would refuse every Pod. */
 export const NO_SERVICE_ACCOUNT_ADMISSION = '--disable-admission-plugins=ServiceAccount';
 
-/** Serves MutatingAdmissionPolicy, given what `kube-apiserver --version` prints. It is on by default from 1.36. */
+/** Serves MutatingAdmissionPolicy, which is on by default from 1.36. */
 export function mutatingPolicyFlags(version: string): string[] {
-  const minor = Number(/\bv1\.(\d+)\./.exec(version)?.[1]);
+  const minor = minorOf(version);
   if (!(minor >= 32 && minor < 36)) return [];
   return [
     '--feature-gates=MutatingAdmissionPolicy=true',

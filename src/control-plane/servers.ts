@@ -1,9 +1,9 @@
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import { binaries } from './binaries.js';
+import { binaries, type BinariesOptions } from './binaries.js';
 import { ControlPlane, prepare } from './control-plane.js';
 import { mutatingPolicyFlags, NO_SERVICE_ACCOUNT_ADMISSION } from './flags.js';
-import { run } from './process.js';
+import { minorOf } from './versions.js';
 
 /** These make up most of /metrics, which `test` reads after every case once the API server has ignored a failure. */
 const LARGE_METRICS = [
@@ -20,20 +20,25 @@ const LARGE_METRICS = [
 export async function prepareControlPlane(
   env: NodeJS.ProcessEnv,
   log: (message: string) => void,
+  { near, onProgress }: Pick<BinariesOptions, 'near' | 'onProgress'> = {},
 ): Promise<ControlPlane> {
   const bin = await binaries({
     // Users' pipelines set K8S_VERSION for other tools, and their own binaries need not agree with it.
     env: env.KUBEBUILDER_ASSETS ? { ...env, K8S_VERSION: undefined } : env,
     cache: join(env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'webhookset'),
     programs: ['etcd', 'kube-apiserver'],
+    near,
     log,
+    onProgress,
   });
-  const version = await run(join(bin, 'kube-apiserver'), ['--version']);
+  const setup = await prepare(bin);
+  if (near && minorOf(near) !== minorOf(setup.version))
+    log(`Kubernetes ${setup.version} stands in for ${near}, so built-in defaults and CEL may differ.`);
   return new ControlPlane(
-    await prepare(bin),
+    setup,
     [
       NO_SERVICE_ACCOUNT_ADMISSION,
-      ...mutatingPolicyFlags(version),
+      ...mutatingPolicyFlags(setup.version),
       `--disabled-metrics=${LARGE_METRICS.join(',')}`,
     ],
     serverEnv(env),
