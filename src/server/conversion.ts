@@ -1,4 +1,4 @@
-import { messageOf } from '../common/errors.js';
+import { errorFields } from '../common/errors.js';
 import { isObject, type Json, type JsonObject } from '../common/json.js';
 import { Deadline } from './deadlines.js';
 import type { ConversionCall } from './plugin.js';
@@ -68,10 +68,13 @@ export async function convert(
         metadata: converted.metadata ?? metadata,
       };
     } catch (error) {
-      const message = `cannot convert ${kind} ${nameOf(metadata)} to ${toVersion}: ${messageOf(error)}`;
+      const { error: text, cause, stack } = errorFields(error);
+      const message = `cannot convert ${kind} ${nameOf(metadata)} to ${toVersion}: ${text}`;
       return {
         outcome: 'error',
         failure: message,
+        cause,
+        stack,
         review: reply({ result: { status: 'Failure', message } }),
       };
     }

@@ -2,13 +2,14 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { MIB } from '../common/budget.js';
 import type { Clock } from '../common/clock.js';
 import { messageOf } from '../common/errors.js';
-import type { Logger } from '../common/logger.js';
+import type { LogFields, Logger } from '../common/logger.js';
 import { Chunks } from './chunks.js';
 import { Deadline, type Deadlines, type Expiring } from './deadlines.js';
 import { deadlineOf, type Limits } from './limits.js';
 import { ListAnswer, ListReview } from './list.js';
 import type { Awaitable } from './plugin.js';
 import { failed, replyTo } from './reply.js';
+import { requestFields } from './request-fields.js';
 import type { Room, Seat } from './room.js';
 import { BadRequest, type Outcome, type RemoteRoute, type Reply, type Route } from './route.js';
 
@@ -51,6 +52,8 @@ export class Exchange implements Expiring {
   private received = 0;
   /** Until the call is over. */
   private body?: Chunks | ListReview = new Chunks();
+  /** For the log, while the handler has it. */
+  private review?: Buffer;
   private seat?: Seat;
   private reserved?: Promise<void>;
   private waited = false;
@@ -126,7 +129,7 @@ export class Exchange implements Expiring {
 
   private handle(): void {
     if (!(this.body instanceof Chunks)) return;
-    const body = this.body.take();
+    const body = (this.review = this.body.take());
     const amend = this.route.amend?.(body);
     const reply = this.answer(body, this.host.limits.depth);
     if (reply instanceof Promise)
@@ -169,14 +172,15 @@ export class Exchange implements Expiring {
     }
   }
 
-  private reply({ outcome, status, body, failure, stack }: Reply): void {
+  private reply({ outcome, status, body, failure, cause, stack }: Reply): void {
     // The timeout has been logged. This is mostly the handler's signal, thrown back.
     if (this.over || this.deadline.passed) return;
     if (status === 400) return this.refuse(status, body);
     // To wait with an answer that is already made would save nothing.
     if (body.length > 4 * SMALL && this.reserve(body.length))
       return this.refuseBusy(`its answer of ${body.length} bytes does not fit`);
-    if (failure !== undefined) this.logger.error('Call failed', { error: failure, stack });
+    if (failure !== undefined)
+      this.logger.error('Call failed', { request: this.requestFields, error: failure, cause, stack });
     this.finish(outcome, status, body, status === 200 ? 'application/json' : undefined);
   }
 
@@ -188,7 +192,7 @@ export class Exchange implements Expiring {
       this.response.setHeader('Connection', 'close');
       return this.refuse(408, `the body did not arrive within ${ms} ms`);
     }
-    this.logger.error('Call timed out', { ms });
+    this.logger.error('Call timed out', { request: this.requestFields, ms });
     const late = this.waited ? ', part of which the call waited behind other large ones' : '';
     // Not 504: the API server shows the text of a 500 only.
     this.finish('timeout', 500, `the handler did not answer within ${ms} ms${late}`);
@@ -216,7 +220,7 @@ export class Exchange implements Expiring {
     if (this.over) return;
     const { host, seat } = this;
     this.over = true;
-    this.body = this.seat = undefined;
+    this.body = this.review = this.seat = undefined;
     host.deadlines.delete(this);
     host.send(this.response, status, body, contentType);
     if (seat && (typeof body !== 'string' || body.length > SMALL)) this.leaveOnceRead(seat);
@@ -244,6 +248,10 @@ export class Exchange implements Expiring {
     deadlines.add(cutOff);
     socket.on('close', leave);
     this.response.on('finish', leave);
+  }
+
+  private get requestFields(): LogFields | undefined {
+    return this.review && requestFields(this.review);
   }
 
   private get logger(): Logger {

@@ -1,4 +1,4 @@
-import { messageOf } from '../common/errors.js';
+import { errorFields } from '../common/errors.js';
 import { parseJson, printJson } from '../common/json.js';
 import { admit } from './admission.js';
 import { convert } from './conversion.js';
@@ -35,17 +35,18 @@ const failedOnSecret = (error: unknown): Reply =>
 
 /** An HTTP error and not a denial, so that the webhook's failurePolicy decides. */
 export function failed(error: unknown): Reply {
-  const failure = messageOf(error);
+  const { error: failure, cause, stack } = errorFields(error);
   if (error instanceof BadRequest) return { outcome: 'error', status: 400, body: failure };
-  const stack = error instanceof Error ? error.stack : undefined;
-  return { outcome: 'error', status: 500, body: `the handler failed: ${failure}`, failure, stack };
+  return { outcome: 'error', status: 500, body: `the handler failed: ${failure}`, failure, cause, stack };
 }
 
-const print = ({ outcome, review, failure }: Answer): Reply => ({
+const print = ({ outcome, review, failure, cause, stack }: Answer): Reply => ({
   outcome,
   status: 200,
   body: printJson(review),
   failure,
+  cause,
+  stack,
 });
 
 /** Throws a BadRequest. */

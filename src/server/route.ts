@@ -54,13 +54,14 @@ export interface Answer {
   review: object;
   /** For the log, where the review itself reports a failure. */
   failure?: string;
+  cause?: string;
+  stack?: string;
 }
 
-/** A response to send, as plain data. `failure` and `stack` are for the log. */
+/** A response to send, as plain data. `failure`, `cause` and `stack` are for the log. */
 export interface Reply extends Omit<Answer, 'review'> {
   status: number;
   body: string;
-  stack?: string;
 }
 
 /** The request is at fault, not the handler. */

@@ -37,6 +37,8 @@ describe("a Secret's review", () => {
     expect(operator.log).not.to.include(HIDDEN);
     await logged({ message: 'Call failed', set: 'careless', webhook: 'spill', error: 'SyntaxError' });
     await logged({ message: 'Call failed', error: 'RangeError' });
+    const failure = operator.entries().find(({ message }) => message === 'Call failed');
+    expect(failure.request).to.include({ kind: 'Secret', name: 'probe' });
     await logged({ message: 'Uncaught exception', error: 'SyntaxError' });
 
     // Other resources keep their text, on the same thread.

@@ -18,7 +18,8 @@ import { kindName } from '../../schema/catalog.js';
 import type { Schema, SchemaSource } from '../../schema/schema.js';
 import type { Plugin } from '../../server/plugin.js';
 import { Secrecy, WITHHELD, withheldError } from '../../server/secrecy.js';
-import { loadModule } from '../../plugins/code/load.js';
+import { traceToSource } from '../../plugins/code/lines.js';
+import { type BuiltModule, loadModule } from '../../plugins/code/load.js';
 import { type Credentials, lazyAccess } from '../../kube/kubeconfig/access.js';
 import type { PluginSettings } from './start.js';
 
@@ -46,10 +47,15 @@ if (!credentials) {
   globalThis.console = new Console(stream);
 }
 
+function beforeRun(built?: BuiltModule): void {
+  if (built) traceToSource(built.url, built.code);
+  main.notify('running');
+}
+
 // Code that can never load refuses each webhook. After any other failure this never settles: the main thread ends
 // this one, and with it every call.
 const plugins = new Promise<Plugin[]>((resolve, refuse) => {
-  loadModule(source).then(resolve, (error) =>
+  loadModule(source, beforeRun).then(resolve, (error) =>
     error instanceof PluginError ? refuse(error) : main.notify('cannotLoad', messageOf(error)),
   );
 });

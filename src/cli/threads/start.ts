@@ -52,6 +52,8 @@ const entryOf = (name: string): URL => new URL(`./${name}.js`, import.meta.url);
 const CONTROL_TIMEOUT = 60_000;
 // Leaves time to answer again within 10 s.
 const PLUGIN_TIMEOUT = 8000;
+// Until the module's own code runs, nothing can hang.
+const PLUGIN_START_TIMEOUT = 60_000;
 
 export function startControlThread(settings: ControlSettings, logger: Logger): ControlThread {
   let onCrash: (crash: Crash) => void;
@@ -120,6 +122,7 @@ export function pluginThreads(
       settings: { ...settings, source, logQuota: quota.shared } satisfies PluginSettings,
       heap: pluginHeap(budget),
       livenessTimeout: PLUGIN_TIMEOUT,
+      startTimeout: PLUGIN_START_TIMEOUT,
       onCrash,
       clock,
       logger,
@@ -127,6 +130,7 @@ export function pluginThreads(
     let pageFaults = (): number | undefined => 0;
     thread.channel.offer({
       started: (folder?: string) => void (pageFaults = () => (folder ? pageFaultsIn(folder) : undefined)),
+      running: () => thread.running(),
       cannotLoad: (message: string) => thread.crash(new Crash('load', message)),
       print: (text: string) => void process.stderr.write(text),
     });

@@ -38,6 +38,8 @@ export interface ModuleOwner extends LogSink, SchemaSource {
   cannotLoad(message: string): void;
   /** Comes before any of the module's code runs. */
   started(procFolder: string | undefined): void;
+  /** All else is loaded, and the module's code runs next. */
+  running(): void;
 }
 
 export type ModuleThread = Thread<ModuleMethods & Connectable>;

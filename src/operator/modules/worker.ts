@@ -30,7 +30,7 @@ const LARGEST_CONVERSION_ANSWER = containerBudget().bodies;
 
 /** The main thread holds a copy of whatever is sent to it, and logs a failure. */
 function bounded(reply: Reply, type: Route['type'] | undefined): Reply {
-  const { status, body, failure, stack } = reply;
+  const { status, body, failure, cause, stack } = reply;
   const limit = type === 'Conversion' ? LARGEST_CONVERSION_ANSWER : LARGEST_ADMISSION_ANSWER;
   if (status === 200 && body.length > limit) return failed(`the answer is larger than ${limit} bytes`);
   if (failure === undefined) return reply;
@@ -38,6 +38,7 @@ function bounded(reply: Reply, type: Route['type'] | undefined): Reply {
     ...reply,
     body: status === 200 ? body : cut(body),
     failure: cut(failure),
+    cause: cause && cut(cause),
     stack: stack && cut(stack),
   };
 }

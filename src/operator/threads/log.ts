@@ -1,4 +1,5 @@
 import { inspect } from 'node:util';
+import { errorFields } from '../../common/errors.js';
 import { printJson } from '../../common/json.js';
 import type { LogFields, Logger } from '../../common/logger.js';
 import type { Channel } from './channel.js';
@@ -23,12 +24,28 @@ export const logSink = (logger: Logger): LogSink => ({
   },
 });
 
-/** A plugin may pass an Error as the message or as the fields. JSON would print it as `{}`. */
+/** A plugin may pass an Error as the message, as the fields or among them. JSON would print it as `{}`. */
 function entryOf(message: unknown, fields: unknown, bound: LogFields): string {
   const text = message instanceof Error ? message.message : (message as string);
   const error = [fields, message].find((value) => value instanceof Error);
-  const details = error && { error: error.message, stack: error.stack };
-  return printEntry(text, { ...bound, ...details, ...(fields as LogFields) });
+  const all = { ...bound, ...(error && errorFields(error)), ...(fields as LogFields) };
+  return printEntry(text, withErrorsShown(all, ERROR_DEPTH) as LogFields);
+}
+
+/** Deep enough for `{ results: [{ reason: error }] }`. */
+const ERROR_DEPTH = 4;
+
+function withErrorsShown(value: unknown, depth: number): unknown {
+  if (value instanceof Error) {
+    const { error: message, ...rest } = errorFields(value);
+    return { message, ...rest };
+  }
+  if (depth === 0 || typeof value !== 'object' || value === null) return value;
+  if (Array.isArray(value)) return value.map((item) => withErrorsShown(item, depth - 1));
+  if (Object.getPrototypeOf(value) !== Object.prototype) return value;
+  return Object.fromEntries(
+    Object.entries(value).map(([key, item]) => [key, withErrorsShown(item, depth - 1)]),
+  );
 }
 
 /** As JSON, since a plugin may log what cannot be cloned, such as a draft or a function. */

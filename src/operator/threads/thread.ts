@@ -37,6 +37,8 @@ export interface ThreadOptions {
   heap: ResourceLimits;
   /** How long its event loop may be blocked, in milliseconds. */
   livenessTimeout: number;
+  /** If given, it holds in place of `livenessTimeout` until `running` is called. */
+  startTimeout?: number;
   /** Called at most once, and never after `stop`. */
   onCrash: (crash: Crash) => void;
   clock: Clock;
@@ -53,6 +55,8 @@ export class Thread<Theirs extends Methods<Theirs>> {
   private readonly worker: Worker;
   private cancelPing?: Cancel;
   private unanswered = 0;
+  /** Absent once the thread is past its start. */
+  private startTimeout?: number;
   private responsesAtPing = 0;
   private readonly ending = new AbortController();
 
@@ -79,6 +83,7 @@ export class Thread<Theirs extends Methods<Theirs>> {
       ),
     );
     this.worker.on('exit', (status) => this.crash(new Crash('exit', `${name} exited with status ${status}`)));
+    this.startTimeout = options.startTimeout;
     this.watch();
   }
 
@@ -86,8 +91,15 @@ export class Thread<Theirs extends Methods<Theirs>> {
     return this.ending.signal;
   }
 
+  /** The code that may hang begins now. How long the start took says only how busy the machine is. */
+  running(): void {
+    this.startTimeout = undefined;
+    this.unanswered = 0;
+  }
+
   /** A call has missed its deadline. That ends the thread only if it has been silent for a while, too. */
   suspect(): void {
+    if (this.startTimeout !== undefined) return;
     if (this.channel.responses === this.responsesAtPing && this.unanswered >= PINGS_IF_SUSPECT) this.giveUp();
   }
 
@@ -107,13 +119,19 @@ export class Thread<Theirs extends Methods<Theirs>> {
   private watch(): void {
     const { clock, livenessTimeout } = this.options;
     if (this.channel.responses !== this.responsesAtPing) this.unanswered = 0;
-    if (++this.unanswered >= PINGS) return this.giveUp();
+    const allowed = (PINGS * (this.startTimeout ?? livenessTimeout)) / livenessTimeout;
+    if (++this.unanswered >= allowed) return this.giveUp();
     this.responsesAtPing = this.channel.responses;
     void this.channel.ping();
     this.cancelPing = clock.after(livenessTimeout / PINGS, () => this.watch());
   }
 
   private giveUp(): void {
-    this.crash(new Crash('unresponsive', `${this.options.name} stopped responding, as in an endless loop`));
+    const { startTimeout } = this;
+    const symptom =
+      startTimeout === undefined
+        ? 'stopped responding, as in an endless loop'
+        : `did not start within ${startTimeout / 1000} s; the machine may be overloaded`;
+    this.crash(new Crash('unresponsive', `${this.options.name} ${symptom}`));
   }
 }

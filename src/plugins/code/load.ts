@@ -13,22 +13,41 @@ const LONGEST_MESSAGE = 1000;
 // The build puts them in dist/chunks/supplied, beside the chunk that this code is in.
 export const suppliedUrl = (name: string): string => new URL(`./supplied/${name}.js`, import.meta.url).href;
 
-/** Runs a module on this thread. `plugin.code`, and a file that `build` made, get the supplied packages. */
-export async function loadModule(source: ModuleSource): Promise<Plugin[]> {
+export interface BuiltModule {
+  /** What stack traces call it. */
+  url: string;
+  code: string;
+}
+
+/**
+ * Runs a module on this thread. `plugin.code`, and a file that `build` made, get the supplied packages. `beforeRun` is
+ * called when only the module itself is left to load.
+ */
+export async function loadModule(
+  source: ModuleSource,
+  beforeRun?: (built?: BuiltModule) => void,
+): Promise<Plugin[]> {
   const { name } = source;
+  const run = (url: string, code: string): Promise<Plugin[]> => {
+    beforeRun?.({ url: encodeURI(name), code });
+    return importLinked(name, url);
+  };
   if ('code' in source) {
     const url = await link(name, source.code).catch((error) => {
       throw new PluginError('InvalidCode', `plugin.code ${messageOf(error)}.`);
     });
-    return importLinked(name, url);
+    return run(url, source.code);
   }
   // If this is no readable file, `import` below finds the module, or throws an error that says why not.
   const text = await readFile(URL.parse(source.url) ?? '', 'utf8').catch(() => '');
-  if (!text.split('\n').some((line) => line.trim() === BANNER)) return importModule(source);
+  if (!text.split('\n').some((line) => line.trim() === BANNER)) {
+    beforeRun?.();
+    return importModule(source);
+  }
   const url = await link(name, text).catch((error) => {
     throw new Error(`plugin module ${name} ${messageOf(error)}`);
   });
-  return importLinked(name, url);
+  return run(url, text);
 }
 
 /**
@@ -38,7 +57,10 @@ export async function loadModule(source: ModuleSource): Promise<Plugin[]> {
 async function link(name: string, code: string): Promise<string> {
   // On demand, so that other modules' threads do not hold a parser.
   const { suppliedImports } = await import('./syntax.js');
-  const linked = suppliedImports(code).reduceRight(
+  const imports = suppliedImports(code);
+  // Now, so that their time does not count as the module's.
+  await Promise.all(imports.map((one) => import(suppliedUrl(one.name))));
+  const linked = imports.reduceRight(
     (text, { name, start, end }) =>
       text.slice(0, start) + JSON.stringify(suppliedUrl(name)) + text.slice(end),
     code,

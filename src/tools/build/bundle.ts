@@ -12,9 +12,11 @@ import {
 import { MAX_CODE_BYTES } from '../../api/backends.js';
 import { messageOf } from '../../common/errors.js';
 import { some } from '../../common/words.js';
+import { printLines } from '../../plugins/code/lines.js';
 import { BANNER, suppliedUrl } from '../../plugins/code/load.js';
 import { SUPPLIED, suppliedImports } from '../../plugins/code/syntax.js';
 import type { Diagnostic } from '../../manifests/diagnostic.js';
+import { originsOf } from './origins.js';
 import { withoutVariables } from './variables.js';
 
 export interface Bundle {
@@ -99,8 +101,21 @@ export async function bundle(
   });
   try {
     const { warnings } = await build({ ...options, plugins: [outline] });
-    const { outputFiles, metafile } = await build({ ...options, plugins: [leaveOut] });
-    const code = withoutVariables(outputFiles[0]?.text ?? '');
+    const { outputFiles, metafile } = await build({
+      ...options,
+      plugins: [leaveOut],
+      // Nothing is written. A source map only needs a name.
+      outfile: 'module.js',
+      sourcemap: 'external',
+      sourcesContent: false,
+    });
+    const [text = '', map = ''] = ['.js', '.map'].map(
+      (end) => outputFiles.find(({ path }) => path.endsWith(end))?.text,
+    );
+    const plain = withoutVariables(text);
+    // A minified line holds many of the source's. And a module that fits without its lines is not refused for them.
+    const traceable = minify ? plain : plain + printLines(originsOf(text, map));
+    const code = Buffer.byteLength(traceable) > MAX_CODE_BYTES ? plain : traceable;
     const fault = faultOf(code, metafile, minify);
     return fault ? refuse(fault) : { code, diagnostics: warnings.map((one) => diagnose('warning', one)) };
   } catch (error) {
@@ -114,7 +129,7 @@ const kib = (bytes: number): string => `${Math.ceil(bytes / 1024)} KiB`;
 
 /** Why the operator would refuse the module. */
 function faultOf(code: string, { outputs }: Metafile, minified?: boolean): string | undefined {
-  const [output] = Object.values(outputs);
+  const output = Object.values(outputs).find(({ entryPoint }) => entryPoint);
   const size = Buffer.byteLength(code);
   if (size > MAX_CODE_BYTES) {
     const advice = minified ? '' : '. Try --minify';

@@ -35,12 +35,41 @@ describe('a thread', () => {
       thread.stop();
     }
   });
+
+  for (const [title, runningAt, endedAt, message] of [
+    ['is given time to start, and is timed from then on', 30_000, 38_000, 'stopped responding'],
+    ['is ended if it never starts', Infinity, 59_500, 'did not start within 60 s'],
+  ]) {
+    it(title, async () => {
+      const clock = manualClock();
+      let crash;
+      const thread = new Thread({
+        name: 'the thread',
+        entry: new URL(`data:text/javascript,${encodeURIComponent('setInterval(() => {}, 1000)')}`),
+        heap: {},
+        livenessTimeout: 8000,
+        startTimeout: 60_000,
+        onCrash: (error) => (crash = error),
+        clock,
+      });
+      while (!crash && clock.time < 70_000) {
+        if (clock.time === runningAt) thread.running();
+        if (clock.time < runningAt) thread.suspect();
+        await clock.advance(500);
+      }
+      thread.stop();
+      expect(clock.time).to.equal(endedAt);
+      expect(crash.message).to.include(message);
+    });
+  }
 });
 
 describe("a thread's logger", () => {
   for (const [title, args] of [
     ['an Error as the message', [new Error('the cause')]],
     ['an Error as the fields', ['Failed', new Error('the cause')]],
+    ['an Error among the fields', ['Failed', { results: [{ reason: new Error('the cause') }] }]],
+    ['the cause of an Error', [new Error('failed', { cause: 'the cause' })]],
     ['fields that winston cannot print', ['the cause', { message: { toString: 1 } }]],
   ]) {
     it(`keeps the text, given ${title}`, () => {
