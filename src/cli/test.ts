@@ -11,6 +11,7 @@ import { suiteIn, test, type TestSettings, withEnvironment } from '../tools/test
 import { isPassing, notRun, problem, type TestReport } from '../tools/test/report.js';
 import { fingerprint, nextChange } from '../tools/test/watch.js';
 import { filesOption, pluginCodeOption, pluginOption, type PluginOptions } from './options.js';
+import { Progress } from './progress.js';
 import { printJunit } from './reports/junit.js';
 import { printReport } from './reports/test.js';
 
@@ -65,6 +66,8 @@ async function develop(options: TestOptions, settings: TestSettings, io: Io): Pr
 const shellWord = (text: string): string =>
   /^[\w./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 
+const totalsOn = (progress: Progress): Progress['ofTotal'] => progress.ofTotal.bind(progress);
+
 const settingsOf = (options: TestOptions, pluginFlags: string[], { env, cwd, stderr }: Io): TestSettings => ({
   // The package's root is two folders above this module, in src/cli and in dist/chunks alike.
   packageRoot: fileURLToPath(new URL('../..', import.meta.url)),
@@ -75,6 +78,7 @@ const settingsOf = (options: TestOptions, pluginFlags: string[], { env, cwd, std
   env,
   cwd,
   log: (message) => stderr.write(`${message}\n`),
+  onProgress: totalsOn(new Progress(stderr)),
   interruption: () =>
     new Promise((wake) => {
       for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.once(signal, () => wake(undefined));

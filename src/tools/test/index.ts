@@ -1,3 +1,4 @@
+import type { BinariesOptions } from '../../control-plane/binaries.js';
 import { prepareControlPlane } from '../../control-plane/servers.js';
 import type { ManifestFiles } from '../../manifests/read.js';
 import { Environment, type EnvironmentSettings } from './environment.js';
@@ -5,7 +6,7 @@ import { duplicatesIn, isCalled } from '../../sandbox/plan.js';
 import { notRun, problem, type TestReport } from './report.js';
 import { type Suite, suiteOf } from './suite.js';
 
-export interface TestSettings extends EnvironmentSettings {
+export interface TestSettings extends EnvironmentSettings, Pick<BinariesOptions, 'onProgress'> {
   /** Told of downloads. */
   log: (message: string) => void;
   /** Called once there are servers to stop. Resolves when the user wants that. */
@@ -38,7 +39,8 @@ export async function withEnvironment<T>(
   settings: TestSettings,
   work: (environment: Environment, signal: AbortSignal) => Promise<T>,
 ): Promise<T | undefined> {
-  const environment = new Environment(await prepareControlPlane(settings.env, settings.log), settings);
+  const { env, log, onProgress } = settings;
+  const environment = new Environment(await prepareControlPlane(env, log, { onProgress }), settings);
   const ended = new AbortController();
   try {
     return await Promise.race([
