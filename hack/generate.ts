@@ -3,7 +3,8 @@ import { existsSync } from 'node:fs';
 import { mkdir, readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { stringify } from 'yaml';
-import { customResourceDefinition } from '../src/api/crd.js';
+import { customResourceDefinition, grantDefinition, tenantSetDefinition } from '../src/api/crd.js';
+import type { JsonObject } from '../src/common/json.js';
 import { chartFiles, COPIES } from './chart-files.js';
 import { reference } from './reference.js';
 
@@ -15,15 +16,16 @@ const inWords = (key: unknown, value: unknown): unknown =>
     ? value.replaceAll('$$', 'a doubled $ sign').replaceAll('${', '$ followed by {')
     : value;
 
+const printed = (crd: JsonObject): string =>
+  `# ${NOTICE}\n${stringify(crd, inWords, { aliasDuplicateObjects: false, lineWidth: 0, version: '1.1' })}`;
+
 const crds = {
-  'crds/webhookset.dev_webhooksets.yaml': `# ${NOTICE}\n${stringify(customResourceDefinition(), inWords, {
-    aliasDuplicateObjects: false,
-    lineWidth: 0,
-    version: '1.1',
-  })}`,
+  'crds/webhookset.dev_webhooksets.yaml': printed(customResourceDefinition()),
+  'crds/webhookset.dev_namespacedwebhooksets.yaml': printed(tenantSetDefinition()),
+  'crds/webhookset.dev_webhookgrants.yaml': printed(grantDefinition()),
 };
 const files: Record<string, string> = {
-  'docs/api.md': reference(customResourceDefinition(), NOTICE),
+  'docs/api.md': reference(customResourceDefinition(), grantDefinition(), NOTICE),
   ...crds,
   ...(await chartFiles(crds)),
 };

@@ -84,16 +84,25 @@ function limitsOf(field: Field): (string | false)[] {
   ];
 }
 
-/** The API reference, from the CRD. */
-export function reference(crd: JsonObject, notice: string): string {
+function fieldsOf(crd: JsonObject): Record<string, Field> {
   const { versions } = crd.spec as unknown as { versions: [{ schema: { openAPIV3Schema: Field } }] };
-  const { spec = {}, status = {} } = versions[0].schema.openAPIV3Schema.properties ?? {};
+  return versions[0].schema.openAPIV3Schema.properties ?? {};
+}
+
+/** The API reference, from the CRDs. */
+export function reference(sets: JsonObject, grants: JsonObject, notice: string): string {
+  const { spec = {}, status = {} } = fieldsOf(sets);
   const sections = new Sections();
-  const texts = [...sections.textsOf('spec', spec), ...sections.textsOf('status', status)];
+  const texts = [
+    ...sections.textsOf('spec', spec),
+    ...sections.textsOf('status', status),
+    ...sections.textsOf('WebhookGrant.spec', fieldsOf(grants).spec ?? {}),
+  ];
   const introduction = [
     `<!-- ${notice} -->`,
     '# API reference',
     'A `WebhookSet` (`webhookset.dev/v1alpha1`, short name `whs`) is cluster-scoped, and its name has at most 63 characters. `kubectl explain whs` shows the same text.',
+    'A `NamespacedWebhookSet` (`nwhs`) has the same fields but `modules`, within [the limits for tenants](tenants.md#what-a-tenant-may-write). A [`WebhookGrant`](#webhookgrantspec) (`whg`) is cluster-scoped.',
     [
       '| Annotation | Meaning |',
       '| --- | --- |',

@@ -5,9 +5,13 @@ metadata:
 rules:
   - apiGroups: [webhookset.dev]
     resources: [webhooksets]
-    verbs: [get, list, watch, patch]
+    # A tenant's set runs as a WebhookSet that the operator writes.
+    verbs: [get, list, watch, create, update, patch, delete]
   - apiGroups: [webhookset.dev]
-    resources: [webhooksets/status]
+    resources: [namespacedwebhooksets, webhookgrants]
+    verbs: [get, list, watch]
+  - apiGroups: [webhookset.dev]
+    resources: [webhooksets/status, namespacedwebhooksets/status]
     verbs: [patch]
   - apiGroups: [admissionregistration.k8s.io]
     resources:

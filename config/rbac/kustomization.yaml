@@ -5,3 +5,4 @@ resources:
   - cluster-role.yaml
   - secrets.yaml
   - role.yaml
+  - tenants.yaml

@@ -1,7 +1,7 @@
 import { rejects } from 'node:assert';
 import { randomUUID } from 'node:crypto';
 import { join, resolve } from 'node:path';
-import { API_VERSION, CRD_NAME, KIND } from '../../src/api/webhookset.js';
+import { API_VERSION, KIND } from '../../src/api/webhookset.js';
 import { ControlPlane as Servers, prepare, type Setup } from '../../src/control-plane/control-plane.js';
 import { writeKubeconfig } from '../../src/control-plane/credentials.js';
 import { NO_SERVICE_ACCOUNT_ADMISSION } from '../../src/control-plane/flags.js';
@@ -66,9 +66,9 @@ export class ControlPlane extends Servers {
     await this.installed();
   }
 
-  /** Waits for the CRD of an install, and starts the garbage collector. */
+  /** Waits for the CRDs of an install, and starts the garbage collector. */
   async installed(): Promise<void> {
-    await this.kubectl(['wait', '--for=condition=Established', '--timeout=60s', `crd/${CRD_NAME}`]);
+    await this.kubectl(['wait', '--for=condition=Established', '--timeout=60s', 'crd', '--all']);
     // Only now: a running collector takes up to 30 seconds to notice a new CRD.
     if (this.options.controllerManager ?? true) await (this.collector ??= this.startControllerManager());
   }

@@ -17,6 +17,8 @@ import { installExemptions } from './exemptions/install.js';
 import { platformExemptions } from './exemptions/platform.js';
 import type { MatchRule } from './matching.js';
 import { reaches, type Target } from './reach.js';
+import { GRANT_CRD_NAME } from './tenants/grant.js';
+import { TENANT_SET_CRD_NAME } from './tenants/set.js';
 import { isAdmission, type Webhook } from './webhook.js';
 import { CRD_NAME, GROUP, PLURAL } from './webhookset.js';
 
@@ -47,6 +49,7 @@ export interface Guard {
 
 const SETS: Target = [GROUP, PLURAL];
 const CRDS: Target = ['apiextensions.k8s.io', 'customresourcedefinitions'];
+const OUR_CRDS = [CRD_NAME, TENANT_SET_CRD_NAME, GRANT_CRD_NAME];
 
 /** Missing params deny whoever asks, so a policy with params leaves out what only the cluster writes. */
 const BOOKKEEPING: [target: Target, entry: string][] = [
@@ -130,7 +133,7 @@ export function tiersOf(webhook: Webhook, installation: Installation): Tiers {
     },
     exemption(`requests by ${operator}`, { by: { users: [operator] } }),
     ...exemptionIf(reaches(rules, SETS), 'WebhookSets', { resources: [SETS] }),
-    ...exemptionIf(reaches(rules, CRDS), `the CRD ${CRD_NAME}`, { resources: [CRDS], names: [CRD_NAME] }),
+    ...exemptionIf(reaches(rules, CRDS), `the CRDs of ${GROUP}`, { resources: [CRDS], names: OUR_CRDS }),
     ...clusterExemptions(rules),
     ...installExemptions(rules, installation),
     ...(shared ? backendExemptions(rules, backend) : []),
@@ -163,7 +166,7 @@ export function exclusionsOf(
     ],
     excludedRules: [
       ...(reaches(rules, SETS) ? [everythingOn(SETS)] : []),
-      ...(reaches(rules, CRDS) ? [{ ...everythingOn(CRDS), resourceNames: [CRD_NAME] }] : []),
+      ...(reaches(rules, CRDS) ? [{ ...everythingOn(CRDS), resourceNames: OUR_CRDS }] : []),
       ...VITAL.filter((target) => onlyByWildcard(webhook, target)).map(everythingOn),
       ...bookkeeping.map(([target, entry]) => ({ ...everythingOn(target), resources: [entry] })),
     ],

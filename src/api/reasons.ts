@@ -28,6 +28,7 @@ export const REASONS = {
   ModulesFull: 'waiting',
   InvalidConversion: 'stalled',
   CRDMissing: 'waiting',
+  NotGranted: 'waiting',
 
   // CertificateReady
   Issued: 'done',

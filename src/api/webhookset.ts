@@ -21,12 +21,17 @@ export const CONVERSION_FINALIZER = `${GROUP}/conversion`;
 
 export const MAX_WEBHOOKS = 100;
 
-const certificates = z.strictObject({
-  duration: duration('5s').default('2160h').describe("A webhook certificate's lifetime."),
-  caDuration: duration('5s').default('8760h').describe("The CA's lifetime."),
-  settleTime: duration('0s').default('1m').describe('Time for every API server to see a new caBundle.'),
-});
-export type CertificateSettings = z.infer<typeof certificates>;
+export type CertificateSettings = Record<'duration' | 'caDuration' | 'settleTime', string>;
+
+export const certificatesOf = (shortest: string): z.ZodType<CertificateSettings> =>
+  z
+    .strictObject({
+      duration: duration(shortest).default('2160h').describe("A webhook certificate's lifetime."),
+      caDuration: duration(shortest).default('8760h').describe("The CA's lifetime."),
+      settleTime: duration('0s').default('1m').describe('Time for every API server to see a new caBundle.'),
+    })
+    .prefault({})
+    .describe('Lifetimes. Renewal starts at two thirds of each.');
 
 const fields = z.strictObject({
   suspend: z
@@ -35,7 +40,7 @@ const fields = z.strictObject({
     .describe(
       'Apply no edits and repair no drift. Renewal, disabled and the expiry of exceptions still act.',
     ),
-  certificates: certificates.prefault({}).describe('Lifetimes. Renewal starts at two thirds of each.'),
+  certificates: certificatesOf('5s'),
   webhooks: namedList(webhook, MAX_WEBHOOKS, 1).describe('The webhooks, each with exactly one backend.'),
   modules: modules.optional().describe('Plugin code that several webhooks share, through plugin.module.'),
 });

@@ -175,7 +175,9 @@ export class Cache<T extends KubeObject = KubeObject> {
   }
 
   /** Drops what is never read, and can be as large as the object itself. */
-  private trim({ metadata }: T): void {
+  private trim(object: T): void {
+    this.collection.slim?.(object);
+    const { metadata } = object;
     metadata.managedFields = undefined;
     if (this.collection.metadataOnly) delete metadata.annotations?.[LAST_APPLIED];
   }

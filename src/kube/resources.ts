@@ -189,6 +189,8 @@ export interface Collection<T extends KubeObject = KubeObject> {
   fieldSelector?: string;
   /** Leaves out everything but metadata, for kinds that are large or secret. */
   metadataOnly?: boolean;
+  /** Drops what a cache need not keep, for a kind that anyone may fill. Such a collection is listed in small pages. */
+  slim?: (object: KubeObject) => void;
 }
 
 export const single = <T extends KubeObject>(

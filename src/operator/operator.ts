@@ -16,6 +16,7 @@ import { allSets } from '../controllers/objects/ownership.js';
 import { Events } from '../controllers/status/events.js';
 import { ShadowCounts } from '../controllers/status/shadow-counts.js';
 import { SystemWebhook } from '../controllers/system/index.js';
+import { superviseTenants } from '../controllers/tenants/index.js';
 import type { Cache } from '../kube/cache.js';
 import { Caches } from '../kube/caches.js';
 import { Client } from '../kube/client.js';
@@ -60,8 +61,8 @@ export function createOperator(serving: ServingSide, options: OperatorOptions): 
   const caches = new Caches({ client, clock, logger, watchSeconds: options.watchSeconds });
   const discovery = new Discovery({ client, caches, clock, logger });
   const handlerFailures = new HandlerFailures();
-  const events = new Events({ client, clock, logger, identity });
   const sets = caches.borrow(allSets);
+  const events = new Events({ client, clock, logger, identity, sets: sets.value });
   const shadowCounts = new ShadowCounts({ client: caches.client, sets: sets.value, clock, logger });
 
   // Shutdown steps, run in reverse order. `afterDrain` waits, so that hosted webhooks stay current during the drain.
@@ -157,6 +158,8 @@ export function createOperator(serving: ServingSide, options: OperatorOptions): 
         metrics,
       }),
     );
+    if (roles.includes('webhookset-controller'))
+      beforeDrain.push(superviseTenants({ environment, runtime, elector, events }));
 
     logger.info('Started', { identity, controllers: roles.join(','), ...ports });
     return ports;

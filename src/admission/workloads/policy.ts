@@ -6,6 +6,7 @@ import type { Exception } from '../../api/exceptions/schema.js';
 import type { MatchRule, Requirement } from '../../api/matching.js';
 import type { Policy } from '../../api/policy.js';
 import { allows } from '../../api/reach.js';
+import { splitFenced } from '../../api/tenants/fence.js';
 import type { Webhook } from '../../api/webhook.js';
 import { GROUP } from '../../api/webhookset.js';
 import { WORKLOAD_KINDS } from '../../api/workloads.js';
@@ -138,7 +139,10 @@ export function workloadWebhookOf({ objectSelector, ...webhook }: Webhook): Webh
       NEW_TEMPLATE,
       NO_CONTROLLER,
       ...(selected.length > 0 ? [condition('template-labels', all(...selected))] : []),
-      ...matchConditions.map(({ name, expression }) => ({ name, expression: forWorkloads(expression) })),
+      ...matchConditions.map(({ name, expression }) => {
+        const [fence, own] = splitFenced(matchConditions, expression);
+        return { name, expression: fence + (own && forWorkloads(own)) };
+      }),
     ],
     exceptions: exceptions?.map(widened),
     policy: policyForWorkloads(policy),
@@ -155,7 +159,10 @@ export interface LeftToPods extends Gap {
 export function leftToPods({ matchConditions = [], policy = {} }: Webhook): LeftToPods[] {
   const reader = new PolicyReader(policy);
   const parts: [LeftToPods['path'], string][] = [];
-  matchConditions.forEach((one, i) => parts.push([['matchConditions', i, 'expression'], one.expression]));
+  matchConditions.forEach(({ expression }, i) => {
+    const [, own] = splitFenced(matchConditions, expression);
+    if (own) parts.push([['matchConditions', i, 'expression'], own]);
+  });
   policy.validations?.forEach((one, i) =>
     parts.push([['policy', 'validations', i, 'expression'], one.expression]),
   );

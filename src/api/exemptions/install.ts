@@ -12,7 +12,13 @@ const RBAC = inApiGroup('rbac.authorization.k8s.io', 'clusterroles', 'clusterrol
 /** The cluster-scoped kinds that the install has, beside its CRD and Namespace. */
 const INSTALLED: Target[] = [...RBAC, ['scheduling.k8s.io', 'priorityclasses']];
 /** The roles and bindings beside `webhookset`. Helm 4 applies each at every upgrade, changed or not. */
-const GRANTS = ['webhookset-secrets', 'webhookset-restart', 'webhookset-unique-ingress-host'];
+const GRANTS = [
+  'webhookset-secrets',
+  'webhookset-restart',
+  'webhookset-unique-ingress-host',
+  'webhookset-tenant-admin',
+  'webhookset-tenant-view',
+];
 const ROLE_BINDINGS: Target = ['rbac.authorization.k8s.io', 'rolebindings'];
 
 const DELETING: Requests = { operations: ['DELETE'] };

@@ -64,7 +64,7 @@ async function endpointReadiness(
   context: Context,
   { webhook, address, trust, registered, hosted }: Candidate,
 ): Promise<Finding | undefined> {
-  const endpoints = await readEndpoints(run, address);
+  const endpoints = await readEndpoints(run, address, { set: context.set, webhook });
   if (!Array.isArray(endpoints)) return hosted ? hostedAdvice(endpoints) : endpoints;
   if (webhook.readiness === 'Endpoints')
     return finding('NotProbed', 'The backend has a ready endpoint, which is not probed.');

@@ -1,31 +1,48 @@
-import type { Finding } from '../../api/reasons.js';
+import { type Finding, finding } from '../../api/reasons.js';
+import { isDerivedName } from '../../api/tenants/names.js';
 import { isHosted, type Webhook } from '../../api/webhook.js';
 import { type Endpoint, endpointsOf } from '../../kube/backend/endpoints.js';
-import { endpointSlices, type Service, services } from '../../kube/resources.js';
+import { type EndpointSlice, endpointSlices, type Service, services } from '../../kube/resources.js';
 import type { Run, Select } from '../../runtime/reconciler.js';
 import type { Settings } from '../../model/settings.js';
 import { type Address, addressOf, serverNameOf } from '../../model/address.js';
+import { SERVICE_NAME_LABEL, whyNotOwnPods } from '../../model/tenants/services.js';
 
 const specOf: Select<Service> = ({ spec }) => spec;
 
-export const readService = (
-  run: Run,
-  { namespace, name }: { namespace: string; name: string },
-): Promise<Service | undefined> => run.get({ resource: services, namespace }, name, specOf);
+export const readService = (run: Run, { namespace, name }: ServiceName): Promise<Service | undefined> =>
+  run.get({ resource: services, namespace }, name, specOf);
 
-export async function readEndpoints(run: Run, address: Address): Promise<Endpoint[] | Finding> {
+type ServiceName = Record<'namespace' | 'name', string>;
+
+const labelsOf: Select<EndpointSlice> = ({ metadata }) => metadata.labels;
+
+export async function readWhyNotOwnPods(run: Run, reference: ServiceName): Promise<string | undefined> {
+  const { namespace, name } = reference;
+  const only = { labels: { [SERVICE_NAME_LABEL]: name }, select: labelsOf };
+  const slices = await run.list({ resource: endpointSlices, namespace }, only);
+  return whyNotOwnPods(await readService(run, reference), slices);
+}
+
+/** `caller` is the set and the webhook whose backend it is. For a tenant, the operator connects only to its pods. */
+export async function readEndpoints(
+  run: Run,
+  address: Address,
+  caller?: { set: string; webhook: Webhook },
+): Promise<Endpoint[] | Finding> {
   if (!address.service) {
     const port = Number(new URL(address.url ?? '').port || 443);
     return [{ host: serverNameOf(address), port, balanced: true, ready: true }];
   }
   const { namespace, name } = address.service;
   const service = await readService(run, address.service);
-  const labels = { 'kubernetes.io/service-name': name };
+  const labels = { [SERVICE_NAME_LABEL]: name };
   const slices =
     service?.spec?.type === 'ExternalName'
       ? []
       : await run.list({ resource: endpointSlices, namespace }, { labels });
-  return endpointsOf(address.service, service, slices);
+  const problem = caller?.webhook.service && isDerivedName(caller.set) && whyNotOwnPods(service, slices);
+  return problem ? finding('NotGranted', `${problem}.`) : endpointsOf(address.service, service, slices);
 }
 
 export async function readAddress(

@@ -30,7 +30,7 @@ async function blockerOf(
     );
   }
   const address = await readAddress(run, context, set, webhook);
-  const endpoints = await readEndpoints(run, address);
+  const endpoints = await readEndpoints(run, address, { set, webhook });
   if (!Array.isArray(endpoints))
     return blocker(`The old CA stays until the backend can be probed. ${endpoints.message}`);
 

@@ -94,7 +94,7 @@ async function observeEndpoints(
   // It may take a restart before a backend can be registered.
   if (registrations.of(webhook).length === 0 && !restarts) return { seen: [] };
   const address = await readAddress(run, context, metadata.name, webhook);
-  const endpoints = await readEndpoints(run, address);
+  const endpoints = await readEndpoints(run, address, { set: metadata.name, webhook });
   if (!Array.isArray(endpoints)) return { seen: [] };
 
   const serverName = serverNameOf(address);

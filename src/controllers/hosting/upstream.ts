@@ -30,7 +30,7 @@ export async function readUpstream(
     // Only source System may fall back on the system's roots.
     if (!trust || (trust.length === 0 && tlsSource(webhook) !== 'System'))
       return { ...unusable, problem: 'Its caBundle is not known yet; see CertificateReady.' };
-    const found = await readEndpoints(run, address);
+    const found = await readEndpoints(run, address, { set: target.set, webhook });
     if (!Array.isArray(found)) return { ...unusable, problem: found.message };
     const endpoints = found.filter(({ ready }) => ready).map(({ host, port }) => ({ host, port }));
     return { ...unusable, caBundle: printBundle(trust), endpoints };

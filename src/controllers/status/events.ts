@@ -1,8 +1,11 @@
 import { MAX_MESSAGE } from '../../api/status.js';
-import { API_VERSION, KIND } from '../../api/webhookset.js';
+import { isDerivedName, sourceOf } from '../../api/tenants/names.js';
+import { TENANT_SET_KIND } from '../../api/tenants/set.js';
+import { API_VERSION, KIND, type WebhookSet } from '../../api/webhookset.js';
 import { type Clock, timestamp } from '../../common/clock.js';
 import { FailureLog } from '../../common/failure-log.js';
 import type { Logger } from '../../common/logger.js';
+import type { Cache } from '../../kube/cache.js';
 import type { Client } from '../../kube/client.js';
 import { events } from '../../kube/resources.js';
 import { Queue } from '../../runtime/queue.js';
@@ -18,9 +21,20 @@ export interface SetEvent {
 const BACKLOG = 500;
 const GAP = 100;
 
-type Pending = SetTarget & SetEvent & { time: string };
+/** With a namespace, it is a NamespacedWebhookSet. */
+type EventSubject = SetTarget & { namespace?: string };
+
+type Pending = EventSubject & SetEvent & { time: string };
 
 const TOPIC = ['uid', 'controller', 'type', 'reason'] as const;
+
+interface EventsOptions {
+  client: Client;
+  clock: Clock;
+  logger: Logger;
+  identity: string;
+  sets?: Pick<Cache<WebhookSet>, 'get'>;
+}
 
 /** Records Events on sets, ten a second at most. They are best effort: the log has them all. */
 export class Events {
@@ -28,7 +42,7 @@ export class Events {
   private readonly queue: Queue;
   private readonly failures: FailureLog;
 
-  constructor(private readonly options: { client: Client; clock: Clock; logger: Logger; identity: string }) {
+  constructor(private readonly options: EventsOptions) {
     const { clock, logger } = options;
     this.failures = new FailureLog(options);
     this.queue = new Queue(() => this.writeNext(), {
@@ -39,8 +53,10 @@ export class Events {
   }
 
   /** Merges the Event into a queued one of the same set and reason, if the message fits. */
-  record(target: SetTarget, setEvent: SetEvent): void {
-    const incoming = { ...target, ...setEvent, time: timestamp(this.options.clock.now()) };
+  record(target: EventSubject, setEvent: SetEvent): void {
+    const subject = this.subjectOf(target);
+    if (!subject) return;
+    const incoming = { ...subject, ...setEvent, time: timestamp(this.options.clock.now()) };
     const waiting = this.backlog.find(
       (other) =>
         TOPIC.every((key) => other[key] === incoming[key]) &&
@@ -55,16 +71,30 @@ export class Events {
     this.queue.stop();
   }
 
+  /** The Events of a derived set go to its tenant alone: the default namespace may be another tenant's. */
+  private subjectOf(target: EventSubject): EventSubject | undefined {
+    if (target.namespace || !isDerivedName(target.set)) return target;
+    const set = this.options.sets?.get(target.set);
+    const source = set && sourceOf(set);
+    return source ? { set: source.name, uid: source.uid ?? '', namespace: source.namespace } : set && target;
+  }
+
   private async writeNext(): Promise<void> {
     const { client, identity } = this.options;
     const next = this.backlog.shift();
     if (!next) return;
     if (this.backlog.length > 0) this.queue.trigger();
-    const { set, uid, type, controller, reason, message, time } = next;
+    const { set, uid, namespace, type, controller, reason, message, time } = next;
     const event = {
       // Events of a cluster-scoped object live in the default namespace.
-      metadata: { name: `${set}.${crypto.randomUUID()}`, namespace: 'default' },
-      involvedObject: { apiVersion: API_VERSION, kind: KIND, name: set, uid },
+      metadata: { name: `${set}.${crypto.randomUUID()}`, namespace: namespace ?? 'default' },
+      involvedObject: {
+        apiVersion: API_VERSION,
+        kind: namespace ? TENANT_SET_KIND : KIND,
+        namespace,
+        name: set,
+        uid,
+      },
       type,
       reason,
       message: message.slice(0, MAX_MESSAGE),

@@ -51,7 +51,11 @@ const admissionForm = (noun: string, pickupTime: number, nameOf: typeof configur
 });
 
 // The API server compiles changed policies once a second.
-const policy = admissionForm('policy', 1200, (set, webhook) => modeOf(webhook).policyName(set, webhook));
+export const POLICY_PICKUP = 1200;
+
+const policy = admissionForm('policy', POLICY_PICKUP, (set, webhook) =>
+  modeOf(webhook).policyName(set, webhook),
+);
 
 const FORMS = {
   configuration: admissionForm('configuration', 0, configurationName),

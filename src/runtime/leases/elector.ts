@@ -46,6 +46,10 @@ export class Elector {
     return this.candidacies().filter(({ held }) => held).length;
   }
 
+  has(group: string): boolean {
+    return this.groups.has(group);
+  }
+
   /** Replaces the jobs of one group, which is also the flow of their requests. */
   assign(group: string, jobs: Job[]): void {
     const { membership, options } = this;

@@ -1,0 +1,50 @@
+import { createHash } from 'node:crypto';
+import { GROUP } from '../webhookset.js';
+
+// These names are stored in users' clusters: none may ever change.
+
+/** On what the operator makes for a tenant: its namespace. */
+export const TENANT_LABEL = `${GROUP}/tenant`;
+/** On a derived set: the name and the UID of its NamespacedWebhookSet. */
+export const TENANT_SET_ANNOTATION = `${GROUP}/tenant-set`;
+export const TENANT_UID_ANNOTATION = `${GROUP}/tenant-set-uid`;
+
+/**
+ * The WebhookSet that runs a NamespacedWebhookSet. A tenant chooses the input, so the hash has 64 bits. The name is at
+ * most 44 characters, so that the names of its Leases, Secrets and Services hold all of it.
+ */
+export function derivedSetName(namespace: string, name: string): string {
+  const readable = `${namespace}-${name}`.replaceAll('.', '-').slice(0, 24).replace(/-+$/, '');
+  return `ns-${readable}-${createHash('sha256').update(`${namespace}/${name}`).digest('hex').slice(0, 16)}`;
+}
+
+export const isDerivedName = (set: string): boolean => /^ns-[-a-z0-9]{1,24}-[0-9a-f]{16}$/.test(set);
+
+export interface TenantSetRef {
+  namespace: string;
+  name: string;
+  uid?: string;
+}
+
+interface Marked {
+  metadata: { name: string; labels?: Record<string, string>; annotations?: Record<string, string> };
+}
+
+/** The NamespacedWebhookSet that a set was derived from. A copy under another name was derived from none. */
+export function sourceOf({ metadata }: Marked): TenantSetRef | undefined {
+  const namespace = metadata.labels?.[TENANT_LABEL];
+  const name = metadata.annotations?.[TENANT_SET_ANNOTATION];
+  return namespace && name && derivedSetName(namespace, name) === metadata.name
+    ? { namespace, name, uid: metadata.annotations?.[TENANT_UID_ANNOTATION] }
+    : undefined;
+}
+
+/** The API server sorts mutating configurations by name, and nothing in a name sorts before "0" and "-". */
+export const tenantConfigurationName = ({ namespace, name }: TenantSetRef, webhook: string): string =>
+  `0---whs-${derivedSetName(namespace, name)}--${webhook}`;
+
+export const tenantQualifiedName = ({ namespace, name }: TenantSetRef, webhook: string): string =>
+  `${webhook}.${name}.${namespace}.tenant.${GROUP}`;
+
+/** The policy and the binding that keep the Services of a namespace's webhooks on its pods. */
+export const servicePolicyName = (namespace: string): string => `whs-tenant-services.${namespace}`;
