@@ -100,9 +100,7 @@ describe('the package', function () {
         project = join(dir, t.cluster.unique('project'));
         await mkdir(project);
         await writeFile(join(project, 'package.json'), '{"type": "module"}');
-        const { peerDependencies } = JSON.parse(await readFile(join(ROOT, 'package.json'), 'utf8'));
-        const peers = Object.entries(peerDependencies).map((pair) => pair.join('@'));
-        await runIn(project, 'npm', 'install', ...QUIET, await specifier(), ...peers);
+        await runIn(project, 'npm', 'install', ...QUIET, await specifier());
       });
 
       it('runs an operator that reconciles a set', async () => {
@@ -141,18 +139,27 @@ describe('the package', function () {
         expect(await run('test --allow-plugin-code -f .')).to.include('1 passed, 0 failed');
       });
 
-      it('has a library that imports with its types', async () => {
-        await writeFile(join(project, 'main.ts'), CONSUMER);
-        const options = ['--strict', '--skipLibCheck', '--module', 'nodenext', '--types', 'node'];
-        await runIn(project, join(ROOT, 'node_modules/.bin/tsc'), ...options, 'main.ts');
-        expect(await runIn(project, process.execPath, 'main.js')).to.equal('function function\n');
-      });
-
       it('tests a typed plugin with no cluster', async () => {
         await writeFile(join(project, 'tested.ts'), TESTED);
-        const options = ['--strict', '--skipLibCheck', '--module', 'nodenext', '--types', 'node'];
+        const options = ['--strict', '--module', 'nodenext', '--types', 'node'];
         await runIn(project, join(ROOT, 'node_modules/.bin/tsc'), ...options, 'tested.ts');
         expect(await runIn(project, process.execPath, 'tested.js')).to.equal('denied 1 peers\n');
+      });
+
+      it('has a library that imports with its types', async () => {
+        // Only now: the optional peer brings types, which the tests above must do without.
+        const { peerDependencies } = JSON.parse(await readFile(join(ROOT, 'package.json'), 'utf8'));
+        await runIn(
+          project,
+          'npm',
+          'install',
+          ...QUIET,
+          ...Object.entries(peerDependencies).map((pair) => pair.join('@')),
+        );
+        await writeFile(join(project, 'main.ts'), CONSUMER);
+        const options = ['--strict', '--module', 'nodenext', '--types', 'node'];
+        await runIn(project, join(ROOT, 'node_modules/.bin/tsc'), ...options, 'main.ts');
+        expect(await runIn(project, process.execPath, 'main.js')).to.equal('function function\n');
       });
 
       it('has the manifests', async () => {
