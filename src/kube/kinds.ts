@@ -10,8 +10,53 @@ export type Wire<Model> = unknown extends Model
     : Model extends (infer Item)[]
       ? Wire<Item>[]
       : Model extends object
-        ? { [Field in keyof Model as WireName<Model, Field>]: Wire<Model[Field]> } & MetadataOf<Model>
+        ? {
+            [Field in keyof Model as WireName<Model, Field>]: IsWide<Model, Field> extends true
+              ? Widened<Model[Field]>
+              : Wire<Model[Field]>;
+          } & MetadataOf<Model>
         : Model;
+
+/** The models call every number `number`. These fields are int64 or double, and past 2^53 they arrive as a bigint. */
+type WideField =
+  | `${'activeDeadline' | 'startingDeadline' | 'toleration' | 'nodeAllocatableUpdatePeriod'}Seconds`
+  | `${'gracePeriod' | 'deletionGracePeriod' | 'terminationGracePeriod'}Seconds`
+  | `${'min' | 'max'}${'Items' | 'Length' | 'Properties' | 'imum'}`
+  | 'runAsUser'
+  | 'runAsGroup'
+  | 'fsGroup'
+  | 'supplementalGroups'
+  | 'uid'
+  | 'gid'
+  | 'generation'
+  | 'observedGeneration'
+  | 'revision'
+  | 'remainingItemCount'
+  | 'resourceSliceCount'
+  | '_int'
+  | 'capacity'
+  | 'multipleOf'
+  | 'seconds'
+  | 'sizeBytes';
+
+/** Two names are int32 in some models. */
+type IsWide<Model, Field> = Field extends WideField
+  ? true
+  : Field extends 'count'
+    ? 'deviceClassName' extends keyof Model
+      ? true
+      : false
+    : Field extends 'expirationSeconds'
+      ? 'signerName' extends keyof Model
+        ? false
+        : true
+      : false;
+
+type Widened<Value> = Value extends number
+  ? number | bigint
+  : Value extends number[]
+    ? (number | bigint)[]
+    : Wire<Value>;
 
 /** Undoes the renaming of fields that are reserved words, or no identifiers. */
 type WireName<Model, Field> = Field extends `_${infer Word}`

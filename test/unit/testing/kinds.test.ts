@@ -59,6 +59,7 @@ describe('the types of the plugin contract', function () {
       // A quantity may be written as a number, but is always sent as a string.
       else if (schema.format === 'quantity') isOnly('string');
       else if (schema['x-kubernetes-int-or-string']) isOnly('number', 'string');
+      else if (['int64', 'double'].includes(schema.format)) isOnly('bigint', 'number');
       else if (schema.type === 'integer') isOnly('number');
       else if (schema.type && schema.type !== 'object') isOnly(schema.type);
       else if (!scalars.includes('JsonObject')) differs('Json');

@@ -136,3 +136,9 @@ export const withRights = definePlugin({
   rbac: [{ apiGroups: [''], resources: ['pods'], verbs: ['get'] }],
   init: () => ({ validate() {} }),
 });
+
+export const user: bigint = BigInt(pod.spec?.securityContext?.runAsUser ?? 0);
+export const isLong: boolean = (pod.spec?.terminationGracePeriodSeconds ?? 30) > 300;
+// @ts-expect-error: an int64 may be a bigint
+export const grace: number | undefined = pod.spec?.terminationGracePeriodSeconds;
+export const priority: number | undefined = pod.spec?.priority;
