@@ -17,7 +17,7 @@ export { conversionPlugin } from './conversion/index.js';
 export { defaultTolerationSeconds } from './plugins/default-toleration-seconds.js';
 export { defaultsPlugin } from './plugins/defaults.js';
 export { PluginError } from './plugins/load.js';
-export { uniqueIngressHost, uniqueIngressHostIn } from './plugins/unique-ingress-host.js';
+export { uniqueIngressHostIn } from './plugins/unique-ingress-host.js';
 export type { GroupVersionKind, Schema, SchemaSource } from './schema/schema.js';
 export * from './server/plugin.js';
 export { type Limits, type Outcome, type PemPair, type Route, WebhookServer } from './server/server.js';

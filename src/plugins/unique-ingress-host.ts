@@ -54,7 +54,7 @@ const denialOf = (rival: Rival | undefined): Denial | undefined =>
 
 const common = { name: 'unique-ingress-host', config: z.strictObject({}) };
 
-/** Judges by the stored Ingresses alone, and writes nothing. */
+/** For previews, which write nothing. It judges by the stored Ingresses alone, so it must answer no real request. */
 export const uniqueIngressHost = definePlugin({
   ...common,
   wants: { caches: { ingresses: { resource: ingresses } } },

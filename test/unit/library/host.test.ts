@@ -3,12 +3,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
-import {
-  defaultsPlugin,
-  defaultTolerationSeconds,
-  hostWebhooks,
-  uniqueIngressHost,
-} from '../../../src/index.js';
+import { uniqueIngressHost } from '../../../src/plugins/unique-ingress-host.js';
+import { defaultsPlugin, defaultTolerationSeconds, hostWebhooks } from '../../../src/index.js';
 import { settle } from '../../support/clock.js';
 import {
   authority,

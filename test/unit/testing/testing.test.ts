@@ -1,12 +1,8 @@
 import { once } from 'node:events';
 import { expect } from 'chai';
 import * as z from 'zod';
-import {
-  conversionPlugin,
-  defaultTolerationSeconds,
-  resource,
-  uniqueIngressHost,
-} from '../../../src/index.js';
+import { uniqueIngressHost } from '../../../src/plugins/unique-ingress-host.js';
+import { conversionPlugin, defaultTolerationSeconds, resource } from '../../../src/index.js';
 import { convert, mutate, validate } from '../../../src/testing/index.js';
 import { rejection } from '../../support/wait.js';
 
