@@ -6,6 +6,7 @@ import { partsOf } from '../api/shadow-parts.js';
 import { isShadow } from '../api/shadow.js';
 import type { Webhook } from '../api/webhook.js';
 import { WORKLOAD_KINDS } from '../api/workloads.js';
+import { memoize } from '../common/memo.js';
 import { type Attributes, variablesOf } from './attributes.js';
 import type { Conditions } from './conditions.js';
 import {
@@ -30,6 +31,10 @@ export interface WebhookMatch extends Match {
   entry?: 'enforced' | 'fail-open' | 'shadow';
 }
 
+interface CompiledExemption extends Exemption {
+  expression: string;
+}
+
 /** Whether a webhook only watches this request. */
 export function isShadowed(webhook: Webhook, request: Attributes): Ternary {
   const { enforceIn } = webhook;
@@ -38,7 +43,31 @@ export function isShadowed(webhook: Webhook, request: Attributes): Ternary {
   return meetsNamespace({ matchExpressions: [{ ...enforceIn, operator: 'NotIn' }] }, request);
 }
 
-/** `webhook` has no expired exceptions. */
+// What follows from a webhook alone is built once, however many requests it is matched with.
+const partsOnce = memoize(partsOf);
+const workloadWebhookOnce = memoize(workloadWebhookOf);
+
+const exceptionsOnce = memoize(({ exceptions = [] }: Webhook) =>
+  exceptions.map((exception) => ({
+    subject: `the exception for ${describeRequests(exception)} (${JSON.stringify(exception.reason)})`,
+    expression: compileException(exception),
+  })),
+);
+
+const guardOnce = memoize((webhook: Webhook) =>
+  memoize((installation: Installation) => {
+    const compiled = (exemptions: Exemption[]): CompiledExemption[] =>
+      exemptions.map((one) => ({ ...one, expression: compileRequests(one.requests) }));
+    const { skipped, failsOpen } = tiersOf(webhook, installation);
+    return {
+      skipped: compiled(skipped),
+      failsOpen: compiled(failsOpen),
+      ...exclusionsOf(webhook, installation),
+    };
+  }),
+);
+
+/** `webhook` has no expired exceptions. Pass the same object for each request. */
 export function matchWebhook(
   webhook: Webhook,
   installation: Installation,
@@ -49,7 +78,7 @@ export function matchWebhook(
   const { group, plural } = request.endpoint;
   const isWorkload = WORKLOAD_KINDS.some((one) => one.group === group && one.plural === plural);
   if (!webhook.policy?.workloads || !isWorkload || own.answer === 'yes') return own;
-  const byTemplate = matchByOwnRules(workloadWebhookOf(webhook), installation, request, conditions);
+  const byTemplate = matchByOwnRules(workloadWebhookOnce(webhook), installation, request, conditions);
   return byTemplate.answer === 'no' && own.causes[0]?.by !== 'rules' ? own : byTemplate;
 }
 
@@ -75,24 +104,22 @@ function matchByOwnRules(
 
   // What the guard reads of an object is the same in every version.
   const variables = variablesOf(request);
-  for (const exception of webhook.exceptions ?? []) {
-    const subject = `the exception for ${describeRequests(exception)} (${JSON.stringify(exception.reason)})`;
-    const excepted = conditions.holds(compileException(exception), variables);
+  for (const { subject, expression } of exceptionsOnce(webhook)) {
+    const excepted = conditions.holds(expression, variables);
     terms.push([not(excepted), { by: 'exception', subject, text: `${subject} lets it past` }]);
   }
 
   // Each part of a canary has the guard of its own rules.
-  const parts = partsOf(webhook).filter(
+  const parts = partsOnce(webhook).filter(
     (part) => match(criteriaOfEntry(part.webhook), request).answer !== 'no',
   );
   const guarded = parts[0]?.webhook ?? webhook;
-  const isIn = ({ requests }: Exemption): Ternary => conditions.holds(compileRequests(requests), variables);
-  const { skipped, failsOpen } = tiersOf(guarded, installation);
+  const isIn = ({ expression }: CompiledExemption): Ternary => conditions.holds(expression, variables);
+  const { skipped, failsOpen, excludedRules, excludedNamespaces } = guardOnce(guarded)(installation);
   terms.push(
     ...skipped.map((one): Term => [not(isIn(one)), guardCause(guarded, installation, request, one)]),
   );
   if (webhook.policy) {
-    const { excludedRules, excludedNamespaces } = exclusionsOf(guarded, installation);
     const excluded = anyOf([
       meetsRules(excludedRules, request),
       request.namespace !== undefined && excludedNamespaces.includes(request.namespace),

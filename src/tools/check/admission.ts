@@ -1,8 +1,9 @@
 import type { Installation } from '../../api/guard.js';
 import { readsNamespace } from '../../api/mutations/step.js';
 import { configurationName } from '../../api/names.js';
-import { backendClass } from '../../api/webhook.js';
+import { backendClass, type Webhook } from '../../api/webhook.js';
 import type { JsonObject } from '../../common/json.js';
+import { memoize } from '../../common/memo.js';
 import { namespaces } from '../../kube/resources.js';
 import { unnamedObject } from '../../manifests/foreign.js';
 import type { StartedHandler } from '../../model/acceptance/handler.js';
@@ -10,7 +11,7 @@ import { type Endpoint } from '../../schema/catalog.js';
 import { admitDirectly } from '../../server/direct.js';
 import type { AdmissionRequest } from '../../server/plugin.js';
 import { type Attributes, attributesOf } from '../../admission/attributes.js';
-import { Conditions } from '../../admission/conditions.js';
+import type { Conditions } from '../../admission/conditions.js';
 import { covers } from '../../admission/rules.js';
 import { matchWebhook, type WebhookMatch } from '../../admission/webhook.js';
 import { NAME_LABEL } from '../../admission/selectors.js';
@@ -24,18 +25,20 @@ const OTHER_VERSION = 'the API server would first convert the object to a versio
 
 const isCalled = ({ webhook }: Checked): boolean => backendClass(webhook) !== 'native';
 
+const unconditional = memoize((webhook: Webhook): Webhook => ({ ...webhook, matchConditions: [] }));
+
 interface Request {
   name: string;
   endpoint: Endpoint;
   surroundings: TargetApi;
   installation: Installation;
+  /** Shared by all objects, so that each expression is parsed once. */
+  conditions: Conditions;
   doubt: Doubt;
 }
 
 /** Takes the creation of one object through the webhooks, as the API server would. */
 export class Admission {
-  private readonly conditions = new Conditions();
-
   constructor(
     /** As the webhooks so far have left it. */
     public object: JsonObject,
@@ -73,17 +76,12 @@ export class Admission {
 
   /** Undefined if the webhook's rules are about something else. */
   private async visit(checked: Checked): Promise<{ effect: Effect; called?: boolean } | undefined> {
-    const { name, endpoint, surroundings, installation, doubt } = this.request;
+    const { name, endpoint, surroundings, installation, conditions, doubt } = this.request;
     const { loaded, webhook } = checked;
     // An earlier webhook may have changed the labels.
     const creation = await creationOf(this.object, name, endpoint, surroundings);
     const matchIn = (namespaceLabels: Attributes['namespaceLabels']): WebhookMatch =>
-      matchWebhook(
-        { ...webhook, matchConditions: [] },
-        installation,
-        { ...creation, namespaceLabels },
-        this.conditions,
-      );
+      matchWebhook(unconditional(webhook), installation, { ...creation, namespaceLabels }, conditions);
     // A namespace that is not known is taken to have no labels.
     const { answer, causes, entry } = matchIn(creation.namespaceLabels ?? {});
     if (causes[0]?.by === 'rules') return undefined;

@@ -1,3 +1,4 @@
+import { Conditions } from '../../admission/conditions.js';
 import type { Installation } from '../../api/guard.js';
 import type { Logger } from '../../common/logger.js';
 import type { Sampling } from '../../conversion/proof/prove.js';
@@ -68,8 +69,9 @@ export async function check(
       findings.push({ severity: 'error', message: `there is no object in ${samples.origin}` });
     }
     const objects: Preview[] = [];
+    const conditions = new Conditions();
     for (const sample of samples.manifests) {
-      const result = await preview(sample, webhooks, surroundings, installation);
+      const result = await preview(sample, webhooks, surroundings, installation, conditions);
       findings.push(...result.findings);
       result.shown?.effects.push(...invalid.map(leftOut));
       if (result.shown) objects.push(result.shown);

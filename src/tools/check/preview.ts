@@ -1,3 +1,4 @@
+import type { Conditions } from '../../admission/conditions.js';
 import type { Installation } from '../../api/guard.js';
 import type { JsonObject } from '../../common/json.js';
 import { unnamedObject } from '../../manifests/foreign.js';
@@ -23,6 +24,7 @@ export async function preview(
   webhooks: Checked[],
   surroundings: TargetApi,
   installation: Installation,
+  conditions: Conditions,
 ): Promise<{ shown?: Preview; findings: Diagnostic[] }> {
   const { catalog } = surroundings;
   const kind = { ...parseApiVersion(manifest.apiVersion), kind: manifest.kind };
@@ -48,6 +50,7 @@ export async function preview(
     endpoint,
     surroundings,
     installation,
+    conditions,
     doubt,
   });
   const effects = await admission.run(webhooks);
