@@ -1,3 +1,4 @@
+import { some } from '../../common/words.js';
 import { all, any, field, inNamespaces, isUser, literal } from '../cel.js';
 import { keyOfWorkload, NAME, RESOURCE, type WorkloadName, WORKLOADS_OF_REQUEST } from './workloads.js';
 
@@ -64,16 +65,11 @@ export function compileExceptions(exceptions: Criteria[]): string[] {
 /** True for the requests that the exception is for. */
 export const compileException = (exception: Criteria): string => compileExceptions([exception]).join('');
 
-const SHOWN = 3;
-
 /** Such as `namespaces a, b; user alice`. */
 export const describeRequests = (exception: Criteria): string =>
   criteriaOf(exception)
     .map(([criterion, values]) => {
-      const shown = values
-        .slice(0, SHOWN)
-        .map((one) => (criterion === 'resources' ? one.replace(/^\//, '') : one));
-      const more = values.length > SHOWN ? ` and ${values.length - SHOWN} more` : '';
-      return `${values.length > 1 ? criterion : criterion.slice(0, -1)} ${shown.join(', ')}${more}`;
+      const shown = values.map((one) => (criterion === 'resources' ? one.replace(/^\//, '') : one));
+      return `${values.length > 1 ? criterion : criterion.slice(0, -1)} ${some(shown)}`;
     })
     .join('; ');

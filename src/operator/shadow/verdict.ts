@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { some } from '../../common/words.js';
 import type { Verdict } from '../../api/shadow.js';
 import type { WebhookType } from '../../api/webhook.js';
 import { fromBase64 } from '../../common/base64.js';
@@ -38,8 +39,7 @@ export function judge(question: Question, { status, body }: Pick<Reply, 'status'
     if (response.allowed !== true) return { verdict: 'Deny', message: denialOf(response.status), warnings };
     const paths = question.type === 'Mutating' ? changedPaths(question.request, response) : [];
     if (paths.length === 0) return { verdict: 'Allow', message: '', warnings };
-    const more = paths.length > MAX_PATHS ? ` and ${paths.length - MAX_PATHS} more` : '';
-    return { verdict: 'Mutate', message: `changes ${paths.slice(0, MAX_PATHS).join(', ')}${more}`, warnings };
+    return { verdict: 'Mutate', message: `changes ${some(paths, MAX_PATHS)}`, warnings };
   } catch (error) {
     return { verdict: 'Error', message: messageOf(error) };
   }
