@@ -66,6 +66,8 @@ async function pluginOf(
 ): Promise<{ plugin?: ModulePlugin; remarks: Remark[] }> {
   if (!reference) return { remarks: [] };
   const { name, code, config } = reference;
+  // `judgeSpec` has named the missing module.
+  if (reference.module && code === undefined) return { remarks: [] };
   const found = code === undefined ? findByName(name, checker) : await checker.modules.findInCode(name, code);
   if ('remark' in found) return { remarks: [found.remark] };
   const { plugin } = found;
