@@ -3,6 +3,7 @@ import { spec } from '../../api/webhookset.js';
 import { budgetOf, MIB, moduleLimitsOf } from '../../common/budget.js';
 import { isObject, type Json, printJson } from '../../common/json.js';
 import { some } from '../../common/words.js';
+import { LAST_APPLIED } from '../../kube/resources.js';
 import { crowdedOut, threadsOf } from '../../model/acceptance/modules.js';
 import { overflowing, RECORD_FULL } from '../../model/acceptance/capacity.js';
 import type { Remark } from '../../manifests/diagnostic.js';
@@ -28,7 +29,6 @@ export function capacityRemarks(parsed: (Webhook | undefined)[]): Remark[] {
 }
 
 const ANNOTATIONS_LIMIT = 256 * 1024;
-const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
 /** The size of an object's annotations once client-side apply has added its copy of the object. */
 function appliedSize(set: Json): number {
