@@ -4,13 +4,12 @@ import type { Installation } from '../api/guard.js';
 import { UsageError } from '../common/errors.js';
 import { CommandModules } from '../operator/modules/command.js';
 import { DEFAULT_SAMPLING } from '../model/acceptance/handler.js';
-import { locateModule } from '../plugins/module.js';
 import type { Sampling } from '../conversion/proof/prove.js';
 import { check, draft } from '../tools/check/index.js';
 import { printReport } from './reports/check.js';
 import { printSuggestions } from './reports/suggestions.js';
 import { commandThreads } from './threads/start.js';
-import { conclude, type Io } from './io.js';
+import { conclude, type Io, PACKAGE_ROOT } from './io.js';
 import { createLogger } from './logging.js';
 import { isError, printDiagnostic } from '../manifests/diagnostic.js';
 import { readManifests } from '../manifests/read.js';
@@ -26,6 +25,7 @@ import {
   pluginOption,
   type PluginOptions,
 } from './options.js';
+import { moduleSources } from './plugin-modules.js';
 
 interface CheckOptions extends Installation, Sampling, PluginOptions {
   filename: string[];
@@ -71,7 +71,7 @@ export function addCheckCommand(program: Command, io: Io): void {
       ]),
     )
     .option('--hub <version>', 'for --suggest: the hub of a new conversion (default: the newest version)')
-    .addOption(pluginOption())
+    .addOption(pluginOption("load a plugin's module or TypeScript file"))
     .addOption(pluginCodeOption())
     .addOption(kubeconfigOption('no cluster'))
     .addOption(offlineOption());
@@ -89,7 +89,8 @@ async function printCheck(options: CheckOptions, io: Io): Promise<void> {
   const report = await check(await readManifests(filename, io), await readManifests(object, io), {
     cluster: { ...options, env: io.env },
     modules: new CommandModules(commandThreads(logger), options.allowPluginCode),
-    pluginModules: plugin.map((module) => locateModule(module, io.cwd)),
+    pluginModules: await moduleSources(plugin, io),
+    packageRoot: PACKAGE_ROOT,
     logger,
     installation: options,
     sampling: options,

@@ -1,4 +1,5 @@
 import type { Readable, Writable } from 'node:stream';
+import { fileURLToPath } from 'node:url';
 import type { Output } from './options.js';
 import { printJson } from '../common/json.js';
 
@@ -12,6 +13,9 @@ export interface Io {
   /** The status to exit with once the command returns: 0 fine, 1 findings or failure. */
   exitCode: number;
 }
+
+/** Two folders above this module, in src/cli and in dist/chunks alike. */
+export const PACKAGE_ROOT = fileURLToPath(new URL('../..', import.meta.url));
 
 /** Prints a report as `-o` asks, and fails the command unless it is ok. */
 export function conclude<R extends { ok: boolean }>(

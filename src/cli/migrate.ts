@@ -2,7 +2,6 @@ import type { Command } from 'commander';
 import { duration, parseDuration } from '../api/duration.js';
 import { dnsLabel, dnsName } from '../api/fields.js';
 import { systemClock as clock } from '../common/clock.js';
-import { locateModule } from '../plugins/module.js';
 import { CommandModules } from '../operator/modules/command.js';
 import { commandThreads } from './threads/start.js';
 import { conclude, type Io } from './io.js';
@@ -21,6 +20,7 @@ import {
   pluginOption,
   type PluginOptions,
 } from './options.js';
+import { moduleSources } from './plugin-modules.js';
 import { Progress } from './progress.js';
 
 interface MigrateOptions extends PluginOptions {
@@ -63,11 +63,12 @@ async function printMigration(name: string, options: MigrateOptions, io: Io): Pr
     Examining: 'Looking for losses',
     Rewriting: options.dryRun ? 'Trying objects' : 'Rewriting objects',
   };
+  const sources = await sourcesOf(options, io);
   const { report, plan } = await withClient({ ...options, env: io.env }, (client) =>
     migrate(client, name, {
       ...options,
       settle: parseDuration(options.settle),
-      sources: sourcesOf(options, io),
+      sources,
       clock,
       onWait: (ms) =>
         io.stderr.write(`Waiting ${Math.ceil(ms / 1000)}s for every API server to see the CRD's last edit\n`),
@@ -77,10 +78,10 @@ async function printMigration(name: string, options: MigrateOptions, io: Io): Pr
   conclude(io, options.output, report, () => printReport(report, plan));
 }
 
-function sourcesOf({ plugin, allowPluginCode }: MigrateOptions, io: Io): RuleSources {
+async function sourcesOf({ plugin, allowPluginCode }: MigrateOptions, io: Io): Promise<RuleSources> {
   return {
     modules: new CommandModules(commandThreads(createLogger('error', io.stderr)), allowPluginCode),
-    pluginModules: plugin?.map((module) => locateModule(module, io.cwd)),
+    pluginModules: plugin && (await moduleSources(plugin, io)),
     note: (message) => io.stderr.write(printDiagnostic({ severity: 'note', message })),
   };
 }

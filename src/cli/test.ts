@@ -1,10 +1,11 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { type Command, InvalidArgumentError } from 'commander';
 import { dnsLabel } from '../api/fields.js';
+import { digest } from '../common/digest.js';
 import { messageOf, UsageError } from '../common/errors.js';
-import type { Io } from './io.js';
+import { type Io, PACKAGE_ROOT } from './io.js';
+import { isError } from '../manifests/diagnostic.js';
 import { readManifests } from '../manifests/read.js';
 import type { BackendCommand } from '../tools/test/backends.js';
 import { suiteIn, test, type TestSettings, withEnvironment } from '../tools/test/index.js';
@@ -12,6 +13,7 @@ import { isPassing, notRun, problem, type TestReport } from '../tools/test/repor
 import { fingerprint, nextChange } from '../tools/test/watch.js';
 import { filesOption, pluginCodeOption, pluginOption, type PluginOptions } from './options.js';
 import { Progress } from './progress.js';
+import { compileAll, type PluginModule, pluginModules } from './plugin-modules.js';
 import { printJunit } from './reports/junit.js';
 import { printReport } from './reports/test.js';
 
@@ -21,14 +23,17 @@ interface TestOptions extends PluginOptions {
   junit?: string;
 }
 
+type CommandSettings = Omit<TestSettings, 'modules'> & { modules: PluginModule[] };
+
 export function addTestCommand(program: Command, io: Io): void {
   const command = program
     .command('test')
     .description('run WebhookSetTest cases on a throwaway control plane');
   withTestOptions(command, async (options, pluginFlags) => {
-    const report = await readManifests(options.filename, io)
-      .then((files) => test(files, settingsOf(options, pluginFlags, io)))
-      .catch((error) => notRun([problem(messageOf(error))]));
+    const settings = settingsOf(options, pluginFlags, io);
+    const report = await afterCompiling(settings, async () =>
+      test(await readManifests(options.filename, io), settings),
+    ).catch((error) => notRun([problem(messageOf(error))]));
     await publish(report, options, io);
     if (!isPassing(report)) io.exitCode = 1;
   });
@@ -43,18 +48,37 @@ export function addDevCommand(program: Command, io: Io): void {
   );
 }
 
-async function develop(options: TestOptions, settings: TestSettings, io: Io): Promise<void> {
+/** Runs the cases unless a plugin does not compile. */
+async function afterCompiling(
+  { modules }: CommandSettings,
+  run: () => Promise<TestReport>,
+): Promise<TestReport> {
+  const diagnostics = await compileAll(modules);
+  if (diagnostics.some(isError)) return notRun(diagnostics);
+  const report = await run();
+  return { ...report, problems: [...diagnostics, ...report.problems] };
+}
+
+async function develop(options: TestOptions, settings: CommandSettings, io: Io): Promise<void> {
   if (options.filename.includes('-')) throw new UsageError('dev cannot watch standard input; give it files');
   await withEnvironment(settings, async (environment, signal) => {
     const { kubeconfig, dir } = environment.plane;
     io.stdout.write(`The control plane is up, with logs in ${dir}. In another terminal:\n`);
     io.stdout.write(`export KUBECONFIG=${shellWord(kubeconfig)}\n\n`);
-    const read = (): Promise<string> => fingerprint(options.filename, settings);
+    const read = async (): Promise<string> => {
+      const files = await fingerprint(options.filename, settings);
+      // What a plugin compiles to shows an edit in anything that it imports.
+      return digest([files, await compileAll(settings.modules), settings.modules.map(codeOf)]);
+    };
     // Taken before the files are read, so that an edit during a run starts another.
     for (let known = await read(); ;) {
       const suite = suiteIn(await readManifests(options.filename, io), settings);
-      const report = suite.problems.length > 0 ? notRun(suite.problems) : await environment.run(suite);
+      const report =
+        suite.problems.length > 0
+          ? notRun(suite.problems)
+          : await afterCompiling(settings, () => environment.run(suite));
       signal.throwIfAborted();
+      await environment.rest();
       await publish(report, options, io);
       io.stdout.write('Watching for changes. Ctrl-C stops.\n');
       known = await nextChange(known, read, signal);
@@ -63,15 +87,20 @@ async function develop(options: TestOptions, settings: TestSettings, io: Io): Pr
   });
 }
 
+const codeOf = (module: PluginModule): string => (typeof module === 'string' ? module : module.code);
+
 const shellWord = (text: string): string =>
   /^[\w./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 
 const totalsOn = (progress: Progress): Progress['ofTotal'] => progress.ofTotal.bind(progress);
 
-const settingsOf = (options: TestOptions, pluginFlags: string[], { env, cwd, stderr }: Io): TestSettings => ({
-  // The package's root is two folders above this module, in src/cli and in dist/chunks alike.
-  packageRoot: fileURLToPath(new URL('../..', import.meta.url)),
-  modules: options.plugin ?? [],
+const settingsOf = (
+  options: TestOptions,
+  pluginFlags: string[],
+  { env, cwd, stderr }: Io,
+): CommandSettings => ({
+  packageRoot: PACKAGE_ROOT,
+  modules: pluginModules(options.plugin, cwd),
   allowPluginCode: options.allowPluginCode,
   pluginFlags,
   backends: options.backend ?? [],
@@ -118,7 +147,7 @@ function withTestOptions(
     .usage('-f <file...> [options] [-- plugin flags]')
     .argument('[plugin flags...]', 'flags that plugins declare, after --')
     .addOption(filesOption())
-    .addOption(pluginOption())
+    .addOption(pluginOption("load a plugin's module or TypeScript file"))
     .addOption(pluginCodeOption())
     .option(
       '--backend <namespace/service=command>',

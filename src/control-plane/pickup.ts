@@ -85,6 +85,15 @@ export class Pickup {
     for (const marker of this.markers.values()) marker.behind = undefined;
   }
 
+  /** Removes the markers until the next `mark`. To anyone else they look like webhooks that are down. */
+  async clear(): Promise<void> {
+    this.forget();
+    const objects = [...this.markers.values()].flatMap((one) => marker(one, one.token));
+    await Promise.all(
+      objects.map(async (object) => this.store.remove((await this.store.locate(object)).path)),
+    );
+  }
+
   /** Puts companions and a marker behind each kind of registration that has changed, and returns all that there are. */
   async mark(): Promise<Registration[]> {
     this.served ??= await servedRegistrationKinds(this.store.api);

@@ -1,6 +1,6 @@
 // RBAC's rules: what they grant, and what a request needs.
 import type { Client } from './client.js';
-import { type KubeObject, resource } from './resources.js';
+import type { KubeObject } from './resources.js';
 import type { Request } from './transport.js';
 
 /** As in a ClusterRole. */
@@ -34,7 +34,6 @@ export interface RbacUser {
 }
 
 export const RBAC_GROUP = 'rbac.authorization.k8s.io';
-export const clusterRoles = resource<Role>(`${RBAC_GROUP}/v1`, 'ClusterRole', 'clusterroles');
 
 export function rightsIn(rule: PolicyRule): Right[] {
   const { verbs, apiGroups = [], resources = [], resourceNames, nonResourceURLs = [], namespace } = rule;

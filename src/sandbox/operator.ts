@@ -1,4 +1,5 @@
-import { join } from 'node:path';
+import { writeFile } from 'node:fs/promises';
+import { join, parse } from 'node:path';
 import { DEFAULT_INSTALLATION } from '../api/names.js';
 import type { ControlPlane } from '../control-plane/control-plane.js';
 import { HeldAccount } from '../control-plane/held-account.js';
@@ -10,11 +11,16 @@ import { printDiagnostic } from '../manifests/diagnostic.js';
 import { Fixtures } from './fixtures.js';
 import { installation } from './install.js';
 
+export interface BuiltModule {
+  name: string;
+  code: string;
+}
+
 export interface OperatorSettings {
   /** Where the installed package is, with its manifests and its command. */
   packageRoot: string;
-  /** The modules of plugins. */
-  modules: string[];
+  /** The modules of plugins: what `run` would load, or code, which is read at each start. */
+  modules: (string | BuiltModule)[];
   allowPluginCode?: boolean;
   /** For the operator's command line. */
   pluginFlags: string[];
@@ -53,7 +59,7 @@ export class SandboxOperator {
       kubeconfig,
       flags: [
         ...pluginFlags,
-        ...modules.map((module) => `--plugin=${module}`),
+        ...modules.map((module) => `--plugin=${typeof module === 'string' ? module : this.fileOf(module)}`),
         ...(allowPluginCode ? ['--allow-plugin-code'] : []),
       ],
       log: join(this.plane.dir, 'operator.log'),
@@ -79,6 +85,8 @@ export class SandboxOperator {
   async start(): Promise<void> {
     if (!this.released) await this.account.release();
     this.released = true;
+    for (const module of this.settings.modules)
+      if (typeof module !== 'string') await writeFile(this.fileOf(module), module.code);
     await this.process?.start();
   }
 
@@ -95,5 +103,9 @@ export class SandboxOperator {
   async close(): Promise<void> {
     this.closed = true;
     await this.process?.stop();
+  }
+
+  private fileOf(module: BuiltModule): string {
+    return join(this.plane.dir, `${parse(module.name).name}.${this.settings.modules.indexOf(module)}.mjs`);
   }
 }

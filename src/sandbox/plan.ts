@@ -77,7 +77,7 @@ function serviceReferences({ object }: Fixture): JsonObject[] {
 }
 
 /** As they are written: the API server has yet to check them. */
-function webhooksOf({ spec }: LooseObject): JsonObject[] {
+export function webhooksOf({ spec }: LooseObject): JsonObject[] {
   return isObject(spec) && Array.isArray(spec.webhooks) ? spec.webhooks.filter(isObject) : [];
 }
 

@@ -11,6 +11,8 @@ export interface Obstacle extends Remark {
 // The API server learns of a new paramKind within 30 seconds.
 const LONG = 60_000;
 const TIMEOUTS = { stalled: 500, waiting: 15_000 };
+// Every role is applied before the operator starts.
+const ROLE_TIMEOUT = 3000;
 const NO_SERVER = ['ServiceMissing', 'NoEndpoints', 'PortMissing'];
 
 const readyIn = (conditions: Condition[] | undefined, generation: number): Condition | undefined =>
@@ -19,9 +21,11 @@ const readyIn = (conditions: Condition[] | undefined, generation: number): Condi
 function obstacleOf(subject: string, { reason, message }: Condition, path: Remark['path']): Obstacle {
   const category = categoryOf(reason);
   const timeout =
-    (category === 'stalled' || category === 'waiting') && reason !== 'ParamsMissing'
-      ? TIMEOUTS[category]
-      : LONG;
+    reason === 'Forbidden'
+      ? ROLE_TIMEOUT
+      : (category === 'stalled' || category === 'waiting') && reason !== 'ParamsMissing'
+        ? TIMEOUTS[category]
+        : LONG;
   return { path, message: `${subject} is not Ready: ${reason}: ${message}`, timeout };
 }
 

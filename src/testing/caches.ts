@@ -10,12 +10,29 @@ export function fakeCaches(wanted: Wants['caches'] = {}, contents: Record<string
     throw new TypeError(
       `there is no cache "${stray}": the plugin wants ${Object.keys(wanted).join(', ') || 'none'}`,
     );
-  const borrow = (collection: Collection): object => {
-    const objects = Object.entries(contents).flatMap(([name, held]) =>
+  return fixedCaches((collection) =>
+    Object.entries(contents).flatMap(([name, held]) =>
       wanted[name] === collection ? held.map((object) => storedIn(name, object)) : [],
-    );
-    return { value: { ...cacheOf(objects, collection), synced: () => undefined }, release: () => undefined };
-  };
+    ),
+  );
+}
+
+/** Each cache holds the objects of its kind and namespace. Selectors are not applied. */
+export const cachesHolding = (objects: KubeObject[]): Caches =>
+  fixedCaches(({ resource, namespace }) =>
+    objects.filter(
+      ({ apiVersion, kind, metadata }) =>
+        apiVersion === resource.apiVersion &&
+        kind === resource.kind &&
+        (!namespace || namespace === metadata.namespace),
+    ),
+  );
+
+function fixedCaches(objectsOf: (collection: Collection) => KubeObject[]): Caches {
+  const borrow = (collection: Collection): object => ({
+    value: { ...cacheOf(objectsOf(collection), collection), synced: () => undefined },
+    release: () => undefined,
+  });
   return { borrow } as Caches;
 }
 

@@ -5,7 +5,11 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { binaries, ROOT, run } from '../../hack/control-plane/index.js';
+import { setOf } from '../support/code.js';
+import { webhookset } from '../support/replica.js';
 import { eventually } from '../support/wait.js';
+import { ON_CONFIGMAPS } from '../support/webhooks.js';
+import { yamlOf } from '../unit/cli/command.js';
 
 const SUITE = join(ROOT, 'test/e2e/fixtures/suite');
 const FLAGS = [
@@ -141,22 +145,69 @@ describe('the commands test and dev', function () {
     });
   });
 
+  /** Resolves to the output of the first round that shows `text`. */
+  const roundOf = (dev, text) =>
+    eventually(() => {
+      const rounds = dev.output.split('Watching for changes').slice(0, -1);
+      const round = rounds.find((one) => one.includes(text));
+      expect(round, dev.output).to.exist;
+      dev.output = '';
+      return round;
+    }, PATIENCE);
+  const save = async (name, text) => {
+    await writeFile(join(dir, 'saved'), text);
+    await rename(join(dir, 'saved'), join(project, name));
+  };
+
+  it("dev follows a plugin's TypeScript, and holds it to its rights", async () => {
+    // The role of unique-ingress-host would allow this cache, but no set names that plugin.
+    const source = `import { definePlugin, resource } from 'webhookset';
+      import { verdict } from '../lib/verdict.js';
+      const ingresses = { resource: resource('networking.k8s.io/v1', 'Ingress', 'ingresses') };
+      export default definePlugin({
+        name: 'typed', wants: { caches: { ingresses } }, init: () => ({ validate: (): object => ({ deny: verdict }) }),
+      });`;
+    const webhook = { name: 'typed', type: 'Validating', rules: ON_CONFIGMAPS, plugin: { name: 'typed' } };
+    const object = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'a' } };
+    const cases = [{ name: 'a', object, expect: { denied: 'first' } }];
+    const set = setOf('typed', webhook);
+    for (const folder of ['src', 'lib', 'deploy']) await mkdir(join(project, folder));
+    await save('src/plugin.ts', source);
+    await save('lib/verdict.ts', "export const verdict: string = 'first';");
+    await save('deploy/set.yaml', yamlOf(set, { apiVersion: set.apiVersion, kind: 'WebhookSetTest', cases }));
+    const dev = start('dev', '-f', 'deploy', '--plugin', 'src/plugin.ts');
+
+    const first = await roundOf(dev, 'No case ran');
+    expect(first).to.match(
+      /typed is not Ready: Forbidden: .*resources: \[ingresses\], verbs: \[list, watch\]/,
+    );
+    await save(
+      'deploy/role.yaml',
+      (await webhookset(['build', 'src/plugin.ts', '--rbac'], { cwd: project })).stdout,
+    );
+    await roundOf(dev, '1 passed, 0 failed');
+
+    const [, kubeconfig] = /export KUBECONFIG=(\S+)/.exec(first);
+    const doctor = await webhookset(['doctor', '--kubeconfig', kubeconfig]);
+    expect(doctor.stdout).not.to.include('webhookset-test');
+    expect(doctor.status, doctor.stdout).to.equal(0);
+
+    await save('lib/verdict.ts', "export const verdict: string = 'second';");
+    expect(await roundOf(dev, '0 passed, 1 failed')).to.include('denied the request: second');
+    await save('lib/verdict.ts', "export { verdict } from './later.js';");
+    expect(await roundOf(dev, 'No case ran')).to.match(/^lib\/verdict\.ts:1:25: error: Could not resolve/m);
+    await save('lib/later.ts', "export const verdict = 'first';");
+    await roundOf(dev, '1 passed, 0 failed');
+
+    child.kill('SIGINT');
+    expect(await dev.closed).to.eql([0, null]);
+    await untilClean();
+  });
+
   it('dev follows the files until Ctrl-C', async () => {
     await rm(join(project, 'failing.yaml'));
     const dev = start('dev', ...FLAGS);
-    /** Resolves to the output of the first round that shows `text`. */
-    const roundWith = (text) =>
-      eventually(() => {
-        const rounds = dev.output.split('Watching for changes').slice(0, -1);
-        const round = rounds.find((one) => one.includes(text));
-        expect(round, dev.output).to.exist;
-        dev.output = '';
-        return round;
-      }, PATIENCE);
-    const save = async (name, text) => {
-      await writeFile(join(dir, 'saved'), text);
-      await rename(join(dir, 'saved'), join(project, name));
-    };
+    const roundWith = (text) => roundOf(dev, text);
     const edited = async (name, from, to) => (await readFile(join(SUITE, name), 'utf8')).replace(from, to);
 
     const [, kubeconfig] = /export KUBECONFIG=(\S+)/.exec(await roundWith('15 passed, 0 failed'));

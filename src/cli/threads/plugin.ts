@@ -21,6 +21,7 @@ import { Secrecy, WITHHELD, withheldError } from '../../server/secrecy.js';
 import { traceToSource } from '../../plugins/code/lines.js';
 import { type BuiltModule, loadModule } from '../../plugins/code/load.js';
 import { type Credentials, lazyAccess } from '../../kube/kubeconfig/access.js';
+import { cachesHolding } from '../../testing/caches.js';
 import type { PluginSettings } from './start.js';
 
 const { port, settings, seenSecret } = workerData as ThreadData<PluginSettings>;
@@ -77,6 +78,7 @@ if (forCommand) {
     connect(given) {
       if (!environment.client) Object.assign(environment, connect(given), { schemas: { schemaOf } });
     },
+    fillCaches: (objects) => void (environment.caches = cachesHolding(objects)),
   } satisfies Connectable);
 } else {
   main.offer(

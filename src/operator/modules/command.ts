@@ -3,6 +3,7 @@ import type { Webhook } from '../../api/webhook.js';
 import { messageOf } from '../../common/errors.js';
 import { NoAnswer } from '../../conversion/proof/trips/api-server.js';
 import type { Credentials } from '../../kube/kubeconfig/access.js';
+import type { KubeObject } from '../../kube/resources.js';
 import type { Remark } from '../../manifests/diagnostic.js';
 import type { StartedHandler } from '../../model/acceptance/handler.js';
 import { pluginRegistry } from '../../plugins/builtin.js';
@@ -25,6 +26,8 @@ export interface ModulePlugin extends PluginFacts {
 export interface PluginOffer {
   catalog: SchemaSource;
   credentials?: Credentials;
+  /** For caches, where there are no credentials. */
+  objects?: KubeObject[];
 }
 
 /** One module. After a crash, the next call starts another thread. */
@@ -42,7 +45,8 @@ class CommandModule {
         ...facts,
         configRemarks: (config) =>
           this.use(({ channel }) => channel.call('configRemarks', facts.name, config)),
-        start: (webhook, offer) => this.start(webhook, offer),
+        start: (webhook, offer) =>
+          this.start(webhook, facts.wantsCluster ? offer : { ...offer, objects: undefined }),
       })),
     );
   }
@@ -52,13 +56,17 @@ class CommandModule {
     this.thread = undefined;
   }
 
-  private async start(webhook: Webhook, { catalog, credentials }: PluginOffer): Promise<StartedHandler> {
+  private async start(
+    webhook: Webhook,
+    { catalog, credentials, objects }: PluginOffer,
+  ): Promise<StartedHandler> {
     const id = ++this.lastId;
     let loadedOn: ModuleThread | undefined;
     const load = async (thread: ModuleThread): Promise<void> => {
       if (thread === loadedOn) return;
       thread.channel.offer({ schemaOf: (kind: GroupVersionKind) => catalog.schemaOf(kind) });
       if (credentials) thread.channel.notify('connect', credentials);
+      else if (objects) thread.channel.notify('fillCaches', objects);
       const refusal = await thread.channel.call('load', id, webhook, {});
       if (refusal) throw new PluginError(refusal.reason, refusal.message);
       loadedOn = thread;

@@ -2,6 +2,7 @@ import type { Webhook } from '../../api/webhook.js';
 import type { LogFields } from '../../common/logger.js';
 import type { PluginSummary } from '../../plugins/builtin.js';
 import type { Credentials } from '../../kube/kubeconfig/access.js';
+import type { KubeObject } from '../../kube/resources.js';
 import type { Remark } from '../../manifests/diagnostic.js';
 import type { TriedHandler } from '../../model/acceptance/handler.js';
 import type { PluginFacts } from '../../plugins/facts.js';
@@ -29,6 +30,8 @@ export interface ModuleMethods {
 /** A command learns of its cluster while the module loads. */
 export interface Connectable {
   connect(credentials: Credentials): void;
+  /** In place of a cluster. */
+  fillCaches(objects: KubeObject[]): void;
 }
 
 /** What a plugin module's thread calls on the main thread. */

@@ -23,6 +23,15 @@ export interface Bundle {
   /** Absent if there is an error. */
   code?: string;
   diagnostics: Diagnostic[];
+  /** The files that `code` was made from. */
+  inputs?: string[];
+}
+
+export interface BundleOptions {
+  cwd: string;
+  minify?: boolean;
+  /** The module is not for a set, which limits its size. */
+  anySize?: boolean;
 }
 
 /** The supplied package that a specifier means, if any. */
@@ -63,10 +72,7 @@ const outline: Plugin = {
 };
 
 /** Compiles a plugin and what it imports into one module. Runs none of it. */
-export async function bundle(
-  file: string,
-  { cwd, minify }: { cwd: string; minify?: boolean },
-): Promise<Bundle> {
+export async function bundle(file: string, { cwd, minify, anySize }: BundleOptions): Promise<Bundle> {
   const entry = resolve(cwd, file);
   const refuse = (message: string): Bundle => ({ diagnostics: [{ file, severity: 'error', message }] });
   if (!(await stat(entry).catch(() => undefined))?.isFile()) return refuse('there is no such file');
@@ -116,8 +122,11 @@ export async function bundle(
     // A minified line holds many of the source's. And a module that fits without its lines is not refused for them.
     const traceable = minify ? plain : plain + printLines(originsOf(text, map));
     const code = Buffer.byteLength(traceable) > MAX_CODE_BYTES ? plain : traceable;
-    const fault = faultOf(code, metafile, minify);
-    return fault ? refuse(fault) : { code, diagnostics: warnings.map((one) => diagnose('warning', one)) };
+    const fault = faultOf(code, metafile, { minify, anySize });
+    const inputs = Object.keys(metafile.inputs).map((input) => resolve(options.absWorkingDir, input));
+    return fault
+      ? refuse(fault)
+      : { code, inputs, diagnostics: warnings.map((one) => diagnose('warning', one)) };
   } catch (error) {
     const { errors } = error as Partial<BuildFailure>;
     if (!errors) throw error;
@@ -128,11 +137,15 @@ export async function bundle(
 const kib = (bytes: number): string => `${Math.ceil(bytes / 1024)} KiB`;
 
 /** Why the operator would refuse the module. */
-function faultOf(code: string, { outputs }: Metafile, minified?: boolean): string | undefined {
+function faultOf(
+  code: string,
+  { outputs }: Metafile,
+  { minify, anySize }: Partial<BundleOptions>,
+): string | undefined {
   const output = Object.values(outputs).find(({ entryPoint }) => entryPoint);
   const size = Buffer.byteLength(code);
-  if (size > MAX_CODE_BYTES) {
-    const advice = minified ? '' : '. Try --minify';
+  if (size > MAX_CODE_BYTES && !anySize) {
+    const advice = minify ? '' : '. Try --minify';
     return `the module is ${kib(size)}, over the limit of ${kib(MAX_CODE_BYTES)}. Its largest parts: ${some(partsOf(output?.inputs ?? {}))}${advice}`;
   }
   if (!output?.exports.includes('default'))

@@ -13,7 +13,7 @@ import {
 } from '../../model/acceptance/handler.js';
 import type { CommandModules, ModulePlugin } from '../../operator/modules/command.js';
 import { builtinPlugins } from '../../plugins/builtin.js';
-import { configRemarks, factsOf } from '../../plugins/facts.js';
+import { configRemarks, factsOf, type PluginFacts } from '../../plugins/facts.js';
 import {
   hostedTypeOf,
   initPlugin,
@@ -23,9 +23,10 @@ import {
   unknownPlugin,
 } from '../../plugins/load.js';
 import { mutationsPluginWith } from '../../plugins/mutations.js';
+import { type RightsChecker, rightsRemarks } from './rights.js';
 import type { TargetApi } from './surroundings.js';
 
-export interface HandlerChecker extends TargetApi {
+export interface HandlerChecker extends TargetApi, RightsChecker {
   modules: Pick<CommandModules, 'findInCode'>;
   /** Those of `--plugin`. */
   plugins: ModulePlugin[];
@@ -52,7 +53,8 @@ export async function checkHandler(
   // Rules cannot start without their CRD, and a plugin can.
   const needed = webhook.plugin ? ['plugin'] : ['conversion', 'crd'];
   const blocked = [...known, ...remarks].some(
-    ({ severity, path: [field] }) => severity !== 'warning' && needed.includes(String(field)),
+    ({ severity, path: [field] }) =>
+      severity !== 'warning' && severity !== 'note' && needed.includes(String(field)),
   );
   const start = (): Promise<StartedHandler> => plugin?.start(webhook, checker) ?? startHere(webhook, checker);
   const judgement = await judgeHandler({ ...trial, start: blocked ? undefined : start });
@@ -78,10 +80,22 @@ async function pluginOf(
     const message = `it needs the flag --${flag}, but code in a set adds no flags; use config`;
     return { plugin, remarks: [{ path: ['plugin', 'code'], message }] };
   }
-  const needs = !checker.cluster && plugin.wantsCluster ? 'a cluster' : flag && `the flag --${flag} of run`;
+  const isBuiltIn = code === undefined && builtinPlugins.some((one) => one.name === name);
+  const remarks = await rightsRemarks(plugin, isBuiltIn, checker);
+  const lacksCluster = !checker.cluster && plugin.wantsCluster;
+  if (lacksCluster && looksUpInFiles(plugin)) {
+    const message = `with no cluster, the caches of plugin ${name} hold the objects in the files`;
+    return { plugin, remarks: [...remarks, { path: ['plugin'], severity: 'note', message }] };
+  }
+  const needs = lacksCluster ? 'a cluster' : flag && `the flag --${flag} of run`;
   const message = `plugin ${name} needs ${needs} to start, so only its config was checked`;
-  return { plugin, remarks: needs ? [{ path: ['plugin'], severity: 'unchecked', message }] : [] };
+  if (needs) remarks.push({ path: ['plugin'], severity: 'unchecked', message });
+  return { plugin, remarks };
 }
+
+/** A conversion is proved with no cluster, unless it needs the API server to answer a client or apply a selector. */
+const looksUpInFiles = ({ conversion, client, caches = [] }: PluginFacts): boolean =>
+  conversion !== undefined && !client && !caches.some((one) => one.labelSelector ?? one.fieldSelector);
 
 function findByName(name: string, checker: HandlerChecker): { plugin: ModulePlugin } | { remark: Remark } {
   const builtIn = builtinPlugins.map((plugin): ModulePlugin => ({

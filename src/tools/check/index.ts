@@ -33,6 +33,7 @@ export interface CheckSettings {
   pluginModules: ModuleSource[];
   logger: Logger;
   installation: Installation;
+  packageRoot: string;
   sampling: Sampling;
   strict?: boolean;
 }

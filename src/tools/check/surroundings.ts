@@ -26,6 +26,8 @@ export interface TargetApi {
   cluster?: { client: Client; caches: Caches };
   /** With these, a plugin's thread connects to `cluster`. */
   credentials?: Credentials;
+  /** Those of the files. */
+  objects: KubeObject[];
   /** Finds a cluster-scoped object in the files, or else in the cluster. */
   find: <T extends KubeObject>(resource: Resource<T>, name: string) => Promise<T | undefined>;
   diagnostics: Diagnostic[];
@@ -77,6 +79,7 @@ export async function surroundingsOf(
     ...rest,
     cluster,
     diagnostics,
+    objects: given,
     catalog: withCrds(catalog, given.filter(({ kind }) => kind === crds.kind) as Crd[]),
     find: async <T extends KubeObject>(resource: Resource<T>, name: string) =>
       (given.findLast(({ kind, metadata }) => kind === resource.kind && metadata.name === name) as

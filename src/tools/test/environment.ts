@@ -10,6 +10,7 @@ import { witnessesIn } from './calls.js';
 import { CaseRunner } from './cases.js';
 import { runCases } from './coverage.js';
 import { Fixtures } from '../../sandbox/fixtures.js';
+import { builtInRoles } from '../../sandbox/install.js';
 import { type OperatorSettings, SandboxOperator, withCluster } from '../../sandbox/operator.js';
 import { Pickup } from '../../control-plane/pickup.js';
 import { type Fixture, type FixturePlan, planFor } from '../../sandbox/plan.js';
@@ -54,6 +55,7 @@ export class Environment {
   async run({ objects, cases }: Suite): Promise<TestReport> {
     try {
       const plan = planFor(objects, this.backends);
+      plan.first.unshift(...(await builtInRoles(this.settings.packageRoot, plan.sets)));
       const refused = await this.apply(plan);
       if (refused.length > 0) return notRun(refused);
       await Promise.all([
@@ -84,6 +86,11 @@ export class Environment {
     } catch (error) {
       return notRun([problem(messageOf(error))]);
     }
+  }
+
+  /** Leaves the cluster fit for a person to look at, until the next run. */
+  rest(): Promise<void> {
+    return this.pickup.clear();
   }
 
   async stop(): Promise<void> {

@@ -1,9 +1,10 @@
-import { readdir, stat } from 'node:fs/promises';
+import { readdir } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { versionsOf } from '../../common/files.js';
 import type { EnvironmentSettings } from './environment.js';
 
-const INTERVAL = 200;
+const INTERVAL = 100;
 const MANIFEST = /\.(ya?ml|json)$/;
 const MODULE = /\.[cm]?[jt]s$/;
 const SOURCE = /[\w./-]+\.(?:[cm]?[jt]s|py|go|rb|sh)\b/g;
@@ -25,14 +26,12 @@ export async function fingerprint(
     const inside = await filesIn(resolve(cwd, name), MANIFEST);
     return inside.length > 0 ? inside : name;
   });
-  const modules = plugins.map((name) => filesIn(dirname(resolve(cwd, name)), MODULE));
+  const modules = plugins.map((one) =>
+    filesIn(dirname(resolve(cwd, typeof one === 'string' ? one : one.name)), MODULE),
+  );
   const sources = backends.flatMap(({ command }) => command.match(SOURCE) ?? []);
   const files = [...(await Promise.all([...manifests, ...modules])).flat(), ...sources];
-  const versions = files.map(async (file) => {
-    const found = await stat(resolve(cwd, file)).catch(() => undefined);
-    return found?.isFile() ? [file, found.ino, found.ctimeMs, found.size] : [file];
-  });
-  return JSON.stringify(await Promise.all(versions));
+  return versionsOf(files.map((file) => resolve(cwd, file)));
 }
 
 /**
