@@ -36,6 +36,7 @@ interface Status extends Pick<ApiError, 'code' | 'message' | 'reason'> {
 }
 
 const PAGE_SIZE = 500;
+const SMALL_PAGE_SIZE = 20;
 const partial = (as: string): string => `application/json;as=${as};g=meta.k8s.io;v=v1`;
 
 /** The API's verbs. Every write to an existing object is conditional on the version that was read. */
@@ -70,7 +71,8 @@ export class Client {
   ): Promise<{ items: T[]; resourceVersion: string }> {
     const items: T[] = [];
     for (let next: string | undefined; ;) {
-      const page = await this.page(collection, PAGE_SIZE, next);
+      const page = await this.page(collection, collection.slim ? SMALL_PAGE_SIZE : PAGE_SIZE, next);
+      if (collection.slim) page.items.forEach(collection.slim);
       items.push(...page.items);
       next = page.next;
       if (!next) return { items, resourceVersion: page.resourceVersion };

@@ -116,7 +116,8 @@ export class Application {
 
   private conflictsIn(object: JsonObject, ofPodToo = true): Set<string> {
     const { program, sent } = this;
-    const { request, schema, surroundings, podPath } = this.context;
+    const { request, schema, surroundings, podPath, meter } = this.context;
+    meter?.spend(meter.fields);
     const found = new Set<string>();
     const tell = (cause: string): void => void found.add(cause);
     kindConflicts(object, request.kind, tell);

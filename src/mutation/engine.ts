@@ -8,6 +8,7 @@ import { type Json, type JsonObject, withValueAt } from '../common/json.js';
 import { EVERY } from '../common/pointer.js';
 import type { AdmissionRequest } from '../server/plugin.js';
 import { equal, isSameItem, type ListType } from './identity.js';
+import type { Meter } from './meter.js';
 import { addsVariable, firstPlaceFor } from './variables.js';
 import { type Edit, walk } from './walk.js';
 
@@ -18,6 +19,7 @@ export interface Context {
   /** For each `item` step. */
   lists?: Map<Step, List>;
   gate?: Gate;
+  meter?: Meter;
 }
 
 /** Asked before each write, with the value or item. Returns what is written instead, or undefined to skip it. */
@@ -52,8 +54,16 @@ export function settle(steps: Step[], object: JsonObject, context: Context): Jso
 }
 
 function runStep(step: Step, object: JsonObject, context: Context): JsonObject {
-  for (const test of step.tests) if (test.ofNamespace && !holdsAt(context.namespace, test, 0)) return object;
-  return walk(object, step, editOf(step, object, context));
+  const { namespace, meter } = context;
+  for (const test of step.tests) if (test.ofNamespace && !holdsAt(namespace, test, 0, meter)) return object;
+  const edit = editOf(step, object, context);
+  if (!meter) return walk(object, step, edit);
+  return walk(object, { ...step, meter }, (current, trail) => {
+    if (step.action.type === 'item' || step.action.type === 'registry') meter.weigh(current);
+    const edited = edit(current, trail);
+    if (edited !== current) meter.weigh(trail);
+    return edited;
+  });
 }
 
 const gated = (step: Step, trail: string[], value: Json, { gate }: Context): Value =>
@@ -88,6 +98,7 @@ function editOf(step: Step, object: JsonObject, context: Context): Edit {
 /** What a step sets or adds at the end of `trail`. It is absent if a source is. */
 export function valueOf(step: Step, trail: string[], object: JsonObject, context: Context): Value {
   const { action } = step;
+  context.meter?.weigh(action);
   if ('value' in action && action.fills.length === 0) return action.value;
   const read = (source: string[]): Value => {
     const root = source[0] ?? '';
@@ -101,6 +112,7 @@ export function valueOf(step: Step, trail: string[], object: JsonObject, context
       const key = source[depth] ?? '';
       value = member(value, key === EVERY ? (trail[depth - 1] ?? key) : key);
     }
+    context.meter?.weigh(value);
     return value;
   };
   if ('value' in action) return filledIn(step, action.value, action.fills, read);
@@ -154,7 +166,7 @@ function itemEdit(
     const place = !first ? list.length : addsVariable(step) ? firstPlaceFor(item, list) : 0;
     let index = indexOf(item);
     if (index < 0 && list.length > 0 && type.renamers.length > 0) {
-      const route = { path: [...trail], lastSelector: -1, tests: [] };
+      const route = { path: [...trail], lastSelector: -1, tests: [], meter: context.meter };
       const trial = walk(object, route, () => list.toSpliced(place, 0, item));
       const forms = laterForms(trial, [...trail, String(place)], type.renamers, {
         ...context,

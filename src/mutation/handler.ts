@@ -17,6 +17,7 @@ import { contentOf, draftOf } from '../server/draft.js';
 import type { AdmissionCall, AdmissionRequest, Awaitable, Handler } from '../server/plugin.js';
 import { Application } from './apply.js';
 import { revertImmutable } from './immutable.js';
+import { Meter } from './meter.js';
 import type { Program } from './program.js';
 import { type ClusterAccess, UNKNOWN_SURROUNDINGS, watchSurroundings } from './surroundings.js';
 import type { Skip } from './yielding.js';
@@ -27,6 +28,8 @@ export interface StepsHost {
   /** The webhook, as warnings name it. */
   name?: string;
   countSkips?: (count: number) => void;
+  /** The namespace of the tenant who wrote the steps. */
+  tenant?: string;
 }
 
 export type FindNamespace = (name: string) => Awaitable<KubeObject | undefined>;
@@ -58,7 +61,7 @@ const after = <T, U>(value: Awaitable<T>, next: (value: T) => Awaitable<U>): Awa
 
 export async function handlerOf(
   backend: Backend,
-  { cluster, name, countSkips }: StepsHost,
+  { cluster, name, countSkips, tenant }: StepsHost,
 ): Promise<Handler> {
   const { field, rules, findNamespace, logger } = backend;
   const programFor = (podPath?: string[]): Program => (podPath ? withPodAt(podPath) : withoutPod);
@@ -107,6 +110,8 @@ export async function handlerOf(
       const { request, kind } = call;
       const { subResource: subresource, resource } = request;
       if (subresource && !takesDefaults(rules, { plural: resource.resource, subresource, kind })) return;
+      // A failed call shows the tenant its secret path, and an invented review must not read another namespace.
+      if (tenant !== undefined && namespaceOf(request) !== tenant) return;
       const [sent, podPath] = [contentOf(draft), podPathOf(kind)];
       // It only shows a Pod that the kubelet runs from a file, and must equal that.
       if (podPath?.length === 0 && valueAt(sent, MIRROR) !== undefined) return;
@@ -116,7 +121,8 @@ export async function handlerOf(
         after(schemaFor(program, call), (schema) => {
           const lists = program.listsOf(schema, !mayBeCustom(kind));
           const namespace = found as JsonObject | undefined;
-          const context = { request, namespace, lists, schema, surroundings, podPath };
+          const meter = tenant === undefined ? undefined : new Meter(sent);
+          const context = { request, namespace, lists, schema, surroundings, podPath, meter };
           return after(new Application(program, sent, context).run(), ({ object, skips }) => {
             if (skips.length > 0) report(skips, call);
             assign(draft, object);

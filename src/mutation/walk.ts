@@ -2,14 +2,15 @@
 // rest, so the same object comes back exactly if nothing changed.
 import type { Step } from '../api/mutations/step.js';
 import { holdsAt, isAbsent, type Value } from '../api/mutations/where.js';
-import { getOwn, isObject, type Json, type JsonObject, setOwn } from '../common/json.js';
+import { getOwn, isContainer, isObject, type Json, type JsonObject, setOwn } from '../common/json.js';
 import { EVERY } from '../common/pointer.js';
 import { shallowCopy } from '../server/draft.js';
+import type { Meter } from './meter.js';
 
 /** The value to put at the end of a path, or undefined for none. `trail` holds the keys that led there. */
 export type Edit = (current: Value, trail: string[]) => Value;
 
-type Route = Pick<Step, 'path' | 'lastSelector' | 'tests'>;
+type Route = Pick<Step, 'path' | 'lastSelector' | 'tests'> & { meter?: Meter };
 
 /** Edits each field that the path leads to and the tests on the object allow. */
 export const walk = (object: JsonObject, route: Route, edit: Edit): JsonObject =>
@@ -18,11 +19,12 @@ export const walk = (object: JsonObject, route: Route, edit: Edit): JsonObject =
 function visit(node: Value, route: Route, edit: Edit, trail: string[]): Value {
   const depth = trail.length;
   for (const test of route.tests)
-    if (test.shared === depth && !test.ofNamespace && !holdsAt(node, test, depth)) return node;
+    if (test.shared === depth && !test.ofNamespace && !holdsAt(node, test, depth, route.meter)) return node;
   const segment = route.path[depth];
   if (segment === undefined) return edit(node, trail);
 
   const parent = isAbsent(node) && depth > route.lastSelector ? {} : node;
+  route.meter?.spend(isContainer(parent) ? Object.keys(parent).length + 1 : 1);
   if (Array.isArray(parent)) return visitItems(parent, segment, route, edit, trail);
   if (!isObject(parent)) return node;
   if (segment !== EVERY) return visitMember(parent, parent, segment, route, edit, trail) ?? node;

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { describeIssues } from '../api/fields.js';
+import { tenantOfWebhook } from '../api/tenants/names.js';
 import type { Webhook } from '../api/webhook.js';
 import { type Cancel, type Clock, systemClock } from '../common/clock.js';
 import { messageOf } from '../common/errors.js';
@@ -105,15 +106,10 @@ export function stepsHostIn(
 export function loadHandler(webhook: Webhook, environment: PluginEnvironment): Promise<LoadedHandler> {
   const type = hostedTypeOf(webhook);
   const { defaults, mutations, rules, conversion, plugin: reference } = webhook;
-  if (defaults)
-    return initPlugin(defaultsPluginIn(stepsHostIn(environment)), type, { defaults, rules }, environment);
+  const host = { ...stepsHostIn(environment), tenant: tenantOfWebhook(webhook) };
+  if (defaults) return initPlugin(defaultsPluginIn(host), type, { defaults, rules }, environment);
   if (mutations)
-    return initPlugin(
-      mutationsPluginFor(mutations, stepsHostIn(environment)),
-      type,
-      { mutations, rules },
-      environment,
-    );
+    return initPlugin(mutationsPluginFor(mutations, host), type, { mutations, rules }, environment);
   if (!reference) return initPlugin(conversionPlugin, type, conversion, environment);
 
   const { name, config = {} } = reference;

@@ -48,20 +48,33 @@ export function predicateOf({ operator, values = [] }: WhereTest): (value: Value
   return predicates[operator];
 }
 
-interface Tested extends Pick<WhereTest, 'operator'> {
+interface Tested extends Pick<WhereTest, 'operator' | 'values'> {
   path: string[];
   passes: (value: Value) => boolean;
 }
+
+const costOf = ({ operator, values = [] }: Tested, value: Value): number =>
+  (typeof value === 'string' || Array.isArray(value) ? value.length + 1 : 1) *
+  (operator === 'Matches' ? values.length : 1);
 
 /**
  * Whether some value at the test's path passes, from its segment `depth` on. For `NoneIn`, all must.
  * Under a `*` with no items, the field is absent.
  */
-export function holdsAt(node: Value, test: Tested, depth: number): boolean {
+export function holdsAt(
+  node: Value,
+  test: Tested,
+  depth: number,
+  meter?: { spend(units: number): void },
+): boolean {
   const segment = test.path[depth];
+  meter?.spend(segment === undefined ? costOf(test, node) : 1);
   if (segment === undefined) return test.passes(node);
-  if (segment !== EVERY) return holdsAt(member(node, segment), test, depth + 1);
+  if (segment !== EVERY) return holdsAt(member(node, segment), test, depth + 1, meter);
   const items = isContainer(node) ? (Object.values(node) as Json[]) : [];
+  meter?.spend(items.length);
   if (items.length === 0) return test.passes(undefined);
-  return items[test.operator === 'NoneIn' ? 'every' : 'some']((item) => holdsAt(item, test, depth + 1));
+  return items[test.operator === 'NoneIn' ? 'every' : 'some']((item) =>
+    holdsAt(item, test, depth + 1, meter),
+  );
 }

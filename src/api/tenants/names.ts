@@ -46,5 +46,9 @@ export const tenantConfigurationName = ({ namespace, name }: TenantSetRef, webho
 export const tenantQualifiedName = ({ namespace, name }: TenantSetRef, webhook: string): string =>
   `${webhook}.${name}.${namespace}.tenant.${GROUP}`;
 
+/** The namespace of the tenant whose webhook this was before it was confined. */
+export const tenantOfWebhook = ({ qualifiedName = '' }: { qualifiedName?: string }): string | undefined =>
+  /\.([^.]+)\.tenant\.webhookset\.dev$/.exec(qualifiedName)?.[1];
+
 /** The policy and the binding that keep the Services of a namespace's webhooks on its pods. */
 export const servicePolicyName = (namespace: string): string => `whs-tenant-services.${namespace}`;
