@@ -3,7 +3,7 @@ import type { JsonObject } from '../../common/json.js';
 import { Limiter } from '../../common/limiter.js';
 import { type Crd, crds, type KubeObject, pathOf } from '../../kube/resources.js';
 import { hasCode } from '../../kube/transport.js';
-import { invalidFields } from './invalid.js';
+import { invalidFields } from '../../conversion/invalid.js';
 import { keptFor } from './kept-data.js';
 import { entriesOf, versionOf } from './managed-fields.js';
 import { isSameSince, resourceAt } from './plan.js';

@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import fc from 'fast-check';
 import { asResource } from '../../../src/schema/structural.js';
 import { fieldsOf, pathsOf } from '../../../src/tools/migrate/field-set.js';
-import { invalidFields } from '../../../src/tools/migrate/invalid.js';
+import { invalidFields } from '../../../src/conversion/invalid.js';
 import { keptFor } from '../../../src/tools/migrate/kept-data.js';
 import { lostFields } from '../../../src/tools/migrate/losses.js';
 import { moveEntries } from '../../../src/tools/migrate/managed-fields.js';

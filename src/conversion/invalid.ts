@@ -1,10 +1,10 @@
-import { isContainer, isObject, type Json, type JsonObject, jsonType } from '../../common/json.js';
-import { EVERY, printPointer } from '../../common/pointer.js';
-import { missingIn } from '../../conversion/proof/objects/constraints.js';
-import { type Violation, violations } from '../../conversion/proof/objects/violations.js';
-import { typesOf } from '../../conversion/shapes.js';
-import type { CrdSchema } from '../../schema/schema.js';
-import { fieldOf } from '../../schema/structural.js';
+import { isContainer, isObject, type Json, type JsonObject, jsonType } from '../common/json.js';
+import { EVERY, printPointer } from '../common/pointer.js';
+import { missingIn } from './proof/objects/constraints.js';
+import { type Violation, violations } from './proof/objects/violations.js';
+import { typesOf } from './shapes.js';
+import type { CrdSchema } from '../schema/schema.js';
+import { fieldOf } from '../schema/structural.js';
 
 /** The values of the wrong type, and the required fields that are absent. */
 function misfits(schema: CrdSchema, value: Json, path: string[]): Pick<Violation, 'path' | 'keyword'>[] {
