@@ -81,7 +81,9 @@ export class CallWatcher {
 
   /** What this replica has seen the API servers count. Empty unless it is the reader. */
   totals(): WebhookCalls[] {
-    return [...this.counted.values()];
+    return [...this.counted.values()].filter(({ set, webhook }) =>
+      entryOf(this.options.sets.get(set), webhook),
+    );
   }
 
   stop(): void {
