@@ -2,6 +2,7 @@ import { type Command, Option } from 'commander';
 import { dnsName } from '../api/fields.js';
 import { DEFAULT_INSTALLATION } from '../api/names.js';
 import { UsageError } from '../common/errors.js';
+import { causesOf } from '../tools/doctor/findings.js';
 import { doctor } from '../tools/doctor/index.js';
 import { needingInjection } from '../tools/doctor/injection.js';
 import { type Prober, ROUTES } from '../tools/doctor/probes.js';
@@ -64,7 +65,8 @@ async function printExamination(options: DoctorOptions, io: Io): Promise<void> {
     strict: options.strict,
     onProgress: (done, total) => progress.ofTotal('Probing endpoints', done, total),
   });
-  if (!inject) return conclude(io, options.output, report, printReport);
+  const text = (): string => printReport(report, causesOf(faults));
+  if (!inject) return conclude(io, options.output, report, text);
 
   const manifests = needingInjection(faults, callers);
   // An injection has no guard, and keeps its Secret beside the Service, so the installation does not matter.
@@ -77,7 +79,7 @@ async function printExamination(options: DoctorOptions, io: Io): Promise<void> {
             { severity: 'note', message: 'there is no certificate finding, so no set is printed' },
           ],
         };
-  io.stderr.write(printReport(report) + diagnostics.map(printDiagnostic).join(''));
+  io.stderr.write(text() + diagnostics.map(printDiagnostic).join(''));
   if (set) io.stdout.write(printManifest(set));
   if (!report.ok || diagnostics.some(isError)) io.exitCode = 1;
 }

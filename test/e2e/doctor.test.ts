@@ -43,7 +43,12 @@ describe('doctor', () => {
     create(
       validatingConfigurations,
       configuration(t.cluster.unique('chart'), [
-        entry({ rules: [rule(['kites'], ['*'], 'example.com')], ...fields }),
+        // The API server counts calls by name.
+        entry({
+          name: `${t.cluster.unique('hook')}.example.com`,
+          rules: [rule(['kites'], ['*'], 'example.com')],
+          ...fields,
+        }),
       ]),
     );
 
@@ -132,6 +137,10 @@ describe('doctor', () => {
     await eventually(async () => {
       const some = await doctor([], { kubeconfig });
       expect(verdicts(some.of(broken))).to.eql(['error PortMismatch', 'error CABundleMissing']);
+      expect(some.diagnostics).to.deep.include({
+        severity: 'note',
+        message: "skipped for lack of access: daemonsets, the API server's /metrics",
+      });
       for (const plural of ['apiservices', 'customresourcedefinitions', 'endpointslices', 'namespaces'])
         expect(some.unchecked.join('\n')).to.match(new RegExp(`cannot read ${plural}.*: forbidden`));
     });

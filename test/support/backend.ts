@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import https from 'node:https';
 import net from 'node:net';
 import { json } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
 import { freePort } from '../../hack/control-plane/index.js';
 import { endpointSlices, secrets, services } from '../../src/kube/resources.js';
@@ -24,8 +25,9 @@ export async function foreignCertificate(names, term = { now: Date.now(), lifeti
   };
 }
 
-/** Adds a label named after the path's last segment; under /deny it denies, and under /hang it never answers. */
-function answer(path, { request }) {
+/** Adds a label named after the path's last segment; under /deny it denies, under /slow it waits, and under /hang it never answers. */
+async function answer(path, { request }) {
+  if (path.includes('slow')) await sleep(600);
   if (path.includes('hang')) return new Promise(() => {});
   const { uid, desiredAPIVersion: apiVersion, objects } = request;
   if (objects)

@@ -1,5 +1,6 @@
 import { type CallReading, type Calls, callsBetween, readCalls } from '../../admission/calls.js';
 import type { Clock } from '../../common/clock.js';
+import { readMetrics } from '../../kube/metrics.js';
 import type { Transport } from '../../kube/transport.js';
 
 const MOST_API_SERVERS = 8;
@@ -22,9 +23,7 @@ export class CallReadings {
   /** Undefined for the first reading of an API server, whose counts may be of any age. */
   async next(): Promise<CallInterval | undefined> {
     const time = this.clock.monotonic();
-    const reading = await this.transport.stream({ path: '/metrics', accept: 'text/plain' }, (body) =>
-      readCalls(body.setEncoding('latin1')),
-    );
+    const reading = await readMetrics(this.transport, readCalls);
     const before = this.last.get(reading.started);
     this.last.delete(reading.started);
     this.last.set(reading.started, { reading, time });

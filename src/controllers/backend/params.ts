@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
-import { printSelector } from '../../api/matching.js';
 import type { Policy } from '../../api/policy.js';
 import { type Finding, finding, isDone } from '../../api/reasons.js';
 import { isShadow } from '../../api/shadow.js';
 import type { Webhook } from '../../api/webhook.js';
 import { backoff } from '../../common/clock.js';
 import { digest } from '../../common/digest.js';
-import { crds, type Metadata, single } from '../../kube/resources.js';
+import { whyNoParams } from '../../kube/params.js';
+import { crds, type Metadata } from '../../kube/resources.js';
 import type { Run } from '../../runtime/reconciler.js';
 import { parseApiVersion } from '../../schema/catalog.js';
 import type { Context, Environment } from '../context.js';
@@ -73,21 +73,8 @@ async function resolve(
   const served = await discovery.resourceOf(apiVersion, kind);
   if (!served)
     return missing(`The cluster serves no ${kind} in ${apiVersion}. Install it, or correct paramKind.`);
-  const resolved = finding('ParamsResolved', `The policy's ${kind} params resolve.`);
-  if (!paramRef) return resolved;
-
-  const { name, namespace, selector, parameterNotFoundAction } = paramRef;
-  if (namespace && !served.namespaced)
-    return missing(`${kind} is cluster-scoped. Remove paramRef.namespace.`);
-  // Without a namespace, each request brings its own, so there is no one object to look for.
-  if (parameterNotFoundAction === 'Allow' || (served.namespaced && !namespace)) return resolved;
-  const collection = name
-    ? single(served.resource, name, namespace)
-    : { resource: served.resource, namespace, labelSelector: printSelector(selector ?? {}) };
-  const { items } = await client.list({ ...collection, metadataOnly: true });
-  if (items.length > 0) return resolved;
-  const which = name ? `named ${name}` : 'that paramRef.selector matches';
-  return missing(
-    `There is no ${kind} ${which}${namespace ? ` in namespace ${namespace}` : ''}. Create one, or correct paramRef.`,
-  );
+  const why = await whyNoParams(client, served, paramRef);
+  return why
+    ? missing(`${why.cause}. ${why.fix}`)
+    : finding('ParamsResolved', `The policy's ${kind} params resolve.`);
 }

@@ -1,6 +1,9 @@
+import { callsBetween, readCalls } from '../../admission/calls.js';
+import { sleep } from '../../common/clock.js';
 import { messageOf } from '../../common/errors.js';
 import { groupBy } from '../../common/group.js';
 import type { Client } from '../../kube/client.js';
+import { readMetrics } from '../../kube/metrics.js';
 import {
   apiServices,
   type Collection,
@@ -16,20 +19,39 @@ import {
 } from '../../kube/resources.js';
 import { hasCode } from '../../kube/transport.js';
 import { some } from '../../common/words.js';
-import { namespacesOfPods } from './checks/lockout.js';
-import { type Caller, type ClusterFacts, type Inventory, isAdmission, serviceKey } from './inventory.js';
+import { callsTo, type CountedCalls } from './checks/calls.js';
+import { mayBlockPods, namespacesOfPods } from './checks/lockout.js';
+import { checkParams } from './checks/params.js';
+import type { Fault } from './findings.js';
+import {
+  type AdmissionCaller,
+  type Caller,
+  type ClusterFacts,
+  criticalAmong,
+  type DaemonSet,
+  type Inventory,
+  isAdmission,
+  serviceKey,
+} from './inventory.js';
 import { NODE_LEASES, SYSTEM_NAMESPACE } from './writes.js';
 
 const pods = resource('v1', 'Pod', 'pods');
+const daemonSets = resource<DaemonSet>('apps/v1', 'DaemonSet', 'daemonsets');
 const SERVICE_LABEL = 'kubernetes.io/service-name';
 
 /** A page of large CRDs takes longer than the operator's requests may. */
 const PAGE_TIMEOUT = 60_000;
 
+/** How long to watch the calls, once the counters show that some have failed. */
+const WATCH_CALLS = 3000;
+
+const causeOf = (error: unknown): string => (hasCode(error, 403) ? 'forbidden' : messageOf(error));
+
 /** Reads what it may, and keeps a note of the rest. */
 export class ClusterReader {
   private readonly client: Client;
   private readonly failures: { plural: string; namespace?: string; error: unknown }[] = [];
+  private readonly refused = new Set<string>();
 
   constructor(client: Client) {
     this.client = client.with({ timeout: PAGE_TIMEOUT });
@@ -37,7 +59,6 @@ export class ClusterReader {
 
   /** What could not be read, for people. */
   get unread(): string[] {
-    const causeOf = (error: unknown): string => (hasCode(error, 403) ? 'forbidden' : messageOf(error));
     const groups = groupBy(this.failures, ({ plural, error }) => `${plural} ${causeOf(error)}`);
     return [...groups.values()]
       .map((group) => {
@@ -45,6 +66,34 @@ export class ClusterReader {
         return `cannot read ${group[0].plural}${where && ` in ${where}`}: ${causeOf(group[0].error)}`;
       })
       .sort();
+  }
+
+  /** The checks that need a right which is optional, and which the user lacks. */
+  get skipped(): string[] {
+    return this.refused.size > 0
+      ? [`skipped for lack of access: ${[...this.refused].sort().join(', ')}`]
+      : [];
+  }
+
+  policyFaults(): Promise<Fault[]> {
+    return checkParams(this.client, (what, error) => this.skip(what, error));
+  }
+
+  async calls(callers: AdmissionCaller[]): Promise<CountedCalls | undefined> {
+    if (callers.length === 0) return undefined;
+    const { transport } = this.client;
+    try {
+      const first = await readMetrics(transport, readCalls);
+      if (callers.every((caller) => callsTo(caller, first.calls).failed === 0))
+        return { sinceStart: first.calls };
+      await sleep(transport.clock, WATCH_CALLS);
+      const second = await readMetrics(transport, readCalls);
+      const latest = callsBetween(first, second);
+      return { sinceStart: (latest ? second : first).calls, latest };
+    } catch (error) {
+      this.skip("the API server's /metrics", error);
+      return undefined;
+    }
   }
 
   async inventory(): Promise<Inventory> {
@@ -63,12 +112,15 @@ export class ClusterReader {
     return { configurations, crds: definitions, apiServices: aggregated };
   }
 
-  /** Reads the Services, namespaces and pods that the callers refer to, and adds those that `known` lacks. */
+  /** Reads the Services, namespaces, DaemonSets and pods that the callers refer to, and adds those that `known` lacks. */
   async complete(known: ClusterFacts, callers: Caller[]): Promise<void> {
-    await Promise.all([this.addBackends(known, callers), this.addNamespaces(known, callers)]);
-    const wanted = new Set(callers.filter(isAdmission).flatMap((caller) => namespacesOfPods(caller, known)));
+    await Promise.all([
+      this.addBackends(known, callers),
+      this.addNamespaces(known, callers),
+      this.addDaemonSets(known, callers),
+    ]);
     await Promise.all(
-      [...wanted].map(async (namespace) => {
+      namespacesOfPods(callers.filter(isAdmission), known).map(async (namespace) => {
         if (known.pods.has(namespace)) return;
         const items = await this.list({ resource: pods, namespace, metadataOnly: true });
         known.pods.set(namespace, items?.map(({ metadata }) => metadata.labels ?? {}) ?? 'unreadable');
@@ -107,6 +159,22 @@ export class ClusterReader {
       ? items.map(({ metadata }) => [metadata.name, metadata.labels ?? {}] as const)
       : [SYSTEM_NAMESPACE, NODE_LEASES, ...homes].map((name) => [name, 'unreadable'] as const);
     for (const [name, labels] of entries) if (!known.namespaces.has(name)) known.namespaces.set(name, labels);
+  }
+
+  private async addDaemonSets({ criticalDaemonSets }: ClusterFacts, callers: Caller[]): Promise<void> {
+    if (!callers.filter(isAdmission).some(mayBlockPods)) return;
+    try {
+      const stored = criticalAmong((await this.client.list({ resource: daemonSets })).items);
+      const inFiles = new Set(criticalDaemonSets.map(serviceKey));
+      criticalDaemonSets.push(...stored.filter((one) => !inFiles.has(serviceKey(one))));
+    } catch (error) {
+      this.skip(daemonSets.plural, error);
+    }
+  }
+
+  private skip(what: string, error: unknown): void {
+    if (hasCode(error, 403)) this.refused.add(what);
+    else this.failures.push({ plural: what, error });
   }
 
   /** One list of the whole cluster, or one for each namespace if that is all that the user may read. */

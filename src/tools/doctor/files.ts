@@ -1,4 +1,4 @@
-import type * as z from 'zod';
+import * as z from 'zod';
 import { KIND } from '../../api/webhookset.js';
 import {
   apiServices,
@@ -21,13 +21,20 @@ import {
 import type { Manifest } from '../../manifests/parse.js';
 import {
   callersIn,
+  criticalAmong,
   type Inventory,
   serviceKey,
   type ClusterFacts,
   unknownSurroundings,
 } from './inventory.js';
 
-const WORKLOADS = ['Deployment', 'StatefulSet', 'DaemonSet', 'ReplicaSet'];
+const WORKLOADS = ['Deployment', 'StatefulSet', 'ReplicaSet'];
+
+const prioritized = z.object({
+  spec: z.object({
+    template: z.object({ spec: z.object({ priorityClassName: z.string().optional() }).optional() }),
+  }),
+});
 
 export interface Files {
   inventory: Inventory;
@@ -52,11 +59,13 @@ export function inventoryOf(manifests: Manifest[]): Files {
     apiServices: read(apiService, [apiServices.kind]),
   };
   const services = read(service, ['Service'], 'v1') as Service[];
-  const workloads = read(workload, WORKLOADS, 'apps/v1');
+  const daemonSets = read(workload.and(prioritized), ['DaemonSet'], 'apps/v1');
+  const workloads = [...read(workload, WORKLOADS, 'apps/v1'), ...daemonSets];
   const namespaces = read(namedObject, ['Namespace'], 'v1');
   const surroundings: ClusterFacts = {
     ...unknownSurroundings({ installed: false }),
     namespaces: new Map(namespaces.map(({ metadata: { name, labels } }) => [name, labels])),
+    criticalDaemonSets: criticalAmong(daemonSets),
   };
   for (const wanted of callersIn(inventory).flatMap((caller) => caller.clientConfig.service ?? [])) {
     // A chart often leaves the namespace to the installer.

@@ -4,21 +4,30 @@ import type { KubeObject } from '../../kube/resources.js';
 import { some } from '../../common/words.js';
 import { type Caller, isConversion } from './inventory.js';
 
-/** Worst first: what fails now, what can keep a cluster down or lose data, and what will fail later. */
-export const CHECKS = [
+/** What makes calls fail, whether or not one was made. */
+const OUTAGES = [
   'ServiceMissing',
   'PortMismatch',
   'NoEndpoints',
   'CABundleMissing',
   'CABundleExpired',
   'CertificateUntrusted',
+] as const;
+
+/** Worst first: what fails now, what can keep a cluster down or lose data, and what will fail later. */
+export const CHECKS = [
+  ...OUTAGES,
+  'CallsFailing',
+  'PolicyParamsMissing',
   'APIServiceUnavailable',
   'SelfLockout',
+  'MutualLockout',
   'SystemLockout',
   'ConversionPrunes',
   'CertificateExpiring',
   'CABundleExpiring',
   'TimeoutBudget',
+  'SlowWebhook',
   'SingleEndpoint',
 ] as const;
 export type Check = (typeof CHECKS)[number];
@@ -29,9 +38,13 @@ export interface Fault {
   severity: 'error' | 'warning';
   object: KubeObject;
   webhook?: { name: string };
+  /** Faults of one check and one cause are one entry of the text. Default: `why`. */
+  cause?: string;
   why: string;
   fix: string;
 }
+
+export const isOutage = ({ check }: Fault): boolean => OUTAGES.some((one) => one === check);
 
 /** One fault, with all the webhooks of an object that have it. */
 export interface DoctorFinding extends Pick<Fault, 'check' | 'severity' | 'fix'> {
@@ -62,6 +75,7 @@ export const warning = ({ object, webhook }: Caller, check: Check, why: string, 
 export const outage = (caller: Caller, check: Check, cause: string, fix: string): Fault => ({
   ...warning(caller, check, `${cause}, so ${consequenceOf(caller)}.`, fix),
   severity: caller.failsClosed ? 'error' : 'warning',
+  cause,
 });
 
 function merge(faults: [Fault, ...Fault[]]): DoctorFinding {
@@ -80,7 +94,7 @@ function merge(faults: [Fault, ...Fault[]]): DoctorFinding {
   };
 }
 
-const rank = ({ severity, check }: DoctorFinding): number =>
+const rank = ({ severity, check }: Pick<Fault, 'severity' | 'check'>): number =>
   CHECKS.indexOf(check) + (severity === 'error' ? 0 : CHECKS.length);
 
 export const findingsOf = (faults: Fault[]): DoctorFinding[] =>
@@ -91,3 +105,31 @@ export const findingsOf = (faults: Fault[]): DoctorFinding[] =>
   ]
     .map(merge)
     .sort((a, b) => rank(a) - rank(b) || Number(a.name > b.name) - Number(a.name < b.name));
+
+/** The findings that one cause accounts for, worst first. */
+export interface DoctorCause extends Pick<Fault, 'check' | 'severity' | 'why'> {
+  findings: DoctorFinding[];
+  fixes: string[];
+}
+
+function causeOf(faults: Fault[]): DoctorCause {
+  const findings = findingsOf(faults);
+  const [{ check, severity, message }] = findings as [DoctorFinding];
+  const [why = '', ...otherWhys] = new Set(faults.map((fault) => fault.why));
+  const sets = [...new Set(faults.flatMap(({ object }) => object.metadata.labels?.[SET_LABEL] ?? []))];
+  const fixes = new Set(findings.length > 1 ? faults.map(({ fix }) => fix) : findings.map(({ fix }) => fix));
+  if (findings.length > 1 && sets.length > 0)
+    fixes.add(`WebhookSet ${some(sets)} undoes edits to the objects that it owns.`);
+  return {
+    check,
+    severity,
+    findings,
+    why: findings.length > 1 && otherWhys.length === 0 ? why : message,
+    fixes: [...fixes],
+  };
+}
+
+export const causesOf = (faults: Fault[]): DoctorCause[] =>
+  [...groupBy(faults, ({ check, cause, why }) => `${check} ${cause ?? why}`).values()]
+    .map(causeOf)
+    .sort((a, b) => rank(a) - rank(b) || Number(a.why > b.why) - Number(a.why < b.why));

@@ -10,6 +10,7 @@ import {
 } from '../../kube/kubeconfig/connect.js';
 import { type Diagnostic, isError } from '../../manifests/diagnostic.js';
 import type { ManifestFiles } from '../../manifests/read.js';
+import { checkCalls } from './checks/calls.js';
 import { ClusterReader } from './cluster.js';
 import { examine } from './examine.js';
 import { inventoryOf } from './files.js';
@@ -54,22 +55,35 @@ export async function doctor(
     const inventory = files?.inventory ?? (await reader?.inventory()) ?? NOTHING;
     const surroundings = files?.surroundings ?? unknownSurroundings({ installed: true });
     const callers = callersIn(inventory);
-    await reader?.complete(surroundings, callers);
+    const admission = callers.filter(isAdmission);
+    // Files have had no calls, and the params of their policies may be yet to come.
+    const installed = files ? undefined : reader;
+    const [calls, ofPolicies = []] = await Promise.all([
+      installed?.calls(admission),
+      installed?.policyFaults(),
+      reader?.complete(surroundings, callers),
+    ]);
     const clock = cluster?.client.transport.clock ?? systemClock;
     const probes =
       route &&
       (await probeBackends(callers, surroundings, { route, config: cluster?.config, clock, onProgress }));
 
-    const faults = [...examine(inventory, surroundings, clock.now()), ...(probes?.faults ?? [])];
+    const faults = [
+      ...examine(inventory, surroundings, clock.now()),
+      ...(probes?.faults ?? []),
+      ...ofPolicies,
+    ];
+    if (calls) faults.push(...checkCalls(admission, calls, faults));
     const findings = findingsOf(faults);
     for (const message of [...(reader?.unread ?? []), ...(probes?.unreached ?? [])])
       diagnostics.push({ severity: 'unchecked', message });
+    for (const message of reader?.skipped ?? []) diagnostics.push({ severity: 'note', message });
     const ok =
       !findings.some((finding) => strict || isError(finding)) &&
       diagnostics.every(({ severity }) => severity === 'note');
     if (callers.length > 0) diagnostics.push(...limitsOf(settings));
     const examined = {
-      webhooks: callers.filter(isAdmission).length,
+      webhooks: admission.length,
       crds: inventory.crds.length,
       apiServices: inventory.apiServices.length,
       certificates: probes?.probed ?? 0,

@@ -15,6 +15,7 @@ import {
 } from '../../kube/resources.js';
 import type { Labels } from '../../admission/selectors.js';
 import { SYSTEM_LABEL } from '../../manifests/ownership.js';
+import { SYSTEM_NAMESPACE } from './writes.js';
 
 /** The objects that are examined. Each has its `apiVersion` and `kind`. */
 export interface Inventory {
@@ -39,13 +40,36 @@ export interface ClusterFacts {
   namespaces: Map<string, Labels | 'unreadable'>;
   /** The labels of pods and pod templates, by namespace. */
   pods: Map<string, Labels[] | 'unreadable'>;
+  /** Those outside kube-system whose pods have a priority that Kubernetes reserves for what it cannot do without. */
+  criticalDaemonSets: CriticalDaemonSet[];
 }
+
+export interface CriticalDaemonSet {
+  namespace: string;
+  name: string;
+  podLabels: Labels;
+}
+
+export interface DaemonSet {
+  metadata: { name: string; namespace?: string };
+  spec: { template: { metadata?: { labels?: Labels }; spec?: { priorityClassName?: string } } };
+}
+
+const CRITICAL = ['system-node-critical', 'system-cluster-critical'];
+
+export const criticalAmong = (daemonSets: DaemonSet[]): CriticalDaemonSet[] =>
+  daemonSets.flatMap(({ metadata: { name, namespace = SYSTEM_NAMESPACE }, spec: { template } }) =>
+    namespace !== SYSTEM_NAMESPACE && CRITICAL.includes(template.spec?.priorityClassName ?? '')
+      ? { namespace, name, podLabels: template.metadata?.labels ?? {} }
+      : [],
+  );
 
 export const unknownSurroundings = ({ installed }: { installed: boolean }): ClusterFacts => ({
   installed,
   backends: new Map(),
   namespaces: new Map(),
   pods: new Map(),
+  criticalDaemonSets: [],
 });
 
 /** Something that makes the API server call a backend: an admission webhook, a conversion or an APIService. */
@@ -76,6 +100,12 @@ const isSecondTier = (entry: AdmissionWebhook, index: number, [first]: Admission
   entry.failurePolicy === 'Ignore' &&
   Boolean(entry.matchConditions?.some(({ name }) => name === GUARD_CONDITION)) &&
   isDeepStrictEqual(entry.clientConfig, first?.clientConfig);
+
+/** A webhook's entry, and the guard's second if it has one. */
+export function entriesOf({ object, webhook }: AdmissionCaller): AdmissionWebhook[] {
+  const { webhooks = [] } = object as WebhookConfiguration;
+  return [webhook, ...(webhook === webhooks[0] ? webhooks.filter(isSecondTier) : [])];
+}
 
 const admissionCallers = (object: WebhookConfiguration): Caller[] =>
   (object.webhooks ?? [])

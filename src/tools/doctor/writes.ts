@@ -75,6 +75,16 @@ export const workloadWrites = (namespace: string): VitalWrite[] => [
   ),
 ];
 
+/** What brings a DaemonSet's pod to a node. */
+export const daemonWrites = (namespace: string, name: string): VitalWrite[] =>
+  workloadWrites(namespace)
+    .filter(({ resource }) => resource.startsWith('pods'))
+    .map((write) => ({
+      ...write,
+      users: write.resource === 'pods' ? controller('daemon-set') : write.users,
+      effect: `the critical DaemonSet ${name} gets no working pod on a new node`,
+    }));
+
 export const LEADER_ELECTION: VitalWrite = {
   operation: 'UPDATE',
   group: 'coordination.k8s.io',

@@ -59,7 +59,8 @@ export function checkBackend(caller: Caller, { backends, installed }: ClusterFac
   }
   if (ready === 1 && caller.failsClosed) {
     const why = `${name} has one ready endpoint. Whenever that restarts, ${consequenceOf(caller)}.`;
-    faults.push(warning(caller, 'SingleEndpoint', why, 'Run two replicas, with a PodDisruptionBudget.'));
+    const fix = 'Run two replicas, with a PodDisruptionBudget.';
+    faults.push({ ...warning(caller, 'SingleEndpoint', why, fix), cause: name });
   }
   return faults;
 }

@@ -2,6 +2,7 @@ import { partsOfGuard } from '../../../api/guard.js';
 import { GUARD_CONDITION, type Selector } from '../../../api/matching.js';
 import { variablesOf } from '../../../admission/attributes.js';
 import { criteriaOfEntry, match } from '../../../admission/match.js';
+import { coversResource } from '../../../admission/rules.js';
 import type { Ternary } from '../../../admission/ternary.js';
 import { type Labels, NAME_LABEL, requirementsOf, selects } from '../../../admission/selectors.js';
 import { some } from '../../../common/words.js';
@@ -10,6 +11,8 @@ import type { AdmissionWebhook } from '../../../kube/resources.js';
 import { type Fault, warning } from '../findings.js';
 import { type AdmissionCaller, backendOf, type ClusterFacts } from '../inventory.js';
 import {
+  addresseeOf,
+  daemonWrites,
   describeWrite,
   LEADER_ELECTION,
   NODE_LEASES,
@@ -21,7 +24,7 @@ import {
 } from '../writes.js';
 
 /** A write that a webhook blocks while it is down. */
-interface Blocked {
+export interface Blocked {
   write: VitalWrite;
   /** What may let it past after all. */
   doubts: string[];
@@ -38,10 +41,14 @@ function selectsPartly(selector: Selector | undefined, known: Labels): Ternary {
 
 const hasPodLabels = ({ resource }: VitalWrite): boolean => ['pods', 'pods/status'].includes(resource);
 
-function selectsOwnObject(caller: AdmissionCaller, write: VitalWrite, surroundings: ClusterFacts): Ternary {
-  const { objectSelector } = caller.webhook;
+function selectsBackend(
+  { objectSelector }: AdmissionWebhook,
+  resident: AdmissionCaller,
+  write: VitalWrite,
+  surroundings: ClusterFacts,
+): Ternary {
   if (write.resource === 'pods/binding') return selects(objectSelector, {});
-  const { service } = backendOf(caller, surroundings);
+  const { service } = backendOf(resident, surroundings);
   const matchLabels = service?.spec?.selector;
   const pods = hasPodLabels(write) ? (surroundings.pods.get(write.namespace ?? '') ?? []) : [];
   const own =
@@ -93,7 +100,7 @@ export function seenBy(
   });
 }
 
-const isCertain = ({ write, doubts }: Blocked): boolean => !write.minor && doubts.length === 0;
+export const isCertain = ({ write, doubts }: Blocked): boolean => !write.minor && doubts.length === 0;
 
 function lockout(caller: AdmissionCaller, check: Fault['check'], blocked: Blocked[], fix: string): Fault[] {
   const certain = blocked.filter(isCertain);
@@ -101,33 +108,55 @@ function lockout(caller: AdmissionCaller, check: Fault['check'], blocked: Blocke
   const shown = [certain, major, blocked].find((list) => list.length > 0);
   if (!shown?.[0]) return [];
   const { write, doubts } = shown[0];
-  const what = some(shown.map((one) => describeWrite(one.write)));
+  const what = some([...new Set(shown.map((one) => describeWrite(one.write)))]);
   const own = check === 'SelfLockout' ? ', where its own backend runs' : '';
   const unless = doubts.length > 0 ? ` That holds unless it is exempt by ${doubts.join(' or ')}.` : '';
   const why = `It fails closed on ${what}${own}. While it is down, ${write.effect}.${unless}`;
   return [{ ...warning(caller, check, why, fix), severity: certain.length > 0 ? 'error' : 'warning' }];
 }
 
-const exempt = (...namespaces: string[]): string =>
-  `Add {key: ${NAME_LABEL}, operator: NotIn, values: [${namespaces.join(', ')}]} to its namespaceSelector`;
+export const exemption = (namespaces: string[]): string =>
+  `{key: ${NAME_LABEL}, operator: NotIn, values: [${namespaces.join(', ')}]}`;
+
+const exempt = (...namespaces: string[]): string => `Add ${exemption(namespaces)} to its namespaceSelector`;
+
+const aliasOf = (caller: AdmissionCaller, surroundings: ClusterFacts): string | undefined =>
+  backendOf(caller, surroundings).service?.spec?.externalName;
+
+/** The namespace in which a webhook's backend runs. Undefined for a url. */
+export const homeOf = (caller: AdmissionCaller, surroundings: ClusterFacts): string | undefined =>
+  /^[^.]+\.([^.]+)\.svc(\.|$)/.exec(aliasOf(caller, surroundings) ?? '')?.[1] ??
+  caller.clientConfig.service?.namespace;
+
+/** Of the writes that a webhook has `seen` in the home of `resident`, those that hold up the backend of `resident`. */
+export function blockedFor(
+  { webhook }: AdmissionCaller,
+  seen: Blocked[],
+  resident: AdmissionCaller,
+  surroundings: ClusterFacts,
+): Blocked[] {
+  const alias = aliasOf(resident, surroundings);
+  return seen.flatMap(({ write, doubts }) => {
+    const selected = selectsBackend(webhook, resident, write, surroundings);
+    if (selected === false) return [];
+    const more = [
+      ...(selected ? [] : ['a label that its objectSelector tests']),
+      ...(alias ? [`running elsewhere (its Service is an alias of ${alias})`] : []),
+    ];
+    return { write, doubts: [...doubts, ...more] };
+  });
+}
 
 function selfLockout(caller: AdmissionCaller, surroundings: ClusterFacts, conditions: Conditions): Fault[] {
-  const { service: reference } = caller.clientConfig;
-  if (!reference) return [];
-  const alias = backendOf(caller, surroundings).service?.spec?.externalName;
-  const namespace = /^[^.]+\.([^.]+)\.svc(\.|$)/.exec(alias ?? '')?.[1] ?? reference.namespace;
-  const blocked = seenBy(caller, workloadWrites(namespace), surroundings, conditions).flatMap(
-    ({ write, doubts }) => {
-      const selected = selectsOwnObject(caller, write, surroundings);
-      if (selected === false) return [];
-      const more = [
-        ...(selected ? [] : ['a label that its objectSelector tests']),
-        ...(alias ? [`running elsewhere (its Service is an alias of ${alias})`] : []),
-      ];
-      return { write, doubts: [...doubts, ...more] };
-    },
+  const namespace = homeOf(caller, surroundings);
+  if (namespace === undefined) return [];
+  const seen = seenBy(caller, workloadWrites(namespace), surroundings, conditions);
+  return lockout(
+    caller,
+    'SelfLockout',
+    blockedFor(caller, seen, caller, surroundings),
+    `${exempt(namespace)}.`,
   );
-  return lockout(caller, 'SelfLockout', blocked, `${exempt(namespace)}.`);
 }
 
 function hasGuard({ matchConditions = [] }: AdmissionWebhook, conditions: Conditions): boolean {
@@ -160,20 +189,47 @@ function systemLockout(caller: AdmissionCaller, surroundings: ClusterFacts, cond
   return lockout(caller, 'SystemLockout', blocked, steps.join(' '));
 }
 
+function daemonLockout(caller: AdmissionCaller, surroundings: ClusterFacts, conditions: Conditions): Fault[] {
+  if (!mayBlockPods(caller)) return [];
+  const blocked = surroundings.criticalDaemonSets.flatMap(({ namespace, name, podLabels }) =>
+    seenBy(caller, daemonWrites(namespace, name), surroundings, conditions).filter(({ write }) =>
+      selects(caller.webhook.objectSelector, hasPodLabels(write) ? podLabels : {}),
+    ),
+  );
+  if (blocked.length === 0) return [];
+  const homes = [...new Set(blocked.flatMap(({ write }) => write.namespace ?? []))].sort();
+  const fix = hasGuard(caller.webhook, conditions)
+    ? `Add ${homes.join(', ')} to lockoutGuard.extraNamespaces.`
+    : `${exempt(...homes)}.`;
+  return lockout(caller, 'SystemLockout', blocked, fix);
+}
+
 export const checkLockout = (
   caller: AdmissionCaller,
   surroundings: ClusterFacts,
   conditions: Conditions,
 ): Fault[] =>
   caller.failsClosed
-    ? [...selfLockout(caller, surroundings, conditions), ...systemLockout(caller, surroundings, conditions)]
+    ? [selfLockout, systemLockout, daemonLockout].flatMap((check) => check(caller, surroundings, conditions))
     : [];
 
-/** The namespaces in which the labels of pods decide whether this webhook locks anyone out. */
-export function namespacesOfPods(caller: AdmissionCaller, surroundings: ClusterFacts): string[] {
-  const { webhook, clientConfig, failsClosed } = caller;
-  if (!failsClosed || requirementsOf(webhook.objectSelector).length === 0) return [];
-  return [clientConfig.service?.namespace ?? [], SYSTEM_NAMESPACE]
-    .flat()
-    .filter((name) => seenBy(caller, workloadWrites(name).filter(hasPodLabels), surroundings).length > 0);
+const ANY_BACKEND = workloadWrites('*').filter(({ minor }) => !minor);
+
+/** Whether it fails closed and its rules name a write that pods need, in whichever namespace. */
+export const mayBlockPods = ({ failsClosed, webhook: { rules = [] } }: AdmissionCaller): boolean =>
+  failsClosed &&
+  ANY_BACKEND.some((write) =>
+    rules.some((rule) => coversResource(rule, write.operation, addresseeOf(write))),
+  );
+
+/** The namespaces in which the labels of pods decide whether one of these webhooks locks anyone out. */
+export function namespacesOfPods(callers: AdmissionCaller[], surroundings: ClusterFacts): string[] {
+  const blocking = callers.filter(mayBlockPods);
+  const selective = blocking.filter(({ webhook }) => requirementsOf(webhook.objectSelector).length > 0);
+  const homes = blocking.flatMap(({ clientConfig }) => clientConfig.service?.namespace ?? []);
+  return [...new Set([...homes, SYSTEM_NAMESPACE])].filter((name) =>
+    selective.some(
+      (caller) => seenBy(caller, workloadWrites(name).filter(hasPodLabels), surroundings).length > 0,
+    ),
+  );
 }
