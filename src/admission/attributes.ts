@@ -55,7 +55,6 @@ export function variablesOf(request: Attributes, converted = false): JsonObject 
       operation,
       kind: converted ? undefined : kind && { ...kind },
       resource: { group, version, resource: plural },
-      requestResource: converted ? undefined : { group, version, resource: plural },
       subResource: subresource || null,
       name: name === '' ? null : name,
       namespace: namespace ?? (namespaced || isNamespace(endpoint) ? undefined : null),

@@ -67,6 +67,7 @@ function fenceOf(
   exemptGroups: string[],
   { namespace, serviceAccount }: Installation,
 ): string {
+  const unnamed = EVENTS.filter((one) => !reaches(rules, one));
   const users = ['system:apiserver', `system:serviceaccount:${namespace}:${serviceAccount}`];
   return `!${any(
     ...isInAnyOf(exemptGroups),
@@ -78,9 +79,7 @@ function fenceOf(
       ? ['(request.operation == "UPDATE" && has(oldObject.metadata.deletionTimestamp))']
       : []),
     // Events are served in two groups, and matchPolicy Equivalent reaches from one into the other.
-    ...(EVENTS.some((one) => reaches(rules, one))
-      ? ['request.requestResource.group != request.resource.group']
-      : []),
+    ...(unnamed.length === 1 ? [compileRequests({ resources: unnamed })] : []),
   )}`;
 }
 

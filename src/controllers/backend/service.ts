@@ -41,7 +41,11 @@ export async function readEndpoints(
     service?.spec?.type === 'ExternalName'
       ? []
       : await run.list({ resource: endpointSlices, namespace }, { labels });
-  const problem = caller?.webhook.service && isDerivedName(caller.set) && whyNotOwnPods(service, slices);
+  // A shadow is also called at the operator's own Service.
+  const problem =
+    caller?.webhook.service?.namespace === namespace &&
+    isDerivedName(caller.set) &&
+    whyNotOwnPods(service, slices);
   return problem ? finding('NotGranted', `${problem}.`) : endpointsOf(address.service, service, slices);
 }
 
