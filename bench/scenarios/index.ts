@@ -2,6 +2,7 @@ import { audit } from './audit.js';
 import { calls } from './calls.js';
 import { churn } from './churn.js';
 import { conversion, lists } from './conversion.js';
+import { counters } from './counters.js';
 import { doctor } from './doctor.js';
 import { fleet } from './fleet.js';
 import { hung } from './hung.js';
@@ -18,7 +19,7 @@ import { small } from './small.js';
 import { testCommand } from './test-command.js';
 import { wide } from './wide.js';
 
-/** In the order they run. The last five share 1,000 webhooks, which would disturb the others. */
+/** In the order they run. The last six share 1,000 webhooks, which would disturb the others. */
 export const scenarios = {
   calls,
   mutations,
@@ -40,5 +41,6 @@ export const scenarios = {
   loaded,
   rotation,
   idle,
+  counters,
   outage,
 };
