@@ -1475,7 +1475,7 @@ spec:
                         maxLength: 63
                         description: The webhook's name.
                       configurationName:
-                        description: Its webhook configuration, or its policy and binding.
+                        description: Its webhook configuration, its policy and binding, or the configurations that protect a conversion's kept data.
                         type: string
                         maxLength: 253
                       crd:

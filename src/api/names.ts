@@ -41,6 +41,10 @@ export function configurationName(set: string, webhook: Webhook): string {
   return `whs${order}-${set}--${webhook.name}--${digest(['webhook', set, webhook.name])}`;
 }
 
+/** Of the configurations that protect a conversion's kept data. It sorts first, to see the annotation as the client sent it. */
+export const protectionName = (set: string, { name, crd }: Webhook): string =>
+  `0-whs-${set}--${name}--${digest(['protection', set, name, crd])}`;
+
 /** The name of the policy that judges workloads beside the one of this name. */
 export const workloadPolicyName = (name: string): string =>
   `${name.slice(0, 243).replace(/[-.]+$/, '')}-workloads`;

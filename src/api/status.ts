@@ -36,7 +36,9 @@ export type TypeWarning = z.infer<typeof typeWarning>;
 
 const webhookStatus = z.strictObject({
   name: text(63).describe("The webhook's name."),
-  configurationName: name.describe('Its webhook configuration, or its policy and binding.'),
+  configurationName: name.describe(
+    "Its webhook configuration, its policy and binding, or the configurations that protect a conversion's kept data.",
+  ),
   crd: name.describe('The CRD that it converts.'),
   injected: z.array(text(300)).max(MAX_TARGETS).optional().describe('The targets whose caBundle it keeps.'),
   secretName: name.describe('Its TLS Secret.'),

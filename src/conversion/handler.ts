@@ -7,6 +7,7 @@ import type { BatchCall } from '../server/conversion.js';
 import type { Handler } from '../server/plugin.js';
 import { Allowances } from './allowance.js';
 import { type ConversionCode, type Converter, converterFor, routeOf } from './converter.js';
+import { protectionOf } from './protection.js';
 
 interface Compiled {
   kind: GroupVersionKind;
@@ -59,6 +60,10 @@ export function conversionHandler(
   const allowanceOf = memoize(({ list }: BatchCall) => allowances.of(list));
 
   return {
+    protection: protectionOf(schemas, (kind, toVersion) => {
+      const last = find(kind, toVersion);
+      return last?.fresh ? last.converter : lookUp(kind, toVersion);
+    }),
     convert(object, call) {
       const { kind, toVersion } = call;
       const allowance = allowanceOf(call);

@@ -1,7 +1,7 @@
 import type { Clock } from '../common/clock.js';
 import type { Logger } from '../common/logger.js';
 import { type GroupResource, parseResourceName, resourceName } from '../schema/catalog.js';
-import { type CustomResource, customResourceOf } from '../schema/custom.js';
+import { type CrdLike, type CustomResource, customResourceOf } from '../schema/custom.js';
 import type { Cache } from './cache.js';
 import type { Client } from './client.js';
 import { Fetched } from './fetched.js';
@@ -19,6 +19,7 @@ const revisionOf = ({ metadata }: KubeObject): string => `${metadata.uid}/${meta
 export class CustomResources {
   private readonly fetched = new Map<string, Fetched<Installed | undefined>>();
   private readonly namesByKind = new Map<string, string>();
+  private readonly definitions = new WeakMap<CustomResource, Promise<CrdLike | undefined>>();
   private listing?: Promise<{ items: KubeObject[] }>;
 
   constructor(
@@ -72,6 +73,16 @@ export class CustomResources {
       if (entry?.last && entry.last.value?.revision !== revisionOf(item)) entry.expire();
     }
     return this.search(items, group, kind);
+  }
+
+  /** Read once for each edit of the CRD, and only on demand, as it is many times the size of a `CustomResource`. */
+  definitionOf(resource: CustomResource): Promise<CrdLike | undefined> {
+    const known = this.definitions.get(resource);
+    if (known) return known;
+    const reading = this.client.get(crds, resourceName(resource)).then((crd) => crd && { spec: crd.spec });
+    this.definitions.set(resource, reading);
+    reading.catch(() => this.definitions.delete(resource));
+    return reading;
   }
 
   /** Metadata has a CRD's plural but not its kind, so the likeliest plurals are read first. */

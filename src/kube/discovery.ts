@@ -9,7 +9,7 @@ import {
   parseApiVersion,
   parseResourceName,
 } from '../schema/catalog.js';
-import type { GroupVersionKind, Schema } from '../schema/schema.js';
+import type { CrdLike, GroupVersionKind, Schema } from '../schema/schema.js';
 import type { Caches } from './caches.js';
 import type { Client } from './client.js';
 import { CustomResources } from './custom-resources.js';
@@ -56,6 +56,12 @@ export class Discovery implements Catalog {
     const described = known ? undefined : await published.describe(kind);
     if (described || !mayBeCustom) return described?.schema;
     return (await custom.byKindNow(kind.group, kind.kind))?.resource.schemas.get(kind.version);
+  }
+
+  async definitionOf({ group, kind }: GroupVersionKind): Promise<CrdLike | undefined> {
+    const { custom } = this.sources;
+    const installed = (await custom.byKind(group, kind)) ?? (await custom.byKindNow(group, kind));
+    return installed && custom.definitionOf(installed.resource);
   }
 
   /** Undefined until the kind is served. Subscribe to its group to learn when it is. */

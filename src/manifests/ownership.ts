@@ -7,6 +7,11 @@ export const SYSTEM_LABEL = `${GROUP}/system`;
 /** Marks the policy and binding that keep the API server's informer for a kind of params running. */
 export const PIN_LABEL = `${GROUP}/param-informer`;
 
+/** Marks the configurations that protect a conversion's kept data. */
+export const PROTECTION_LABEL = `${GROUP}/kept-data`;
+export const isProtection = ({ metadata }: KubeObject): boolean =>
+  metadata.labels?.[PROTECTION_LABEL] === 'true';
+
 /** Marks what we created, also where it has no owner. Labels alone are too easily copied. */
 export const CREATED_FOR = 'webhookset.dev/created-for';
 /** Where we created it, which tells it from a copy. A UID would not survive a restore from backup. */

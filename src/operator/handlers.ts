@@ -3,6 +3,7 @@ import { type Cancel, systemClock } from '../common/clock.js';
 import type { Logger } from '../common/logger.js';
 import type { HostedVersion } from '../controllers/hosting/serving.js';
 import type { TriedHandler } from '../model/acceptance/handler.js';
+import { isConversionPlugin } from '../conversion/define.js';
 import { mountsOf } from '../model/modes/index.js';
 import type { Mount } from '../model/modes/mode.js';
 import {
@@ -80,7 +81,7 @@ export class Handlers {
       if (module) return await module.checker.check(webhook, inUse);
       rbac = builtIn && rbacOf(builtIn);
       await (await loadHandler(webhook, environment)).release();
-      return { rbac };
+      return { rbac, conversion: builtIn && isConversionPlugin(builtIn) ? builtIn.conversion : undefined };
     } catch (error) {
       return { rbac, refusal: refusalOf(error) };
     }

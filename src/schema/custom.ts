@@ -1,22 +1,9 @@
 import type { Endpoint, GroupResource } from './catalog.js';
 import { compact, type RawSchema } from './openapi.js';
-import type { CrdSchema, Schema } from './schema.js';
+import type { CrdLike, CrdSchema, Schema } from './schema.js';
 import { asResource } from './structural.js';
 
-/** The part of a CustomResourceDefinition that says what it serves. */
-export interface CrdLike {
-  spec: {
-    group: string;
-    scope: string;
-    names: { kind: string; plural: string };
-    versions: {
-      name: string;
-      served: boolean;
-      schema?: { openAPIV3Schema?: object };
-      subresources?: { status?: object; scale?: object };
-    }[];
-  };
-}
+export type { CrdLike };
 
 export interface CustomResource extends GroupResource {
   kind: string;

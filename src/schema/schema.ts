@@ -63,4 +63,22 @@ export interface TransitionRule {
 export interface SchemaSource {
   /** Undefined for a kind that the cluster does not serve. A CRD's versions come from the CRD, served or not. */
   schemaOf(kind: GroupVersionKind): Promise<Schema | undefined>;
+  /** A custom kind's CRD, with the constraints that `schemaOf` leaves out. */
+  definitionOf?(kind: GroupVersionKind): Promise<CrdLike | undefined>;
+}
+
+/** The part of a CustomResourceDefinition that says what it serves. */
+export interface CrdLike {
+  spec: {
+    group: string;
+    scope: string;
+    names: { kind: string; plural: string };
+    versions: {
+      name: string;
+      served: boolean;
+      storage?: boolean;
+      schema?: { openAPIV3Schema?: object };
+      subresources?: { status?: object; scale?: object };
+    }[];
+  };
 }

@@ -69,9 +69,13 @@ export interface Handler<T = JsonObject> {
   validate?(object: T, call: AdmissionCall<T>): Awaitable<Denial | void>;
   /** Return the object in `call.toVersion`; the framework sets its apiVersion. */
   convert?(object: JsonObject, call: ConversionCall): Awaitable<JsonObject>;
+  /** Set by `defineConversion`: the admission webhooks that protect what it keeps. */
+  protection?: Protection;
   /** Ends what `init` started. Called once, when the handler is no longer needed and its calls have ended. */
   dispose?(): Awaitable<unknown>;
 }
+
+export type Protection = Pick<Handler, 'mutate' | 'validate'>;
 
 export interface Wants {
   logger?: true;

@@ -7,6 +7,8 @@ import type { Secrecy } from './secrecy.js';
 
 export type Outcome = 'allowed' | 'patched' | 'denied' | 'converted' | 'error' | 'timeout';
 
+export type ProtectionType = 'Mutating' | 'Validating';
+
 export interface Route {
   type: 'Mutating' | 'Validating' | 'Conversion';
   handler: Handler;
@@ -19,6 +21,8 @@ export interface Route {
   secrecy?: Secrecy;
   /** The caller supplied the object and has no log, so a Secret's errors keep their text. */
   direct?: true;
+  /** It protects a conversion's kept data, and may be called by whoever may call the conversion. */
+  protects?: true;
   observe?: (outcome: Outcome, seconds: number) => void;
   /** Given a request's bytes, what to do to its reply, if anything. */
   amend?: (body: Buffer) => ((reply: Reply) => Reply) | undefined;
@@ -34,7 +38,8 @@ export interface Offloaded {
 
 /** A handler on another thread. */
 export interface Remote {
-  answer(body: Uint8Array, deadline: Deadline): Promise<Reply>;
+  /** With `protection`, the body is for that webhook of a conversion. */
+  answer(body: Uint8Array, deadline: Deadline, protection?: ProtectionType): Promise<Reply>;
   /** A call has missed its deadline. */
   overdue(): void;
   /** Whether it keeps failing, so that a probe must not take it for loaded. */

@@ -16,8 +16,9 @@ import { Connections } from './connections.js';
 import { Deadlines } from './deadlines.js';
 import { Exchange, type Host } from './exchange.js';
 import { type Limits, limitsWithin } from './limits.js';
+import { PROTECTION_PROTOCOL, PROTECTION_TYPES, protectionPath, protectionRoutes } from './protection.js';
 import { Room } from './room.js';
-import { METHODS, type RemoteRoute, type Route } from './route.js';
+import { METHODS, type ProtectionType, type RemoteRoute, type Route } from './route.js';
 
 export type { Limits } from './limits.js';
 export type { Outcome, Route } from './route.js';
@@ -63,6 +64,7 @@ export class WebhookServer {
   private readonly connections: Connections;
   private readonly quiet = new AbortController();
   private inFlight = 0;
+  private protects = false;
   private drained?: Promise<void>;
 
   constructor({ logger, clock, limits: given, callers }: ServerOptions) {
@@ -84,6 +86,8 @@ export class WebhookServer {
       {
         ...NO_RESUMPTION,
         SNICallback: (name, done) => this.select(name, done),
+        ALPNCallback: ({ protocols }) =>
+          protocols.find((one) => one === 'http/1.1' || (one === PROTECTION_PROTOCOL && this.protects)),
         requestCert: callers !== undefined,
         rejectUnauthorized: false,
         handshakeTimeout: callMs,
@@ -123,15 +127,19 @@ export class WebhookServer {
         `the handler of ${path} has no ${method} method, which a ${route.type} webhook needs`,
       );
     this.routes.set(path, route);
+    for (const one of protectionRoutes(route))
+      this.routes.set(protectionPath(one.type as ProtectionType, path), one);
+    if ('handler' in route && route.handler.protection) this.protects = true;
   }
 
   deleteRoute(path: string): void {
     this.routes.delete(path);
+    for (const type of PROTECTION_TYPES) this.routes.delete(protectionPath(type, path));
   }
 
   /** Resolves once the calls that are now in flight on `route` have been answered, or have missed their deadline. */
-  callsEnded(route: Route | RemoteRoute): Promise<void> {
-    return this.host.deadlines.ended(route);
+  async callsEnded(route: Route | RemoteRoute): Promise<void> {
+    await Promise.all([route, ...protectionRoutes(route)].map((one) => this.host.deadlines.ended(one)));
   }
 
   /**
@@ -180,7 +188,8 @@ export class WebhookServer {
         : this.send(response, 200, route.revision);
     if (method !== 'POST') return this.send(response.setHeader('Allow', 'POST'), 405, 'a webhook takes POST');
     // The API server has no setting for a client certificate on a conversion.
-    const refusal = route.type !== 'Conversion' && this.callers?.refusal(request.socket as TLSSocket);
+    const refusal =
+      route.type !== 'Conversion' && !route.protects && this.callers?.refusal(request.socket as TLSSocket);
     if (refusal) {
       route.observe?.('error', 0);
       // Not 401: the API server would not show the text.

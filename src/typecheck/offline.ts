@@ -40,5 +40,8 @@ export function withCrds(base: Catalog, crds: CrdLike[]): Catalog {
       const custom = added.find((one) => one.group === kind.group && one.kind === kind.kind);
       return custom ? custom.schemas.get(kind.version) : base.schemaOf(kind);
     },
+    definitionOf: async (kind) =>
+      crds.findLast(({ spec }) => spec.group === kind.group && spec.names.kind === kind.kind) ??
+      base.definitionOf?.(kind),
   };
 }

@@ -80,7 +80,7 @@ function webhookNode(entry: WebhookStatus, webhook: Webhook | undefined, now: nu
     children: [
       ...problems.flatMap(({ type, reason, message }) => line(`! ${type} (${reason})`, message)),
       ...(entry.typeWarnings ?? []).flatMap(({ fieldRef, warning }) => line(`! ${fieldRef}`, warning)),
-      ...line(nounOf(webhook), entry.configurationName),
+      ...line(entry.crd ? 'kept data protected by' : nounOf(webhook), entry.configurationName),
       ...line(
         'policy on workloads',
         webhook?.policy?.workloads && entry.configurationName

@@ -72,11 +72,12 @@ if (forCommand) {
     known.set(kindName(kind), schema);
     return schema;
   };
-  const environment: WorkerEnvironment = { flags, clock, logger, schemas: { schemaOf }, direct: true };
+  const schemas: SchemaSource = { schemaOf, definitionOf: (kind) => main.call('definitionOf', kind) };
+  const environment: WorkerEnvironment = { flags, clock, logger, schemas, direct: true };
   main.offer(new ModuleWorker(plugins, environment));
   main.offer({
     connect(given) {
-      if (!environment.client) Object.assign(environment, connect(given), { schemas: { schemaOf } });
+      if (!environment.client) Object.assign(environment, connect(given), { schemas });
     },
     fillCaches: (objects) => void (environment.caches = cachesHolding(objects)),
   } satisfies Connectable);

@@ -103,6 +103,20 @@ export const observeHealth = (
     retryOnce: true,
   });
 
+/** Whether an endpoint speaks the expected `protocol`. */
+export const observeProtocol = (
+  run: Run,
+  context: Observer,
+  endpoint: Endpoint,
+  expectation: Expectation,
+): ProbeResult | undefined =>
+  observe(run, context, endpoint, expectation, {
+    name: `protocol ${expectation.protocol}`,
+    probeEvery: 1,
+    streak: () => 1,
+    retryOnce: true,
+  });
+
 /**
  * Whether an endpoint has left an old CA. Our own replicas reload quickly, so they need the long streak only after
  * their results differ, or after `TRIES_UNTIL_HOSTED_LATE` tries.

@@ -17,7 +17,7 @@ import type { WebhookReport } from '../../model/report.js';
 import { Applier } from './applier.js';
 import { Expiries } from './exceptions.js';
 import { kindOf } from './kinds/index.js';
-import type { DesiredObject, Kind } from './kinds/kind.js';
+import type { Candidate, Companions, DesiredObject, Kind } from './kinds/kind.js';
 import { PlatformTerms } from './kinds/platform-terms.js';
 import { type Plan, planRegistration } from './plan.js';
 import { Registrations } from './registrations.js';
@@ -33,6 +33,7 @@ export class RegistrationReconciler {
   /** Starts from the status, which is how it passes from one holder of the Lease to the next. */
   private memory?: { route: string | undefined; platformTerms: PlatformTerms };
   private lastWrite = -Infinity;
+  private companionFields?: Companions['fields'];
 
   constructor(
     private readonly context: Context,
@@ -121,7 +122,10 @@ export class RegistrationReconciler {
       incomplete ??
       (registered === current ? this.inEffect(pass.run, current) : waitingForBackend(earlierStays));
     return {
-      fields: { ...this.fields(pass, current, registered ?? current), ...(registered && fields) },
+      fields: {
+        ...this.fields(pass, current, registered ?? current),
+        ...(registered && { ...fields, ...this.companionFields }),
+      },
       conditions: {
         BackendReady: hasBackendCondition(current) ? backendCondition(plan.backend, pass, current) : null,
         Registered: withWarning(outcome, warning),
@@ -161,7 +165,27 @@ export class RegistrationReconciler {
       const where = `${formOf(candidate.webhook).hostObject ? 'in' : 'as'} ${describe(object.resource, object)}`;
       this.context.recordEvent('Registered', `Registered webhook ${this.target.webhook} ${where}.`);
     }
-    return skipped ?? this.removal.replace?.(pass, candidate.webhook, desired, confirm);
+    const unaccompanied = await this.accompany({ ...pass, suspended }, plan, candidate);
+    return skipped ?? unaccompanied ?? this.removal.replace?.(pass, candidate.webhook, desired, confirm);
+  }
+
+  /** Resolves to the reason why a companion is not as it should be, if there is one. */
+  private async accompany(pass: Pass, plan: Plan, candidate: Candidate): Promise<Finding | undefined> {
+    const companions = (await kindOf(candidate.webhook).companions?.(pass, candidate)) ?? {};
+    const { desired = [], unwanted = [], waiting, fields } = companions;
+    this.companionFields = fields;
+    for (const { resource, object } of unwanted) {
+      await this.context.client.delete(resource, object);
+      this.appliers.delete(describe(resource, object.metadata));
+    }
+    let failure = waiting;
+    for (const object of desired) {
+      const found = await (pass.suspended && !object.inSync
+        ? this.renewOnly(object, plan)
+        : this.applyObject(pass, object, plan, true));
+      failure ??= found;
+    }
+    return failure;
   }
 
   private applyObject(

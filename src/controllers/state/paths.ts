@@ -24,10 +24,15 @@ export function pathKeysOf(caSecret: Secret | undefined): string[] {
 }
 
 /** A replica of release 18c42de serves and registers only plain paths, so they come first while one runs. */
-export async function readDuePaths(run: Run, { namespace }: Settings, keys: string[]): Promise<DuePaths> {
+export async function readDuePaths(run: Run, settings: Settings, keys: string[]): Promise<DuePaths> {
+  const older = await hasOlderReplica(run, settings);
+  return (plain) => [...(older ? [plain] : []), ...keys.map((key) => secretPath(plain, key))];
+}
+
+export async function hasOlderReplica(run: Run, { namespace }: Settings): Promise<boolean> {
   const labelSelector = `${HEARTBEAT.join('=')},!${PROTOCOL[0]}`;
   const older = await run.list({ resource: leases, namespace, labelSelector }, { select: presence });
-  return (plain) => [...(older.length > 0 ? [plain] : []), ...keys.map((key) => secretPath(plain, key))];
+  return older.length > 0;
 }
 
 const presence = (): true => true;

@@ -18,6 +18,7 @@ import { revisionOf } from '../../model/address.js';
 import { isSupported } from '../../model/record-format.js';
 import { type Entry, UNSUPPORTED } from '../state/record.js';
 import { DryRuns } from './dry-runs.js';
+import { judgeHub } from './hub.js';
 import { checkRights } from './rights.js';
 import { checkTypes } from './types.js';
 
@@ -52,7 +53,7 @@ interface DryRun {
   inUse: boolean;
 }
 
-type DryRunResult = Finding & Pick<TriedHandler, 'rbac'>;
+type DryRunResult = Finding & Pick<TriedHandler, 'rbac' | 'conversion'>;
 
 /** Loads the handler, and asks the API server whether it would take the registration. Changes nothing. */
 async function dryRun(
@@ -62,13 +63,13 @@ async function dryRun(
   previous: Finding | undefined,
 ): Promise<DryRunResult> {
   try {
-    const { refusal, rbac } = isHosted(webhook) ? await serving.check(webhook, inUse) : {};
+    const { refusal, rbac, conversion } = isHosted(webhook) ? await serving.check(webhook, inUse) : {};
     if (refusal) return { ...finding(PLUGIN_REASONS[refusal.reason], refusal.message), rbac };
     if (acceptedBefore) return { ...ACCEPTED, rbac };
     // A dry run counts as a write, so a conflict that lasts is checked by reading.
     if (previous?.reason === 'NameConflict') await dryRuns.requireNames(webhook);
     await dryRuns.check(webhook);
-    return { ...ACCEPTED, rbac };
+    return { ...ACCEPTED, rbac, conversion };
   } catch (error) {
     if (!hasCode(error, 400, 422)) return explain(error);
     const cause = error.message.replace(/^.*? is invalid: /, '');
@@ -114,6 +115,8 @@ export async function validateWebhooks(
   const verdicts = new Map<string, Finding>();
   const checks = new Map<string, Poll<Finding>[]>();
   const tried = new Map<Webhook, Poll<DryRunResult>>();
+  /** The conversions that are edited, each with its accepted version. */
+  const replaced = new Map<Webhook, Webhook>();
   const dryRuns = new DryRuns(context, target, siblings);
   for (const webhook of webhooks) {
     const revision = revisionOf(webhook);
@@ -129,6 +132,7 @@ export async function validateWebhooks(
     const accepted = entries.find(({ name }) => name === webhook.name)?.current;
     const acceptedBefore = accepted !== undefined && revisionOf(accepted) === revision;
     const inUse = convertsAlike(webhook, accepted);
+    if (accepted?.crd && accepted.crd === webhook.crd && !inUse) replaced.set(webhook, accepted);
     const inputs = (await kindOf(webhook).dryRunInputs?.(run, webhook)) ?? '';
     const poll = run.poll<DryRunResult>(
       `dry run ${target.uid} ${revision} ${inputs} ${webhook.configurationName ? digest([...siblings]) : ''}`,
@@ -150,11 +154,15 @@ export async function validateWebhooks(
     plugin && value?.rbac?.length ? [checkRights(run, context, plugin.name, value.rbac)] : [];
   await awaitFirstResults(context.clock, [...tried].flatMap(rightsOf));
   for (const entry of tried) {
-    const [{ name }] = entry;
+    const [webhook, { value: tryOut }] = entry;
+    const { name, conversion: rules = tryOut?.conversion } = webhook;
+    const accepted = replaced.get(webhook);
     // A missing right comes first, since it may be why the plugin did not start.
     const polls = [...rightsOf(entry), ...(checks.get(name) ?? [])];
     const { reason, message } =
-      polls.map(({ value }) => value ?? CHECKING).find((found) => !isDone(found)) ?? ACCEPTED;
+      polls.map(({ value }) => value ?? CHECKING).find((found) => !isDone(found)) ??
+      (accepted && rules && (await judgeHub(run, context, accepted, rules))) ??
+      ACCEPTED;
     verdicts.set(name, finding(reason, message));
   }
   return verdicts;

@@ -1,4 +1,4 @@
-import { setLeaseName, webhookLeaseName } from '../../api/names.js';
+import { protectionName, setLeaseName, webhookLeaseName } from '../../api/names.js';
 import type { WebhookSet } from '../../api/webhookset.js';
 import { configMaps, describe, type KubeObject, leases, type Resource } from '../../kube/resources.js';
 import { webhookOf } from '../../manifests/ownership.js';
@@ -10,6 +10,7 @@ import { listOurs } from '../objects/ownership.js';
 import { attempt } from '../objects/problem.js';
 import { isOptional, kindOf } from '../registration/kinds/index.js';
 import type { Registration } from '../registration/kinds/kind.js';
+import { listProtections } from '../registration/kinds/protection.js';
 import type { Registrations } from '../registration/registrations.js';
 import { type Entry, type SetRecord, versionsOf } from '../state/record.js';
 
@@ -73,6 +74,15 @@ export function unusedRegistrations(inventory: Inventory): Dependent[] {
   );
 }
 
+/** The configurations that protected the kept data of conversions that have retired. */
+async function unusedProtections(run: Run, target: SetTarget, inventory: Inventory): Promise<Dependent[]> {
+  const conversions = inventory.record.entries.flatMap(versionsOf).filter(({ crd }) => crd);
+  const wanted = new Set(conversions.map((version) => protectionName(target.set, version)));
+  return (await listProtections(run, target)).filter(
+    ({ object }) => !wanted.has(object.metadata.name) && !isUnaccountedFor(inventory, object),
+  );
+}
+
 /** Deletes the objects that a set's record has no use for. */
 export class Pruner {
   /** What the last prune reported, so that a retry does not report it again. */
@@ -86,7 +96,8 @@ export class Pruner {
   /** Deletes `unused`, and the Leases of webhooks that are gone. */
   async prune(run: Run, inventory: Inventory, unused: Dependent[]): Promise<void> {
     const { client, recordEvent } = this.context;
-    const present = [...unused, ...(await this.unusedLeases(run, inventory))].filter(
+    const protections = await unusedProtections(run, this.target, inventory);
+    const present = [...protections, ...unused, ...(await this.unusedLeases(run, inventory))].filter(
       ({ object }) => !object.metadata.deletionTimestamp,
     );
     if (present.length === 0) return this.failures.clear();

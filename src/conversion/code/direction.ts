@@ -1,5 +1,5 @@
 import { messageOf } from '../../common/errors.js';
-import { copyOf, isContainer, isObject, type Json, type JsonObject } from '../../common/json.js';
+import { copyOf, isContainer, isObject, type Json, type JsonObject, setOwn } from '../../common/json.js';
 import type { Version } from '../../schema/custom.js';
 import { defaulted } from '../../schema/defaults.js';
 import type { Schema } from '../../schema/schema.js';
@@ -38,12 +38,12 @@ export class Direction {
 
   /** Leaves the object untouched. Entries that rules alone kept, before there was code, return before it runs. */
   convert(object: JsonObject, keptByRules?: Entry[]): JsonObject {
-    const { converted: draft } = this.rules(copyOf(object), keptByRules);
+    const { converted: draft } = this.rules(sorted(object), keptByRules);
     const { apiVersion, kind } = object;
     if (typeof apiVersion === 'string')
       draft.apiVersion = apiVersion.slice(0, apiVersion.indexOf('/') + 1) + this.to.name;
     const fixed = { apiVersion: draft.apiVersion, kind, metadata: object.metadata };
-    const made = this.run(copyOf(object), draft);
+    const made = this.run(sorted(object), draft);
     const converted = storable({ ...made, ...fixed }, this.schema) as JsonObject;
     // A function that returns a new object with no metadata does not mean to delete the labels.
     takeMaps(converted, isObject(made.metadata) ? made : draft);
@@ -75,6 +75,21 @@ export class Direction {
     // An arrow function that assigns to a field returns that field.
     return isObject(result) && !contains(draft, result) ? result : draft;
   }
+}
+
+/** Go compares UTF-8 bytes, and JavaScript UTF-16 code units. They differ only past the surrogates. */
+const byBytes = (a: string, b: string): number => Buffer.compare(Buffer.from(a), Buffer.from(b));
+const SURROGATE = /[\ud800-\udfff]/;
+
+/** A copy with its keys in the API server's order. A function that reads that order gets no other after a real trip. */
+function sorted<T extends Json>(value: T): T {
+  if (Array.isArray(value)) return value.map(sorted) as T;
+  if (!isObject(value)) return value;
+  const keys = Object.keys(value);
+  const copy: JsonObject = {};
+  for (const key of keys.sort(keys.some((one) => SURROGATE.test(one)) ? byBytes : undefined))
+    setOwn(copy, key, sorted(value[key] as Json));
+  return copy as T;
 }
 
 const contains = (value: unknown, part: object): boolean =>

@@ -22,6 +22,8 @@ export interface Probe {
   trust: Certificate[];
   /** For a hosted webhook: the handler that must be loaded. */
   handler?: { path: string; revision: string };
+  /** An application protocol to offer in the handshake, beside HTTP. */
+  protocol?: string;
 }
 
 export type ProbeReason = Extract<
@@ -47,6 +49,8 @@ export interface ProbeResult {
   served?: ChainValidity;
   /** A CA in the chain has expired, and not the certificate itself. */
   caExpired?: boolean;
+  /** The server chose the probe's `protocol`. */
+  speaksProtocol?: true;
 }
 
 export const PROBE_TIMEOUT = 3000;
@@ -82,13 +86,14 @@ export function verifyPeer(socket: tls.TLSSocket, { serverName, trust }: Probe, 
 }
 
 /** Starts a handshake that accepts any certificate. Call `verifyPeer` before sending anything. */
-export function connectTls({ host, port, tunnel, serverName, trust }: Probe): tls.TLSSocket {
+export function connectTls({ host, port, tunnel, serverName, trust, protocol }: Probe): tls.TLSSocket {
   const socket = tls.connect({
     host,
     port,
     socket: tunnel,
     servername: isIP(serverName) ? undefined : serverName,
     secureContext: contextFor(trust.length === 0),
+    ALPNProtocols: protocol === undefined ? undefined : [protocol, 'http/1.1'],
     rejectUnauthorized: false,
     checkServerIdentity: () => undefined,
   });
@@ -107,6 +112,7 @@ export async function probe(target: Probe, clock: Clock): Promise<ProbeResult> {
   try {
     await once(socket, 'secureConnect');
     const result = verifyPeer(socket, target, clock.now());
+    if (socket.alpnProtocol === target.protocol) result.speaksProtocol = true;
     if (result.reason !== 'Answering' || !handler) return result;
     const loaded = (await loadedRevision(socket, handler.path)) === handler.revision;
     return loaded ? result : { ...result, reason: 'HandlerNotLoaded' };

@@ -60,6 +60,8 @@ export interface TriedHandler {
   refusal?: Refusal;
   /** The rights that its plugin needs, whether or not it started. */
   rbac?: PolicyRule[];
+  /** Its plugin's rules, if `defineConversion` made it. */
+  conversion?: Conversion;
 }
 
 export const DEFAULT_SAMPLING: Sampling = { seed: 1, samples: 100 };

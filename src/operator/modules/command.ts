@@ -64,7 +64,10 @@ class CommandModule {
     let loadedOn: ModuleThread | undefined;
     const load = async (thread: ModuleThread): Promise<void> => {
       if (thread === loadedOn) return;
-      thread.channel.offer({ schemaOf: (kind: GroupVersionKind) => catalog.schemaOf(kind) });
+      thread.channel.offer({
+        schemaOf: (kind: GroupVersionKind) => catalog.schemaOf(kind),
+        definitionOf: async (kind: GroupVersionKind) => catalog.definitionOf?.(kind),
+      });
       if (credentials) thread.channel.notify('connect', credentials);
       else if (objects) thread.channel.notify('fillCaches', objects);
       const refusal = await thread.channel.call('load', id, webhook, {});
@@ -73,12 +76,12 @@ class CommandModule {
     };
     const revive = (): Promise<void> => this.use(load);
     await revive();
-    const answer: Remote['answer'] = (body, deadline) =>
+    const answer: Remote['answer'] = (body, deadline, protection) =>
       this.use(async (thread) => {
         // If it is in a loop, the next call would wait behind it and take the blame.
         deadline.onPass = () => this.stop();
         await load(thread);
-        return thread.channel.call('answer', id, body, ++this.lastId);
+        return thread.channel.call('answer', id, body, ++this.lastId, protection);
       }).catch((error: unknown) => {
         throw new NoAnswer(messageOf(error));
       });

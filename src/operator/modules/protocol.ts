@@ -9,7 +9,7 @@ import type { PluginFacts } from '../../plugins/facts.js';
 import type { Refusal } from '../../plugins/load.js';
 import type { ModuleSource } from '../../plugins/module.js';
 import type { SchemaSource } from '../../schema/schema.js';
-import type { Reply } from '../../server/route.js';
+import type { ProtectionType, Reply } from '../../server/route.js';
 import type { LogSink } from '../threads/log.js';
 import type { Crash, Thread } from '../threads/thread.js';
 
@@ -20,7 +20,7 @@ export interface ModuleMethods {
   configRemarks(plugin: string, config: unknown): Promise<Remark[]>;
   check(webhook: Webhook, inUse?: boolean): Promise<TriedHandler>;
   load(id: number, webhook: Webhook, logFields: LogFields): Promise<Refusal | undefined>;
-  answer(id: number, body: Uint8Array, call: number): Reply | Promise<Reply>;
+  answer(id: number, body: Uint8Array, call: number, protection?: ProtectionType): Reply | Promise<Reply>;
   /** That call has missed its deadline. */
   expire(call: number): void;
   release(id: number): Promise<void>;
@@ -35,7 +35,7 @@ export interface Connectable {
 }
 
 /** What a plugin module's thread calls on the main thread. */
-export interface ModuleOwner extends LogSink, SchemaSource {
+export interface ModuleOwner extends LogSink, Required<SchemaSource> {
   /** Writes to standard error, in order with the thread's answers. */
   print(text: string): void;
   cannotLoad(message: string): void;

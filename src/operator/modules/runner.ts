@@ -6,7 +6,7 @@ import { PluginError, type Refusal, refusalOf } from '../../plugins/load.js';
 import type { ModuleSource } from '../../plugins/module.js';
 import type { Deadline } from '../../server/deadlines.js';
 import { failed } from '../../server/reply.js';
-import type { Remote, Reply } from '../../server/route.js';
+import type { ProtectionType, Remote, Reply } from '../../server/route.js';
 import type { Crash } from '../threads/thread.js';
 import type { ModuleThread, StartModule } from './protocol.js';
 
@@ -104,7 +104,7 @@ export class ModuleRunner {
     this.entries.set(id, entry);
     this.report();
     const remote: Remote = {
-      answer: (body, deadline) => this.answer(id, body, deadline),
+      answer: (body, deadline, protection) => this.answer(id, body, deadline, protection),
       // An import or an `init` may well take longer than a call has.
       overdue: () => void (this.loading === 0 && this.thread?.suspect()),
       failing: () => entry.reported !== undefined,
@@ -124,7 +124,12 @@ export class ModuleRunner {
     this.thread?.stop();
   }
 
-  private answer(id: number, body: Uint8Array, deadline: Deadline): Promise<Reply> {
+  private answer(
+    id: number,
+    body: Uint8Array,
+    deadline: Deadline,
+    protection?: ProtectionType,
+  ): Promise<Reply> {
     const refuse = (cause: string): Promise<Reply> => Promise.resolve(failed(cause));
     this.called = true;
     if (!this.thread) return refuse(`${this.lastCrash?.message}, and will start again`);
@@ -133,7 +138,7 @@ export class ModuleRunner {
     const { channel } = this.thread;
     const call = ++this.lastCall;
     const bytes = Math.max(body.length, LEAST_CALL_BYTES);
-    const answer = channel.call('answer', id, body, call);
+    const answer = channel.call('answer', id, body, call, protection);
     deadline.onPass = () => {
       channel.notify('expire', call);
       this.backlog += bytes;

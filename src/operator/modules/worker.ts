@@ -16,8 +16,9 @@ import { hostedTypeOf, initPlugin, lacksPlugin, type Refusal, refusalOf } from '
 import { Deadline } from '../../server/deadlines.js';
 import { DEFAULT_LIMITS } from '../../server/limits.js';
 import type { Plugin } from '../../server/plugin.js';
+import { asProtection } from '../../server/protection.js';
 import { failed, replyTo } from '../../server/reply.js';
-import type { Reply, Route } from '../../server/route.js';
+import type { ProtectionType, Reply, Route } from '../../server/route.js';
 import { cut } from '../threads/quota.js';
 import { heldByThread } from './memory.js';
 import type { ModuleMethods } from './protocol.js';
@@ -79,7 +80,7 @@ export class ModuleWorker implements ModuleMethods {
       const start = (): Promise<StartedHandler> => this.start(webhook, { webhook: webhook.name });
       const { refusal, started } = await judgeHandler({ plugin, crd, inUse, start });
       await started?.release();
-      return { refusal, rbac: plugin.rbac };
+      return { refusal, rbac: plugin.rbac, conversion: plugin.conversion };
     } catch (error) {
       return { refusal: refusalOf(error) };
     }
@@ -94,9 +95,14 @@ export class ModuleWorker implements ModuleMethods {
     return loading.then(() => undefined, refusalOf);
   }
 
-  answer(id: number, body: Uint8Array, call: number): Reply | Promise<Reply> {
+  answer(id: number, body: Uint8Array, call: number, protection?: ProtectionType): Reply | Promise<Reply> {
     const deadline = new Deadline();
-    const reply = this.reply(id, Buffer.from(body.buffer, body.byteOffset, body.length), deadline);
+    const reply = this.reply(
+      id,
+      Buffer.from(body.buffer, body.byteOffset, body.length),
+      deadline,
+      protection,
+    );
     if (!(reply instanceof Promise)) return bounded(reply, this.routes.get(id)?.type);
     this.deadlines.set(call, deadline);
     return new Promise<Reply>((resolve, reject) => {
@@ -119,12 +125,23 @@ export class ModuleWorker implements ModuleMethods {
     await loaded?.release();
   }
 
-  private reply(id: number, body: Buffer, deadline: Deadline): Reply | Promise<Reply> {
+  private reply(
+    id: number,
+    body: Buffer,
+    deadline: Deadline,
+    protection?: ProtectionType,
+  ): Reply | Promise<Reply> {
     const route = this.routes.get(id);
-    if (route) return replyTo(body, route, DEFAULT_LIMITS.depth, deadline);
+    if (route)
+      return replyTo(
+        body,
+        protection ? asProtection(route, protection) : route,
+        DEFAULT_LIMITS.depth,
+        deadline,
+      );
     // After a restart, calls arrive while their handler is still starting.
     const loading = this.loads.get(id) ?? Promise.reject(new Error('the handler was released'));
-    return loading.then(() => this.reply(id, body, deadline), failed);
+    return loading.then(() => this.reply(id, body, deadline, protection), failed);
   }
 
   private async find(reference: Webhook['plugin']): Promise<Plugin> {

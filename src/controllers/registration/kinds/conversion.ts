@@ -18,6 +18,7 @@ import { readRecord } from '../../state/record.js';
 import { readCaSecret, readTlsSecret, trustOf } from '../../state/trust.js';
 import { readWinningClaim } from './claims.js';
 import type { Kind, Registration } from './kind.js';
+import { protectionFor } from './protection.js';
 import { renewalPatch } from './renewal.js';
 
 const crdName = ({ crd = '' }: Webhook): string => crd;
@@ -88,6 +89,11 @@ export const conversion: Kind = {
         renew: renewal.length > 0 ? () => client.patch(crds, crd, renewal) : undefined,
       },
     ];
+  },
+
+  async companions(scope, candidate) {
+    const crd = await readCrd(scope.run, crdName(candidate.webhook));
+    return crd ? protectionFor(scope, candidate, crd) : {};
   },
 };
 

@@ -31,6 +31,16 @@ export interface Kind {
   precheck?(scope: PrecheckScope, webhook: Webhook): Promise<Precheck>;
   /** The objects as they should be, in the order to write them. */
   desired(scope: Scope, candidate: Candidate): Promise<DesiredObject[]>;
+  /** Objects that go with the desired ones, once those are written, and that are no registrations. */
+  companions?(scope: Scope, candidate: Candidate): Promise<Companions>;
+}
+
+export interface Companions {
+  desired?: DesiredObject[];
+  unwanted?: Pick<Registration, 'resource' | 'object'>[];
+  /** Why it is not yet known whether any are needed. */
+  waiting?: Finding;
+  fields?: StatusFields;
 }
 
 export type Observer = Pick<Environment, 'settings' | 'discovery'>;

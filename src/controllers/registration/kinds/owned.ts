@@ -4,7 +4,7 @@ import { SET_LABEL, WEBHOOK_LABEL } from '../../../api/webhookset.js';
 import { memoize } from '../../../common/memo.js';
 import type { KubeObject, Resource } from '../../../kube/resources.js';
 import { hasCode } from '../../../kube/transport.js';
-import { webhookOf } from '../../../manifests/ownership.js';
+import { isProtection, webhookOf } from '../../../manifests/ownership.js';
 import type { Manifest } from '../../../model/registration/stored.js';
 import { Outdated } from '../../../runtime/queue.js';
 import type { Run } from '../../../runtime/reconciler.js';
@@ -51,14 +51,16 @@ export async function observeOwned(
   resources: [Resource, WebhookType][],
 ): Promise<Registration[]> {
   const lists = resources.map(async ([resource, type]) =>
-    ((await listOwned(run, target, resource)) ?? []).map((object: AdmissionObject) => ({
-      kind,
-      webhook: webhookOf(object) ?? '',
-      resource,
-      object,
-      destination: destinationOf({ type }, callsOf(object).address),
-      caBundle: callsOf(object).caBundle,
-    })),
+    ((await listOwned(run, target, resource)) ?? [])
+      .filter((object) => !isProtection(object))
+      .map((object: AdmissionObject) => ({
+        kind,
+        webhook: webhookOf(object) ?? '',
+        resource,
+        object,
+        destination: destinationOf({ type }, callsOf(object).address),
+        caBundle: callsOf(object).caBundle,
+      })),
   );
   return (await Promise.all(lists)).flat();
 }
@@ -71,6 +73,7 @@ async function readExisting(
   const own = observed.find((one) => one.resource === resource && one.object.metadata.name === metadata.name);
   if (own) return own.object;
   const found = await readOurs(run, target, labelled(resource), metadata.name);
+  if (found && isProtection(found)) return found;
   const entryOf = (webhook: string | undefined): Entry | undefined =>
     record?.entries.find(({ name }) => name === webhook);
   const holder = found && entryOf(webhookOf(found));

@@ -1,0 +1,170 @@
+// The admission webhooks of a conversion that keeps data. The API server validates an object only in the version of
+// the request, so without them a client of one version could erase, forge or overfill what only another shows.
+import { messageOf } from '../common/errors.js';
+import { copyOf, isObject, type JsonObject, parseJson } from '../common/json.js';
+import { some } from '../common/words.js';
+import { type CrdLike, schemaOf } from '../schema/custom.js';
+import type { GroupVersionKind, SchemaSource } from '../schema/schema.js';
+import type { AdmissionCall, Denial, Protection } from '../server/plugin.js';
+import { Allowance } from './allowance.js';
+import type { Converter } from './converter.js';
+import { invalidFields } from './invalid.js';
+import { type Kept, KEPT_ANNOTATION, printKept, readKept } from './kept.js';
+import { mapOf } from './metadata.js';
+
+type CrdVersion = CrdLike['spec']['versions'][number];
+
+export type ConverterSource = (kind: GroupVersionKind, toVersion: string) => Converter | Promise<Converter>;
+
+/** An object's kind, with the means to convert it. */
+interface Versions {
+  own: GroupVersionKind;
+  all: CrdVersion[];
+  converterOf: ConverterSource;
+}
+
+export function protectionOf(schemas: SchemaSource, converterOf: ConverterSource): Protection {
+  async function versionsOf({ kind }: AdmissionCall): Promise<Versions> {
+    const crd = await schemas.definitionOf?.(kind);
+    if (!crd) throw new Error(`no CRD defines ${kind.kind}.${kind.group}`);
+    return { own: kind, all: crd.spec.versions, converterOf };
+  }
+
+  return {
+    async mutate(draft, call) {
+      const { oldObject } = call.request;
+      const [text, before] = [keptText(draft), oldObject ? keptText(oldObject) : undefined];
+      if (text === before) return undefined;
+      const versions = await versionsOf(call);
+      if (!oldObject) return admitCreation(draft, versions, call);
+      return setKeptText(draft, before && worthKeeping(before, versions));
+    },
+
+    async validate(object, call) {
+      const versions = await versionsOf(call);
+      const failures = await readFailures(object, versions);
+      if (failures.size === 0) return undefined;
+      // What is stored already must not be stuck, least of all on its finalizers.
+      const { oldObject } = call.request;
+      const known = oldObject ? await readFailures(oldObject, versions) : undefined;
+      const [version, cause] = [...failures].find(([name]) => !known?.has(name)) ?? [];
+      return version ? { deny: `it could not be read in ${version}: ${cause}`, code: 422 } : undefined;
+    },
+  };
+}
+
+function keptText(object: JsonObject): string | undefined {
+  const text = mapOf(object, 'annotations')?.[KEPT_ANNOTATION];
+  return typeof text === 'string' ? text : undefined;
+}
+
+function setKeptText(object: JsonObject, text: string | undefined): void {
+  const annotations = mapOf(object, 'annotations');
+  if (text === undefined) delete annotations?.[KEPT_ANNOTATION];
+  else if (annotations) annotations[KEPT_ANNOTATION] = text;
+  else (object.metadata as JsonObject).annotations = { [KEPT_ANNOTATION]: text };
+}
+
+const printed = (kept: Kept): string | undefined => (kept.size > 0 ? printKept(kept, {}) : undefined);
+
+/** A stored annotation without what may be deleted: text in no format of ours, and data of versions that are gone. */
+function worthKeeping(text: string, { all }: Versions): string | undefined {
+  const kept = readKept(text, new Allowance());
+  if (!kept) return isLaterFormat(text) ? text : undefined;
+  const current: Kept = new Map([...kept].filter(([name]) => all.some((one) => one.name === name)));
+  return current.size === kept.size ? text : printed(current);
+}
+
+function isLaterFormat(text: string): boolean {
+  try {
+    const data = parseJson(text);
+    return isObject(data) && typeof data.format === 'number' && data.format > 1;
+  } catch {
+    return false;
+  }
+}
+
+/** Leaves a new object the kept data that its author could have written in the version that it belongs to. */
+async function admitCreation(
+  draft: JsonObject,
+  versions: Versions,
+  call: AdmissionCall,
+): Promise<Denial | undefined> {
+  const given = readKept(keptText(draft) ?? '', new Allowance());
+  if (!given) {
+    call.warn(`the annotation ${KEPT_ANNOTATION} cannot be read, and was left out`);
+    return void setKeptText(draft, undefined);
+  }
+  const taken: Kept = new Map();
+  for (const [name, entries] of given) {
+    const version = versions.all.find((one) => one.name === name);
+    if (!version) call.warn(`the data kept for ${name} was left out, because the CRD has no such version`);
+    // As the API server does with a status in the object itself.
+    const allowed = version?.subresources?.status
+      ? entries.filter(({ path }) => path[0] !== 'status')
+      : entries;
+    if (version && name !== versions.own.version && allowed.length > 0) taken.set(name, allowed);
+  }
+  const isWhole = [...given].every(([name, { length }]) => taken.get(name)?.length === length);
+  const text = isWhole ? keptText(draft) : printed(taken);
+
+  for (const version of versions.all.filter(({ name }) => taken.has(name))) {
+    const fault = await faultOfKept(call.request.object ?? {}, text, version, versions);
+    if (!fault) continue;
+    const deny = `the data in the annotation ${KEPT_ANNOTATION} is not valid in ${version.name}: ${fault}. Create the object in ${version.name}, or without that annotation`;
+    return { deny, code: 422 };
+  }
+  return void setKeptText(draft, text);
+}
+
+/** What the version refuses only because of the kept data. The rest of the object was written for another schema. */
+async function faultOfKept(
+  object: JsonObject,
+  text: string | undefined,
+  version: CrdVersion,
+  { own, converterOf }: Versions,
+): Promise<string | undefined> {
+  const convert = await converterOf(own, version.name);
+  const invalidWith = (annotation: string | undefined): string[] => {
+    const copy = copyOf(object);
+    setKeptText(copy, annotation);
+    const converted = convert(copy);
+    if (version.subresources?.status) delete converted.status;
+    return invalidFields(converted, schemaOf(version));
+  };
+  try {
+    const anyway = new Set(invalidWith(undefined));
+    const added = [...new Set(invalidWith(text))].filter((field) => !anyway.has(field));
+    return added.length > 0 ? some(added) : undefined;
+  } catch (error) {
+    return messageOf(error);
+  }
+}
+
+/** By version, why a read would fail once the object is stored. One such object fails every list. */
+async function readFailures(
+  object: JsonObject,
+  { own, all, converterOf }: Versions,
+): Promise<Map<string, string>> {
+  const failures = new Map<string, string>();
+  const attempt = (convert: Converter, source: JsonObject, version: string): JsonObject | undefined => {
+    try {
+      return { ...convert(source), apiVersion: `${own.group}/${version}` };
+    } catch (error) {
+      return void failures.set(version, messageOf(error));
+    }
+  };
+  const storage = all.find((one) => one.storage)?.name ?? own.version;
+  const stored =
+    storage === own.version ? object : attempt(await converterOf(own, storage), lean(object), storage);
+  if (!stored) return failures;
+  for (const { name, served } of all) {
+    if (served && name !== storage)
+      attempt(await converterOf({ ...own, version: storage }, name), lean(stored), name);
+  }
+  return failures;
+}
+
+/** A copy for a converter to take over. managedFields are often most of an object, and no conversion reads them. */
+const lean = (object: JsonObject): JsonObject =>
+  copyOf({ ...object, metadata: { ...(object.metadata as JsonObject), managedFields: null } });

@@ -1,0 +1,187 @@
+import { expect } from 'chai';
+import { randomBytes } from 'node:crypto';
+import { KEPT_ANNOTATION } from '../../src/conversion/kept.js';
+import { crds } from '../../src/kube/resources.js';
+import { versionsInEtcd } from '../support/etcd.js';
+import { annotationOf, widgetCrd } from '../support/kept-data.js';
+import { useOperator } from '../support/suite.js';
+import { eventually, rejection } from '../support/wait.js';
+import { integer, object, string } from '../unit/conversion/widgets.js';
+
+const SCHEMAS = {
+  v1: object({ spec: object({ size: integer }), status: object({ phase: string }) }),
+  v2: object({
+    spec: object({ replicas: integer, surge: { ...integer, maximum: 5 }, notes: string }),
+    status: object({ phase: string, approved: { type: 'boolean' }, log: string }),
+  }),
+};
+const RULES = {
+  hub: 'v2',
+  versions: [{ name: 'v1', fields: [{ from: '/spec/size', to: '/spec/replicas' }] }],
+};
+const SURGE = { path: ['spec', 'surge'], value: 2 };
+const APPROVED = { path: ['status', 'approved'], value: true, parents: 1 };
+/** Compresses to more than the annotations can hold. */
+const LONG = randomBytes(220_000).toString('base64');
+
+const codeOf = (definition) =>
+  `import { defineConversion } from 'webhookset'; export default defineConversion({ name: 'widgets', ${definition} });`;
+const BACKENDS = {
+  rules: { conversion: RULES },
+  code: { plugin: { name: 'widgets', code: codeOf(JSON.stringify(RULES).slice(1, -1)) } },
+};
+
+describe('kept data on an API server', () => {
+  const t = useOperator({ args: ['--allow-plugin-code'] });
+
+  async function converted(backend = BACKENDS.rules, storage = 'v2') {
+    const crd = await widgetCrd(t, SCHEMAS, storage);
+    await t.cluster.live('kept', [crd.webhook(backend)]);
+    await (storage === 'v2' ? crd.converts('v1', { size: 1 }) : crd.converts('v2', { surge: 1 }));
+    return crd;
+  }
+
+  for (const [backend, storage] of [
+    ['rules', 'v1'],
+    ['code', 'v2'],
+  ]) {
+    describe(`with ${backend}, and ${storage} stored`, () => {
+      it('takes no invalid value and no status from a creation, and restores a backup', async () => {
+        const crd = await converted(BACKENDS[backend], storage);
+        const create = (entries, name) =>
+          crd.create(
+            'v1',
+            { metadata: { annotations: annotationOf({ v2: entries }) }, spec: { size: 1 } },
+            name,
+          );
+        const refusal = await rejection(create([{ ...SURGE, value: 999 }, APPROVED], 'forged'));
+        expect(refusal.message).to.include('is not valid in v2: /spec/surge (maximum)');
+        expect(await crd.get('v2', 'forged')).to.equal(undefined);
+
+        await create([SURGE, APPROVED], 'approved');
+        expect(await crd.get('v2', 'approved')).to.deep.include({ spec: { replicas: 1, surge: 2 } });
+        expect(await crd.get('v2', 'approved')).not.to.have.property('status');
+
+        const original = await crd.create('v2', { spec: { replicas: 3, surge: 5, notes: 'n' } });
+        await t.cluster.client.patch(
+          crd.at('v2'),
+          original,
+          [{ op: 'add', path: '/status', value: { approved: true } }],
+          'status',
+        );
+        const { metadata, spec, status } = await crd.get('v1');
+        await crd.create('v1', { metadata: { annotations: metadata.annotations }, spec, status }, 'restored');
+        const restored = await crd.get('v2', 'restored');
+        expect([restored.spec, restored.status?.approved]).to.eql([original.spec, undefined]);
+      });
+
+      it('lets no update in v1 erase or forge what only v2 shows', async () => {
+        const crd = await converted(BACKENDS[backend], storage);
+        await crd.create('v2', { spec: { replicas: 1, surge: 2 } });
+        const forged = annotationOf({ v2: [{ ...SURGE, value: 4 }, APPROVED] });
+        const patch = (annotations, size) =>
+          t.cluster.patch(
+            crd.at('v1'),
+            { metadata: { name: 'w' } },
+            { metadata: { annotations }, spec: { size } },
+          );
+        const updates = {
+          replace: (size) => crd.replace('v1', { spec: { size } }),
+          'apply with an annotation': (size) =>
+            crd.apply('v1', { metadata: { annotations: { a: 'b' } }, spec: { size } }, 'old'),
+          'apply without it': (size) => crd.apply('v1', { spec: { size } }, 'old'),
+          'patch that forges': (size) => patch(forged, size),
+          'patch that removes': (size) => patch(null, size),
+        };
+        for (const [replicas, [name, update]] of Object.entries(updates).entries()) {
+          await update(replicas);
+          const { spec, status } = await crd.get('v2');
+          expect({ spec, status }, name).to.eql({ spec: { replicas, surge: 2 }, status: undefined });
+        }
+
+        await crd.replace('v2', { spec: { replicas: 1 } });
+        await patch(forged, 2);
+        expect((await crd.get('v2')).spec).to.eql({ replicas: 2 });
+      });
+    });
+  }
+
+  it('refuses a write that would make a list fail in another version', async () => {
+    const { client } = t.cluster;
+    const crd = await converted();
+    const stored = await crd.create('v2', { spec: { replicas: 1 } });
+    for (const write of [
+      () => crd.create('v2', { spec: { notes: LONG } }, 'long'),
+      () => crd.replace('v2', { spec: { notes: LONG } }),
+      () =>
+        client.patch(crd.at('v2'), stored, [{ op: 'add', path: '/status', value: { log: LONG } }], 'status'),
+    ])
+      expect((await rejection(write())).message).to.match(
+        /could not be read in v1: .* the largest is s\w+\.(notes|log) of v2/,
+      );
+    expect((await client.list({ resource: crd.at('v1') })).items).to.have.length(1);
+  });
+
+  it('returns text as it was written, although the API server sorts the map that code made of it', async () => {
+    const crd = await widgetCrd(
+      t,
+      {
+        v1: object({ spec: object({ text: string }) }),
+        v2: object({ spec: object({ map: { type: 'object', additionalProperties: integer } }) }),
+      },
+      'v2',
+    );
+    const code = codeOf(`hub: 'v2', versions: [{
+      name: 'v1',
+      toHub({ spec }, to) { try { to.spec.map = JSON.parse(spec.text); } catch {} },
+      fromHub({ spec }, to) { if (spec?.map) to.spec.text = JSON.stringify(spec.map); },
+    }]`);
+    await t.cluster.live('kept', [crd.webhook({ plugin: { name: 'widgets', code } })]);
+    await crd.converts('v1', { text: '{}' });
+    for (const [index, text] of ['{"b":1,"a":2}', '{"b": 1, "a": 2}', '{"😀":1,"\uff21":2}'].entries()) {
+      for (let round = 0; round < 3; round++)
+        await crd.apply('v1', { spec: { text } }, 'gitops', `w${index}`);
+      const { spec, metadata } = await crd.get('v1', `w${index}`);
+      expect([spec.text, metadata.generation]).to.eql([text, 1]);
+    }
+  });
+
+  for (const backend of ['rules', 'code']) {
+    it(`refuses a new hub in ${backend} while stored objects need the old one`, async () => {
+      const { cluster } = t;
+      const newer = object({ spec: object({ size: integer, surge: integer }) });
+      const crd = await widgetCrd(
+        t,
+        { v1: object({ spec: object({ size: integer }) }), v2: newer, v3: newer },
+        'v1',
+      );
+      const withHub = (hub) => {
+        const conversion = {
+          hub,
+          versions: ['v1', 'v2', 'v3'].filter((name) => name !== hub).map((name) => ({ name })),
+        };
+        const code = codeOf(JSON.stringify(conversion).slice(1, -1));
+        return [crd.webhook(backend === 'rules' ? { conversion } : { plugin: { name: 'widgets', code } })];
+      };
+      await cluster.live('kept', withHub('v2'));
+      await crd.converts('v3', { surge: 1 });
+      const spec = { size: 1, surge: 2 };
+      await crd.create('v3', { spec });
+
+      await cluster.applySet('kept', withHub('v3'));
+      const { message } = await cluster.reason('kept', 'convert', 'Accepted', 'InvalidConversion');
+      expect(message).to.include('Make v2 the storage version');
+      expect((await crd.get('v3')).spec).to.eql(spec);
+
+      await crd.define({ v1: object({ spec: object({ size: integer }) }), v2: newer, v3: newer }, 'v2');
+      await eventually(async () => {
+        await cluster.patch(crd.at('v2'), { metadata: { name: 'w' } }, {});
+        expect((await versionsInEtcd(cluster, crd.name)).stored).to.eql(['v2']);
+      });
+      const trim = [{ op: 'add', path: '/status/storedVersions', value: ['v2'] }];
+      await cluster.client.patch(crds, await cluster.client.get(crds, crd.name), trim, 'status');
+      await cluster.ready('kept');
+      expect((await crd.get('v3')).spec).to.eql(spec);
+    });
+  }
+});
