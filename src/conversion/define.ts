@@ -96,6 +96,7 @@ export function defineConversion<
         {
           toHub: toHub && ((from, to) => toHub(from, to, setup)),
           fromHub: fromHub && ((from, to) => fromHub(from, to, setup)),
+          varies: Boolean(config ?? wants?.caches),
         },
       ]),
     );

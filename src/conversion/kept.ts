@@ -29,6 +29,10 @@ export interface KeptField extends KeptAt {
   absent?: true;
   /** It returns only if the entry before it does. */
   follows?: true;
+  /** A whole top-level field as it was, for `code/original.ts`. It is never put back as it is. */
+  was?: Json;
+  /** That field in the result, if it differs. Null: nothing. */
+  gave?: Json;
 }
 
 /** What the other version cannot hold of a list. */
@@ -180,6 +184,13 @@ export function roomBeside(annotations: JsonObject): number {
   }
   return room;
 }
+
+const MAX_COPY = 64 * 1024;
+
+/** Whether a copy of an object leaves room for the entries, and for the copies of other versions. */
+export const hasRoomForCopy = (json: string, annotations: JsonObject): boolean =>
+  Buffer.byteLength(json) <= Math.min(MAX_COPY, roomBeside(annotations) / 4) &&
+  measure(json).depth < MAX_DEPTH / 2;
 
 /** Throws where it would not fit beside the other annotations, or not be read back: failing beats losing data. */
 export function printKept(kept: Kept, annotations: JsonObject): string {

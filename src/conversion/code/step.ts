@@ -11,7 +11,7 @@ import {
 import type { Version } from '../../schema/custom.js';
 import type { Schema } from '../../schema/schema.js';
 import { RESOURCE_FIELDS } from '../../schema/structural.js';
-import { type Entry, KEPT_ANNOTATION } from '../kept.js';
+import { type Entry, KEPT_ANNOTATION, type KeptField } from '../kept.js';
 import { Layout } from '../layout.js';
 import { isMetadataEntry, mapOf, METADATA_MAPS, takeMaps } from '../metadata.js';
 import { isInBody, restore } from '../restore.js';
@@ -20,6 +20,7 @@ import type { Step } from '../step.js';
 import { isMixOf, withoutConflicts } from './conflicts.js';
 import { difference } from './difference.js';
 import { type ConvertFunction, Direction, type Vacancy } from './direction.js';
+import { copyEntries, isCopy, originalIn, resultIn } from './original.js';
 import { Place } from './places.js';
 
 // Nobody can tell what a function carries. So an object is converted there and back, and what differs is kept.
@@ -27,6 +28,8 @@ import { Place } from './places.js';
 export interface VersionCode {
   toHub?: ConvertFunction;
   fromHub?: ConvertFunction;
+  /** They read a config or a cache, so their results change with time. */
+  varies?: boolean;
 }
 
 interface Leg {
@@ -44,7 +47,7 @@ const isRestorable = (path: string[]): boolean => isInBody(path) || isMetadataEn
 
 export function codeStep({ from, to, rules, towardsHub }: Leg, code: VersionCode): Step {
   const spoke = towardsHub ? from : to;
-  const direction = (a: Version, b: Version, its: Rule[], name: keyof VersionCode): Direction =>
+  const direction = (a: Version, b: Version, its: Rule[], name: 'toHub' | 'fromHub'): Direction =>
     new Direction(a, b, its, `${name} of ${spoke.name}`, code[name]);
   const forth = direction(from, to, rules, towardsHub ? 'toHub' : 'fromHub');
   const back = direction(to, from, rules.map(reverse), towardsHub ? 'fromHub' : 'toHub');
@@ -53,15 +56,7 @@ export function codeStep({ from, to, rules, towardsHub }: Leg, code: VersionCode
 
   /** Puts back as much as leaves the source's meaning alone. */
   function restoreInto(plain: JsonObject, entries: Entry[], source: JsonObject): JsonObject {
-    const restored = (chosen: Entry[]): JsonObject => {
-      const object = copyOf(comparable(plain));
-      const schemas = itemSchemas(object, there);
-      restore(object, chosen, (list) => [list, schemas.get(list)], isRestorable);
-      const fixed = Object.entries(plain).filter(([name]) => RESOURCE_FIELDS.includes(name));
-      const result = copyOf<JsonObject>({ ...object, ...Object.fromEntries(fixed) });
-      takeMaps(result, object);
-      return result;
-    };
+    const restored = (chosen: Entry[]): JsonObject => patched(plain, chosen, there);
     const seenBack = (object: JsonObject): JsonObject => back.defaulted(back.convert(object));
     const [written, bare] = [back.defaulted(source), seenBack(plain)];
     const fits = (chosen: Entry[]): boolean => {
@@ -84,25 +79,72 @@ export function codeStep({ from, to, rules, towardsHub }: Leg, code: VersionCode
     return result;
   }
 
+  /** Restores as if the client had read the original just now, and then made its edits. */
+  function restoreFromCopy(
+    plain: JsonObject,
+    copies: KeptField[],
+    source: JsonObject,
+  ): JsonObject | undefined {
+    try {
+      const original = originalIn(copies, plain);
+      const [then, now] = [comparable(resultIn(copies, source)), back.convert(original)];
+      const drift = difference(
+        { original: comparable(now), returned: then, defaulted: back.defaulted(then) },
+        here,
+      );
+      const edited = drift.length > 0 ? patched(source, drift, here) : source;
+      const entries = lostOnTrip(original, now, [back, forth], there);
+      return restoreInto(edited === source ? plain : forth.convert(edited), entries, edited);
+    } catch {
+      // The copy may be forged, or refer to something that is gone.
+      return undefined;
+    }
+  }
+
   return (object, returning = []) => {
     const source = asCodeSees(object);
-    const [byCode, byRules] = [returning.filter((one) => one.code), returning.filter((one) => !one.code)];
+    const copies = returning.filter(isCopy);
+    const byCode = returning.filter((one) => one.code && !isCopy(one));
+    const byRules = returning.filter((one) => !one.code);
     const plain = forth.convert(source, byRules.length > 0 ? byRules : undefined);
-    const converted = byCode.length > 0 ? restoreInto(plain, byCode, source) : plain;
+    const converted =
+      (copies.length > 0 ? restoreFromCopy(plain, copies, source) : undefined) ??
+      (byCode.length > 0 ? restoreInto(plain, byCode, source) : plain);
 
-    const original = comparable(source);
-    const returned = comparable(back.convert(converted));
-    const entries = isDeepStrictEqual(original, returned)
-      ? []
-      : difference(
-          { original, returned, defaulted: comparable(back.convert(forth.defaulted(converted))) },
-          here,
-        );
+    const entries = lostOnTrip(source, converted, [forth, back], here);
+    if (code.varies) entries.push(...copyEntries(source, plain));
     return {
       converted: withMetadataOf(object, converted),
       entries: entries.map((entry) => ({ ...entry, code: true })),
     };
   };
+}
+
+/** A copy of an object, with the entries put back wherever it is unedited. */
+function patched(base: JsonObject, entries: Entry[], place: Place): JsonObject {
+  const object = copyOf(comparable(base));
+  const schemas = itemSchemas(object, place);
+  restore(object, entries, (list) => [list, schemas.get(list)], isRestorable);
+  const fixed = Object.entries(base).filter(([name]) => RESOURCE_FIELDS.includes(name));
+  const result = copyOf<JsonObject>({ ...object, ...Object.fromEntries(fixed) });
+  takeMaps(result, object);
+  return result;
+}
+
+/** The entries that `source` needs in order to come back from `converted`. */
+function lostOnTrip(
+  source: JsonObject,
+  converted: JsonObject,
+  [forth, back]: [Direction, Direction],
+  place: Place,
+): Entry[] {
+  const original = comparable(source);
+  const returned = comparable(back.convert(converted));
+  if (isDeepStrictEqual(original, returned)) return [];
+  return difference(
+    { original, returned, defaulted: comparable(back.convert(forth.defaulted(converted))) },
+    place,
+  );
 }
 
 /** Labels and annotations are compared one by one, like the fields of any map. */
