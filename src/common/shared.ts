@@ -6,10 +6,10 @@ export interface Borrowed<T> {
 }
 
 /** Things that run for as long as someone uses them, one per key. */
-export class Shared<T extends { stop(): void }> {
-  private readonly entries = new Map<string, { value: T; users: number }>();
+export class Shared<T extends { stop(): void }, K = string> {
+  private readonly entries = new Map<K, { value: T; users: number }>();
 
-  borrow(key: string, start: () => T): Borrowed<T> {
+  borrow(key: K, start: () => T): Borrowed<T> {
     const entry = this.entries.get(key) ?? { value: start(), users: 0 };
     this.entries.set(key, entry);
     entry.users++;
@@ -24,7 +24,7 @@ export class Shared<T extends { stop(): void }> {
     return { value: entry.value, release };
   }
 
-  has(key: string): boolean {
+  has(key: K): boolean {
     return this.entries.has(key);
   }
 

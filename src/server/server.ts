@@ -5,13 +5,12 @@ import { createServer, type Server } from 'node:https';
 import type { AddressInfo, Socket } from 'node:net';
 import { Readable } from 'node:stream';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { createSecureContext, type SecureContext, type TLSSocket } from 'node:tls';
+import type { SecureContext, TLSSocket } from 'node:tls';
 import { containerBudget } from '../common/budget.js';
 import { type Clock, sleep } from '../common/clock.js';
 import { messageOf } from '../common/errors.js';
 import { Limiter } from '../common/limiter.js';
 import type { Logger } from '../common/logger.js';
-import { memoizeWeakly } from '../common/memo.js';
 import { Connections } from './connections.js';
 import { Deadlines } from './deadlines.js';
 import { Exchange, type Host } from './exchange.js';
@@ -19,15 +18,11 @@ import { type Limits, limitsWithin } from './limits.js';
 import { PROTECTION_PROTOCOL, PROTECTION_TYPES, protectionPath, protectionRoutes } from './protection.js';
 import { Room } from './room.js';
 import { METHODS, type ProtectionType, type RemoteRoute, type Route } from './route.js';
+import { type PemPair, SecureContexts } from './secure-contexts.js';
 
 export type { Limits } from './limits.js';
 export type { Outcome, Route } from './route.js';
-
-/** A certificate chain and its private key, in PEM. */
-export interface PemPair {
-  cert: string;
-  key: string;
-}
+export type { PemPair } from './secure-contexts.js';
 
 /** Decides by its client certificate who may send an admission review. */
 export interface Callers {
@@ -60,7 +55,7 @@ export class WebhookServer {
   private readonly callers?: Callers;
   private readonly routes = new Map<string, Route | RemoteRoute>();
   private readonly certificates = new Map<string, PemPair>();
-  private readonly contextOf = memoizeWeakly((pair: PemPair) => createSecureContext(pair));
+  private readonly contexts = new SecureContexts();
   private readonly connections: Connections;
   private readonly quiet = new AbortController();
   private inFlight = 0;
@@ -82,10 +77,14 @@ export class WebhookServer {
       send: this.send.bind(this),
     };
     const { idleMs, callMs } = limits;
+    const select = this.select.bind(this);
     this.server = createServer(
       {
         ...NO_RESUMPTION,
-        SNICallback: (name, done) => this.select(name, done),
+        // With no context, TLS falls back on the one for any name, or else ends the handshake with an alert.
+        SNICallback(this: TLSSocket, name, done) {
+          done(null, select(name, this));
+        },
         ALPNCallback: ({ protocols }) =>
           protocols.find((one) => one === 'http/1.1' || (one === PROTECTION_PROTOCOL && this.protects)),
         requestCert: callers !== undefined,
@@ -160,16 +159,14 @@ export class WebhookServer {
     await closed;
   }
 
-  private select(name: string, done: (error: Error | null, context?: SecureContext) => void): void {
+  private select(name: string, socket: TLSSocket): SecureContext | undefined {
     const pair = this.certificates.get(name.toLowerCase());
-    let context: SecureContext | undefined;
     try {
-      context = pair && this.contextOf(pair);
+      return pair && this.contexts.lend(pair, socket);
     } catch (error) {
       this.host.logger.error('Unusable certificate', { serverName: name, error: messageOf(error) });
+      return undefined;
     }
-    // With no context, TLS falls back on the one for any name, or else ends the handshake with an alert.
-    done(null, context);
   }
 
   private dispatch(request: IncomingMessage, response: ServerResponse): void {

@@ -1,7 +1,8 @@
-import { once } from 'node:events';
+import { EventEmitter, once } from 'node:events';
 import https from 'node:https';
 import { connect } from 'node:tls';
 import { expect } from 'chai';
+import { SecureContexts } from '../../../src/server/secure-contexts.js';
 import { WebhookServer } from '../../../src/server/server.js';
 import { authority, manualClock, patchIn, recordingLogger, reviewOf, send, until } from './support.js';
 
@@ -47,6 +48,25 @@ describe('the webhook server', () => {
       expect((await call({ servername: 'b.svc', agent: resuming })).certificate).to.equal(pair.cert.trim());
     }
     expect((await call()).status).to.equal(200);
+  });
+
+  it('frees a context when its last connection has closed, and no sooner', async () => {
+    const [contexts, pair] = [new SecureContexts(), await issue('a.svc')];
+    const sockets = [new EventEmitter(), new EventEmitter()];
+    const [first, second] = sockets.map((socket) => contexts.lend(pair, socket));
+    expect(second).to.equal(first);
+    sockets[0].emit('close');
+    expect(first.context.getCertificate()).to.be.instanceOf(Buffer);
+    sockets[1].emit('close');
+    expect(first.context.getCertificate()).to.equal(null);
+    expect(contexts.lend(pair, sockets[0]).context.getCertificate()).to.be.instanceOf(Buffer);
+  });
+
+  it('answers on connections that come and go beside a kept one', async () => {
+    for (const options of [{}, { agent }, {}, { maxVersion: 'TLSv1.2' }, { agent }]) {
+      const answers = await Promise.all([call(options), call(options)]);
+      expect(answers.map(({ status }) => status)).to.eql([200, 200]);
+    }
   });
 
   it('fails the handshake for an unknown, deleted, broken or missing name', async () => {
