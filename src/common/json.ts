@@ -64,6 +64,25 @@ export function copyOf<T extends Json>(value: T): T {
   return copy as T;
 }
 
+const SHARED_FROM = 32;
+
+/** Replaces each long string, down to `depth` levels, with the one copy that V8 keeps of a text that is used as a key. */
+export function shareStrings(value: unknown, depth = 8): void {
+  if (!isContainer(value) || depth === 0) return;
+  for (const key in value) {
+    const member = value[key];
+    if (typeof member !== 'string') shareStrings(member, depth - 1);
+    else if (member.length >= SHARED_FROM) value[key] = asKey(member);
+  }
+}
+
+function asKey(text: string): string {
+  // With no prototype it is a hash table, so V8 makes no hidden class that would keep the text.
+  const table = Object.create(null) as Record<string, true>;
+  table[text] = true;
+  return Object.keys(table)[0] as string;
+}
+
 // Spelled out, V8 skips through the text several characters at a time; with \d{16} it stops at each.
 const SIXTEEN_DIGITS = new RegExp('\\d'.repeat(16));
 const LONG_NUMBER = /(?:^|[:,[])\s*-?\d{16}/;

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { backoff, type Cancel, type Clock, sleep } from '../common/clock.js';
 import { messageOf } from '../common/errors.js';
+import { shareStrings } from '../common/json.js';
 import type { Logger } from '../common/logger.js';
 import type { Client, WatchEvent } from './client.js';
 import { type Collection, type KubeObject, LAST_APPLIED } from './resources.js';
@@ -188,6 +189,8 @@ export class Cache<T extends KubeObject = KubeObject> {
     if (!current && !previous) return;
     if (current) {
       this.trim(current);
+      // A thousand configurations hold the same guard, and a set's objects the same CA.
+      shareStrings(current);
       if (previous) shareUnchanged(current, previous);
       this.objects.set(key, current);
     } else {
