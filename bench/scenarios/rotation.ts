@@ -68,7 +68,7 @@ async function measure(bench, { cluster, replicas, names, webhooks }) {
     const work = rotate(1);
     return Promise.all([
       work,
-      timesDuring(work, (index) => timed(() => edit(index))),
+      timesDuring(work, edit),
       timesDuring(work, (index) => disable(cluster, switched, index), BYSTANDERS.length),
       ...callers.map(async (caller) => percentile(await caller.latenciesDuring(work, INTERVAL), 0.99)),
     ]);

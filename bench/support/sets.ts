@@ -39,7 +39,10 @@ export async function watchUntil(cluster, resource, names, holds) {
   if (waiting.size > 0) throw new Error(`gave up waiting for ${resource.kind} ${[...waiting].join(', ')}`);
 }
 
-/** Applies the same spec under each name, and resolves once all are Ready and any rotation asked for is over. */
+/**
+ * Applies the same spec under each name, and waits until all are Ready and any rotation asked for is over.
+ * Resolves to the time since the API server's last answer.
+ */
 export async function applyReady(cluster, names, webhooks, { rotation = undefined } = {}) {
   const annotations = rotation && { 'webhookset.dev/rotate-ca': rotation };
   const spec = { webhooks, certificates: { settleTime: '1s' } };
@@ -50,6 +53,7 @@ export async function applyReady(cluster, names, webhooks, { rotation = undefine
       generations.set(name, metadata.generation);
     }),
   );
+  const accepted = performance.now();
   await watchUntil(
     cluster,
     webhookSets,
@@ -59,6 +63,7 @@ export async function applyReady(cluster, names, webhooks, { rotation = undefine
       conditionOf(status, 'Ready')?.status === 'True' &&
       (!rotation || status.lastHandledRotateCA === rotation),
   );
+  return performance.now() - accepted;
 }
 
 /** How the API server calls a webhook now. Its path changes with each rotation. */
