@@ -95,14 +95,18 @@ deploy: ## Install CONFIG with the image IMG into kubectl's current cluster
 	$(KUBECTL) apply --kustomize "$$overlay"
 
 # A conversion's finalizer needs the operator, and the garbage collector needs the CRD.
-undeploy: ## Delete every WebhookSet, wait, then delete the operator and the CRD
+undeploy: ## Delete every grant and set, wait, then delete the operator and the CRDs
+	@# Under a grant, the operator would bring a tenant's WebhookSet back.
+	crd=$$($(KUBECTL) get crd webhookgrants.webhookset.dev --ignore-not-found --output name) && \
+	if [ -n "$$crd" ]; then $(KUBECTL) delete webhookgrants.webhookset.dev --all --timeout $(UNDEPLOY_SECONDS)s; fi
 	crd=$$($(KUBECTL) get crd webhooksets.webhookset.dev --ignore-not-found --output name) && \
 	if [ -n "$$crd" ]; then $(KUBECTL) delete webhooksets.webhookset.dev --all --timeout $(UNDEPLOY_SECONDS)s; fi
 	@# Not `kubectl wait`: Kubernetes 1.30 sends an empty list of policies without `items`, which trips it.
 	@optional=$$($(KUBECTL) api-resources --api-group admissionregistration.k8s.io --output name | \
 		sed -n 's/^mutatingadmissionpolic/,&/p' | tr -d '\n'); \
 	for second in $$(seq $(UNDEPLOY_SECONDS)); do \
-		left=$$($(KUBECTL) get $(OWNED)$$optional --all-namespaces --selector 'webhookset.dev/set,!webhookset.dev/keep' --no-headers --ignore-not-found) || exit; \
+		left=$$($(KUBECTL) get $(OWNED)$$optional --all-namespaces --selector 'webhookset.dev/set,!webhookset.dev/keep' --no-headers --ignore-not-found && \
+			$(KUBECTL) get validatingadmissionpolicies --selector webhookset.dev/tenant --no-headers --ignore-not-found) || exit; \
 		[ -n "$$left" ] || exit 0; sleep 1; \
 	done; printf 'The sets are gone, but these remain:\n%s\n' "$$left" >&2; exit 1
 	@# The pods go before their RBAC, so that they can hand in their Leases.

@@ -42,6 +42,7 @@ const controllerFolders = [
   'typecheck',
   'hosting',
   'webhookset',
+  'tenants',
 ];
 
 const importsOf = (folders, message) => ({ regex: `^(\\.\\./)+(${folders.join('|')})/`, message });

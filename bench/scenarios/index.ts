@@ -16,6 +16,7 @@ import { rotation, rotation300 } from './rotation.js';
 import { secrets } from './secrets.js';
 import { shadow } from './shadow.js';
 import { small } from './small.js';
+import { tenants } from './tenants.js';
 import { testCommand } from './test-command.js';
 import { wide } from './wide.js';
 
@@ -36,6 +37,7 @@ export const scenarios = {
   audit,
   migrate,
   test: testCommand,
+  tenants,
   rotation300,
   fleet,
   loaded,

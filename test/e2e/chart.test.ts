@@ -121,7 +121,9 @@ describe('the Helm chart', () => {
       expect(refusal).not.to.match(/not yet synced|failed to (configure|find)/);
     });
     const refusal = (await rejection(helm(['uninstall', 'webhookset']))).message;
-    expect(refusal).to.include('WebhookSet shop exists').and.include('kubectl delete webhooksets --all');
+    expect(refusal)
+      .to.include('WebhookSet shop exists')
+      .and.include('kubectl delete webhookgrants,webhooksets --all');
     expect((await cluster.getSet('shop')).metadata.deletionTimestamp).to.be.undefined;
     expect(await cluster.admittedLabels()).to.eql({ team: 'yes' });
     await helm(/helm (rollback \S+ \d+)/.exec(refusal)[1].split(' '));

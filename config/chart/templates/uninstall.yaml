@@ -36,7 +36,7 @@ spec:
       reason: Forbidden
       messageExpression: >-
         'WebhookSet ' + params.metadata.name + ' exists and would stop working, so nothing was uninstalled.
-        Delete every set (kubectl delete webhooksets --all), and uninstall again. {{ $keep }}'
+        Delete every grant and set (kubectl delete webhookgrants,webhooksets --all), and uninstall again. {{ $keep }}'
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

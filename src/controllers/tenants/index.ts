@@ -1,6 +1,7 @@
 import { GRANT_CRD_NAME } from '../../api/tenants/grant.js';
 import { sourceOf, TENANT_LABEL } from '../../api/tenants/names.js';
 import { TENANT_SET_CRD_NAME } from '../../api/tenants/set.js';
+import { CRD_NAME } from '../../api/webhookset.js';
 import type { Cancel } from '../../common/clock.js';
 import { admissionPolicies, crds, type KubeObject, single } from '../../kube/resources.js';
 import type { Job } from '../../runtime/leases/candidacy.js';
@@ -53,20 +54,27 @@ export function superviseTenants(options: TenantsOptions): Cancel {
     async (run) => {
       const tenants = await readTenants(run, await isInstalled(run));
       const offered = elector.has(LEASE);
-      if (tenants.size > 0 && !offered) elector.assign(LEASE, [job]);
+      if (tenants.size > 0 && !offered) elector.assign(LEASE, [jobOf(await readCrd(run, CRD_NAME))]);
       if (tenants.size === 0 && offered && run.elapsed('no tenants', IDLE_TIME)) elector.assign(LEASE, []);
     },
     { ...runtime, rest: () => 10 },
   );
-  const job: Job = {
-    lease: { name: LEASE, namespace: environment.settings.namespace },
+  // The CRD owns the Lease, so that an uninstall leaves none.
+  const jobOf = (crd: KubeObject | undefined): Job => ({
+    lease: {
+      name: LEASE,
+      namespace: environment.settings.namespace,
+      ownerReferences: crd && [
+        { apiVersion: crds.apiVersion, kind: crds.kind, name: CRD_NAME, uid: crd.metadata.uid ?? '' },
+      ],
+    },
     roles: ['webhookset-controller'],
     revision: '',
     owns: () => true,
     confirm: () => Promise.resolve(),
     start: (fence) => runNamespaces(options, fence),
     startBlocked: () => () => undefined,
-  };
+  });
   return () => {
     offer.stop();
     elector.assign(LEASE, []);
