@@ -3,12 +3,16 @@ import { createHash } from 'node:crypto';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { run } from '../../hack/control-plane/index.js';
+import { resource } from '../../src/kube/resources.js';
+import { rule } from '../../test/support/webhooks.js';
 import { Caller, interleave } from '../support/caller.js';
 import { megabytes, percentile, short } from '../support/numbers.js';
 import { defineKind, startFloor } from '../support/peers.js';
 import { programPath } from '../support/program.js';
 import { listExchange, widgetV1, widgetV2 } from '../support/reviews.js';
 import { applyReady, endpointOf, hosted } from '../support/sets.js';
+
+const GROUP = 'bench.example.com';
 
 const FIELDS = [
   { from: '/spec/size', to: '/spec/replicas' },
@@ -60,7 +64,7 @@ function schemaOf(value) {
 
 async function conversionOf(cluster, { kind, fields, v1, v2 }) {
   const schemas = { v2: schemaOf({ spec: v2(1) }), v1: schemaOf({ spec: v1(1) }) };
-  const crd = await defineKind(cluster, 'bench.example.com', kind, schemas);
+  const crd = await defineKind(cluster, GROUP, kind, schemas);
   const rules = { hub: 'v2', versions: [{ name: 'v1', fields }] };
   return { name: `${kind.toLowerCase()}s`, type: 'Conversion', crd, conversion: rules };
 }
@@ -95,6 +99,46 @@ export async function conversion(bench) {
     });
   }
   return figures;
+}
+
+/** What the protection of kept data adds to a write that needs no conversion, beside what a hosted `defaults` adds. */
+export async function keptData(bench) {
+  const { cluster } = await bench.operator();
+  const [list] = LISTS;
+  const kinds = ['Plain', 'Defaulted', 'Protected'];
+  const [, defaulted, protecting] = await Promise.all(
+    kinds.map((kind) => conversionOf(cluster, { ...list, kind })),
+  );
+  const rules = [{ ...rule([defaulted.name]), apiGroups: [GROUP], apiVersions: ['v2'] }];
+  await applyReady(cluster, ['kept-data'], [protecting, ...hosted(1, { rules })]);
+
+  const writes = bench.scaled(200);
+  const round = (kind) => {
+    const at = resource(`${GROUP}/v2`, kind, `${kind.toLowerCase()}s`);
+    const object = { metadata: { name: 'one', namespace: 'default' }, spec: list.v2(1) };
+    return async () => {
+      const times = [];
+      for (let write = 0; write < writes; write++) {
+        const start = performance.now();
+        await cluster.admit(at, object);
+        times.push(performance.now() - start);
+      }
+      return percentile(times, 0.5);
+    };
+  };
+  const { of, ratio } = await interleave(9, Object.fromEntries(kinds.map((kind) => [kind, round(kind)])));
+  const metrics = await cluster.kubectl(['get', '--raw', '/metrics']);
+  for (const name of [`readable.${protecting.name}`, 'hook-0'])
+    assert.match(metrics, new RegExp(`webhook_request_total{code="200",name="${name}.kept-data`));
+  return [
+    {
+      measure: 'A write under the protection of kept data, against one under a hosted `defaults`',
+      value: ratio('Protected', 'Defaulted'),
+      limit: 1,
+      unit: '×',
+      beside: `${short(of('Protected'))} ms and ${short(of('Defaulted'))} ms; ${short(of('Plain'))} ms with neither`,
+    },
+  ];
 }
 
 const AT_ONCE = 6;

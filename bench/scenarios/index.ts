@@ -1,7 +1,7 @@
 import { audit } from './audit.js';
 import { calls } from './calls.js';
 import { churn } from './churn.js';
-import { conversion, lists } from './conversion.js';
+import { conversion, keptData, lists } from './conversion.js';
 import { counters } from './counters.js';
 import { doctor } from './doctor.js';
 import { fleet } from './fleet.js';
@@ -26,6 +26,7 @@ export const scenarios = {
   mutations,
   conversion,
   lists,
+  keptData,
   shadow,
   ready,
   wide,

@@ -1,5 +1,6 @@
 // A conversion that keeps data also answers two admission webhooks, at paths that derive from its own.
 import { memoize } from '../common/memo.js';
+import type { Callee } from './direct.js';
 import { METHODS, type ProtectionType, type RemoteRoute, type Route } from './route.js';
 
 export const PROTECTION_TYPES: readonly ProtectionType[] = ['Mutating', 'Validating'];
@@ -18,6 +19,12 @@ export const asProtection = (route: Route, type: ProtectionType): Route => ({
   protects: true,
   handler: route.handler.protection ?? {},
 });
+
+/** A conversion's webhook of that type, on this thread or on another. */
+export const protectionCallee = (callee: Callee, type: ProtectionType): Callee =>
+  'answer' in callee
+    ? { answer: (body, deadline) => callee.answer(body, deadline, type) }
+    : asProtection(callee, type);
 
 export const protectionRoutes = memoize((route: Route | RemoteRoute): (Route | RemoteRoute)[] =>
   (route.type === 'Conversion' ? PROTECTION_TYPES : []).map((type) => {

@@ -217,7 +217,7 @@ describe('conversion webhooks', () => {
       await cluster.delete(webhookSets, set, { propagationPolicy });
       await cluster.reason('deleted', 'gadgets', 'Released', 'ConversionStillNeeded');
       await eventually(
-        async () => expect(await cluster.owned(mutatingConfigurations, 'deleted')).to.be.empty,
+        async () => expect(await cluster.owned(mutatingConfigurations, 'deleted', 'other')).to.be.empty,
       );
       await eventually(async () => expect(await cluster.everythingOf('deleted', 'other')).to.be.empty);
       await finish();

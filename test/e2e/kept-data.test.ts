@@ -1,10 +1,13 @@
 import { expect } from 'chai';
 import { randomBytes } from 'node:crypto';
 import { KEPT_ANNOTATION } from '../../src/conversion/kept.js';
+import { webhookSets } from '../../src/kube/sets.js';
+import { webhookset } from '../support/replica.js';
+import { QUICK } from '../support/webhooks.js';
 import { crds } from '../../src/kube/resources.js';
 import { versionsInEtcd } from '../support/etcd.js';
-import { annotationOf, widgetCrd } from '../support/kept-data.js';
-import { useOperator } from '../support/suite.js';
+import { annotationOf, codeOf, protectionsOf, widgetCrd } from '../support/kept-data.js';
+import { useCluster, useOperator } from '../support/suite.js';
 import { eventually, rejection } from '../support/wait.js';
 import { integer, object, string } from '../unit/conversion/widgets.js';
 
@@ -24,8 +27,6 @@ const APPROVED = { path: ['status', 'approved'], value: true, parents: 1 };
 /** Compresses to more than the annotations can hold. */
 const LONG = randomBytes(220_000).toString('base64');
 
-const codeOf = (definition) =>
-  `import { defineConversion } from 'webhookset'; export default defineConversion({ name: 'widgets', ${definition} });`;
 const BACKENDS = {
   rules: { conversion: RULES },
   code: { plugin: { name: 'widgets', code: codeOf(JSON.stringify(RULES).slice(1, -1)) } },
@@ -122,6 +123,13 @@ describe('kept data on an API server', () => {
     expect((await client.list({ resource: crd.at('v1') })).items).to.have.length(1);
   });
 
+  it('gives none to a conversion that keeps no data', async () => {
+    const crd = await widgetCrd(t, SCHEMAS, 'v2');
+    const code = "export default { name: 'plain', init: () => ({ convert: (object) => object }) };";
+    await t.cluster.live('kept', [crd.webhook({ plugin: { name: 'plain', code } })]);
+    expect(await protectionsOf(t.cluster, 'kept')).to.eql([]);
+  });
+
   it('returns text as it was written, although the API server sorts the map that code made of it', async () => {
     const crd = await widgetCrd(
       t,
@@ -184,4 +192,91 @@ describe('kept data on an API server', () => {
       expect((await crd.get('v3')).spec).to.eql(spec);
     });
   }
+});
+
+describe('the protection of kept data', () => {
+  const t = useCluster();
+
+  it('follows its conversion through a rotation, an outage and the deletion of its set', async () => {
+    const { cluster } = t;
+    const operator = await t.replica();
+    const crd = await widgetCrd(t, SCHEMAS, 'v2');
+    await cluster.live('kept', [crd.webhook(BACKENDS.rules)], QUICK);
+    await crd.converts('v1', { size: 1 });
+    await crd.create('v2', { spec: { replicas: 1, surge: 2 } });
+    const protects = async () => {
+      await crd.replace('v1', { spec: { size: 3 } });
+      expect((await crd.get('v2')).spec).to.eql({ replicas: 3, surge: 2 });
+    };
+    const paths = async () =>
+      (await protectionsOf(cluster, 'kept')).map(({ webhooks }) => webhooks[0].clientConfig.service.path);
+    const first = await paths();
+    expect(first).to.have.length(2);
+    for (const path of first) expect(path).to.match(/\/secret\.[0-9a-f]{32}$/);
+
+    const env = { KUBECONFIG: cluster.plane.kubeconfig };
+    const [{ metadata }] = await protectionsOf(cluster, 'kept');
+    const [status, doctor] = await Promise.all([
+      webhookset(['status', 'kept'], { env }),
+      webhookset(['doctor', '--output=json'], { env }),
+    ]);
+    expect(status.stdout).to.include(`kept data protected by: ${metadata.name}`);
+    expect(
+      JSON.parse(doctor.stdout).findings.filter((one) => JSON.stringify(one).includes(metadata.name)),
+    ).to.eql([]);
+
+    await cluster.annotate('kept', { 'webhookset.dev/rotate-ca': 'now' });
+    await eventually(async () =>
+      expect((await cluster.getSet('kept')).status.lastHandledRotateCA).to.equal('now'),
+    );
+    await eventually(async () => expect((await paths()).filter((path) => first.includes(path))).to.eql([]));
+    await protects();
+
+    // Whatever needs no conversion goes through, also what the protection would have refused.
+    await operator.stop('SIGKILL');
+    const annotations = annotationOf({ v1: [] });
+    await crd.create(
+      'v2',
+      { metadata: { annotations, finalizers: ['example.com/hold'] }, spec: { notes: LONG } },
+      'long',
+    );
+    const patched = await cluster.patch(
+      crd.at('v2'),
+      { metadata: { name: 'long' } },
+      { metadata: { annotations: null } },
+    );
+    await cluster.client.patch(
+      crd.at('v2'),
+      patched,
+      [{ op: 'add', path: '/status', value: { phase: 'Up' } }],
+      'status',
+    );
+    await cluster.delete(crd.at('v2'), { metadata: { name: 'long' } });
+
+    await t.replica({ identity: operator.identity });
+    await eventually(async () =>
+      expect(
+        (await rejection(cluster.admit(crd.at('v2'), { metadata: { name: 'x' }, spec: { notes: LONG } })))
+          .code,
+      ).to.equal(422),
+    );
+    await cluster.patch(crd.at('v2'), { metadata: { name: 'long' } }, { metadata: { finalizers: null } });
+    expect(await crd.get('v2', 'long')).to.equal(undefined);
+
+    await cluster.kubectl(['delete', webhookSets.plural, 'kept', '--cascade=foreground', '--wait=false']);
+    await cluster.reason('kept', 'convert', 'Released', 'ConversionStillNeeded');
+    await cluster.kubectl(['delete', 'mutatingwebhookconfiguration', metadata.name]);
+    await eventually(async () => expect(await paths()).to.have.length(2));
+    await eventually(async () => {
+      const forged = { metadata: { name: 'x', annotations: annotationOf({ v2: [APPROVED] }) } };
+      expect((await cluster.admit(crd.at('v1'), forged)).metadata.annotations ?? {}).not.to.have.property(
+        KEPT_ANNOTATION,
+      );
+    });
+    await protects();
+
+    await cluster.annotate('kept', { 'webhookset.dev/force-delete': 'true' });
+    await eventually(async () => expect(await cluster.getSet('kept')).to.equal(undefined));
+    expect(await paths()).to.eql([]);
+  });
 });

@@ -2,16 +2,22 @@ import { join } from 'node:path';
 import { expect } from 'chai';
 import { freePort } from '../../hack/control-plane/index.js';
 import { release } from '../../hack/release.js';
+import { KEPT_ANNOTATION } from '../../src/conversion/kept.js';
+import { Random } from '../../src/conversion/proof/objects/random.js';
 import { webhookSets } from '../../src/kube/sets.js';
 import { configMaps, leases, secrets } from '../../src/kube/resources.js';
 import { Backend, balancer } from '../support/backend.js';
 import { Cluster, NAMESPACE } from '../support/cluster.js';
 import { gadgets } from '../support/crds.js';
+import { BACKENDS, SCHEMAS, specIn, VERSIONS } from '../support/generated-widgets.js';
+import { protectionsOf, widgetCrd } from '../support/kept-data.js';
 import { hostedCalls, replacedAndClosed } from '../support/hosted.js';
 import { Replica } from '../support/replica.js';
 import { constantly, eventually } from '../support/wait.js';
 import { labelling, QUICK, served } from '../support/webhooks.js';
 import { writerFor } from '../support/writer.js';
+
+const STORED = 12;
 
 describe('a rolling upgrade from a build of the latest release', () => {
   const steps = [];
@@ -35,7 +41,13 @@ describe('a rolling upgrade from a build of the latest release', () => {
     );
     // The names decide which replica gets which Lease.
     const start = async (identity, options = {}) => {
-      const replica = await Replica.start(cluster, { identity, externalPort, drainTime: '2s', ...options });
+      const replica = await Replica.start(cluster, {
+        identity,
+        externalPort,
+        drainTime: '2s',
+        args: ['--allow-plugin-code'],
+        ...options,
+      });
       defer(() => replica.stop('SIGKILL'));
       return replica;
     };
@@ -62,6 +74,38 @@ describe('a rolling upgrade from a build of the latest release', () => {
     await cluster.delete(webhookSets, { metadata: { name: 'deleted' } });
     await cluster.reason('deleted', 'gadgets', 'Released', 'ConversionStillNeeded');
 
+    const keeping = [];
+    for (const [backend, storage] of [
+      ['rules', 'v1'],
+      ['code', 'v2'],
+    ]) {
+      const widgets = await widgetCrd(t, SCHEMAS, storage);
+      await cluster.live(backend, [widgets.webhook(BACKENDS[backend])], QUICK);
+      await widgets.converts('v3', { novel: [1] });
+      const random = new Random(1);
+      for (let index = 0; index < STORED; index++) {
+        const version = VERSIONS[index % VERSIONS.length];
+        await widgets.create(version, { spec: specIn(version, random) }, `w${index}`);
+      }
+      keeping.push(widgets);
+    }
+    const stored = () =>
+      Promise.all(
+        keeping.flatMap((widgets) =>
+          VERSIONS.map((version) =>
+            Promise.all(Array.from({ length: STORED }, (_, index) => widgets.get(version, `w${index}`))),
+          ),
+        ),
+      );
+    const asReleased = await stored();
+    const annotated = asReleased.flat().filter(({ metadata }) => metadata.annotations?.[KEPT_ANNOTATION]);
+    expect(annotated.length).to.be.above(STORED * 2);
+    const protections = (count) =>
+      eventually(async () => {
+        for (const set of ['rules', 'code', 'deleted'])
+          expect(await protectionsOf(cluster, set), set).to.have.length(count);
+      }, 90_000);
+
     const writer = writerFor(cluster);
     defer(writer.close);
     const request = async () => {
@@ -76,6 +120,7 @@ describe('a rolling upgrade from a build of the latest release', () => {
       expect(warnings.join()).to.include('denied by the backend');
       for (const { at } of [crd, kept])
         expect((await cluster.client.get(at('v1'), 'one')).spec).to.eql({ size: 3 });
+      await cluster.admit(keeping[0].at('v2'), { metadata: { name: 'new' }, spec: { scale: { surge: 1 } } });
     };
     await eventually(request);
     const load = constantly(request, 3, 20);
@@ -110,6 +155,7 @@ describe('a rolling upgrade from a build of the latest release', () => {
       inService.add(await start(`new-${index}`));
       await heldBy([...inService]);
       if (index === 0) await cluster.live('during', [labelling('during')]);
+      await protections(0);
       await retire(leaving);
     }
     names.push('during');
@@ -117,6 +163,8 @@ describe('a rolling upgrade from a build of the latest release', () => {
     await Promise.all(names.map((name, index) => replacedAndClosed(cluster, name, plain[index], inService)));
     await cluster.ready('running');
     await cluster.ready('suspended');
+    await protections(2);
+    expect(await stored()).to.eql(asReleased);
     expect(await certificates()).to.include.deep.members(before);
     await load.pass();
     expect(load.failures).to.eql([]);
@@ -128,6 +176,7 @@ describe('a rolling upgrade from a build of the latest release', () => {
       const calls = await Promise.all(names.map((name) => hostedCalls(cluster, name)));
       expect(pathsOf(calls)).to.eql(pathsOf(plain));
     });
+    await protections(0);
     await heldBy(upgraded);
     inService.add(returned);
     for (const leaving of upgraded) await retire(leaving);

@@ -3,6 +3,7 @@ import https from 'node:https';
 import { text } from 'node:stream/consumers';
 import { expect } from 'chai';
 import { crds, mutatingConfigurations, validatingConfigurations } from '../../src/kube/resources.js';
+import { isProtection } from '../../src/manifests/ownership.js';
 import { decoded } from './backend.js';
 import { eventually } from './wait.js';
 
@@ -52,7 +53,10 @@ export async function hostedCalls(cluster, set) {
     [mutatingConfigurations, validatingConfigurations].map((kind) => cluster.owned(kind, set)),
   );
   const all = [
-    ...configurations.flat().flatMap(({ webhooks }) => webhooks),
+    ...configurations
+      .flat()
+      .filter((one) => !isProtection(one))
+      .flatMap(({ webhooks }) => webhooks),
     ...(await cluster.client.list({ resource: crds })).items.map(({ spec }) => spec.conversion?.webhook),
   ].map((entry) => entry?.clientConfig);
   const ours = all.filter(

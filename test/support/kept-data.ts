@@ -1,9 +1,25 @@
 import { expect } from 'chai';
 import { KEPT_ANNOTATION } from '../../src/conversion/kept.js';
-import { crds, pathOf, resource } from '../../src/kube/resources.js';
+import {
+  crds,
+  mutatingConfigurations,
+  pathOf,
+  resource,
+  validatingConfigurations,
+} from '../../src/kube/resources.js';
+import { isProtection } from '../../src/manifests/ownership.js';
 import { eventually } from './wait.js';
 
 export const annotationOf = (versions) => ({ [KEPT_ANNOTATION]: JSON.stringify({ format: 1, versions }) });
+
+export const codeOf = (definition) =>
+  `import { defineConversion } from 'webhookset'; export default defineConversion({ name: 'widgets', ${definition} });`;
+
+/** The configurations that protect the kept data of a set's conversions. */
+export async function protectionsOf(cluster, set) {
+  const kinds = [mutatingConfigurations, validatingConfigurations];
+  return (await Promise.all(kinds.map((kind) => cluster.owned(kind, set)))).flat().filter(isProtection);
+}
 
 /** A cluster-scoped CRD of Widgets with a status subresource, deleted with the test. */
 export async function widgetCrd(t, schemas, storage) {

@@ -22,6 +22,8 @@ const CLIENTS = [
   { version: 'v2', verb: 'apply', name: 'applied', fields: ['description'] },
   { version: 'v1', verb: 'update', name: 'updated', fields: ['count', 'timeout'] },
   { version: 'v2', verb: 'patch', name: 'updated', fields: ['image', 'description'] },
+  { version: 'v1', verb: 'replace', name: 'replaced', fields: ['count', 'timeout', 'image'] },
+  { version: 'v2', verb: 'patch', name: 'replaced', fields: ['description'] },
 ];
 
 /** Clients of the example's CRD. Each reads its object, checks what it wrote last, and writes the next values. */
@@ -32,7 +34,7 @@ export class WidgetClients {
    * The clients of one object take turns. The API server starts a write again when another overtakes it, so on a busy
    * machine a client that needs no conversion can starve one that does.
    */
-  private readonly turns = { applied: new Limiter(1), updated: new Limiter(1) };
+  private readonly turns = { applied: new Limiter(1), updated: new Limiter(1), replaced: new Limiter(1) };
 
   constructor(cluster) {
     this.cluster = cluster;
@@ -90,8 +92,10 @@ export class WidgetClients {
     else if (verb === 'patch') await this.cluster.patch(widgets(version), found, { spec }, manager);
     else if (!found) await api.create(widgets(version), { metadata: { name, namespace: 'default' }, spec });
     else {
+      // As `kubectl replace` from a file, it drops the annotations.
+      const metadata = { ...found.metadata, ...(verb === 'replace' && { annotations: undefined }) };
       try {
-        await api.replace(widgets(version), { ...found, spec: { ...found.spec, ...spec } });
+        await api.replace(widgets(version), { ...found, metadata, spec: { ...found.spec, ...spec } });
       } catch (error) {
         // The controller or `migrate` was first. The next round reads again, as any client would.
         if (error.code === 409) return;

@@ -4,12 +4,15 @@ import { configurationName } from '../../api/names.js';
 import { backendClass, type Webhook } from '../../api/webhook.js';
 import type { JsonObject } from '../../common/json.js';
 import { memoize } from '../../common/memo.js';
+import { KEPT_ANNOTATION } from '../../conversion/kept.js';
+import { mapOf } from '../../conversion/metadata.js';
 import { namespaces } from '../../kube/resources.js';
 import { unnamedObject } from '../../manifests/foreign.js';
 import type { StartedHandler } from '../../model/acceptance/handler.js';
-import { type Endpoint } from '../../schema/catalog.js';
+import { type Endpoint, resourceName } from '../../schema/catalog.js';
 import { admitDirectly } from '../../server/direct.js';
 import type { AdmissionRequest } from '../../server/plugin.js';
+import { protectionCallee } from '../../server/protection.js';
 import { type Attributes, attributesOf } from '../../admission/attributes.js';
 import type { Conditions } from '../../admission/conditions.js';
 import { covers } from '../../admission/rules.js';
@@ -52,7 +55,7 @@ export class Admission {
         .sort((a, b) => (configurationName(a.set, a.webhook) < configurationName(b.set, b.webhook) ? -1 : 1))
         // The API server runs policies before it calls any webhook.
         .sort((a, b) => Number(isCalled(a)) - Number(isCalled(b)));
-    const effects: Effect[] = [];
+    const effects = await this.protectKeptData(webhooks);
     // A webhook that asks for it is called once more if another has changed the object since.
     const reinvocable = new Set<Checked>();
     const outdated = new Set<Checked>();
@@ -72,6 +75,18 @@ export class Admission {
       if (visited) effects.push(visited.effect);
     }
     return effects;
+  }
+
+  /** Whether the result can be read shows in the conversions that follow. */
+  private async protectKeptData(webhooks: Checked[]): Promise<Effect[]> {
+    const { name, endpoint, surroundings } = this.request;
+    const checked = webhooks.find(({ webhook }) => webhook.crd === resourceName(endpoint));
+    if (!checked?.loaded || mapOf(this.object, 'annotations')?.[KEPT_ANNOTATION] === undefined) return [];
+    const effect = effectOf(checked);
+    const callee = protectionCallee(checked.loaded.callee, 'Mutating');
+    const creation = await creationOf(this.object, name, endpoint, surroundings);
+    await this.call(checked, { ...checked.loaded, callee }, creation, effect);
+    return [effect];
   }
 
   /** Undefined if the webhook's rules are about something else. */

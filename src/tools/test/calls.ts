@@ -3,6 +3,7 @@ import { digest } from '../../common/digest.js';
 import type { Store } from '../../control-plane/store.js';
 import { readMetrics } from '../../kube/answer.js';
 import { admissionPolicies, policyBindings } from '../../kube/resources.js';
+import { isProtection } from '../../manifests/ownership.js';
 import type { PlaneApi } from '../../control-plane/api.js';
 import { ownerOf, type Registration } from '../../control-plane/registrations.js';
 import { Fixtures } from '../../sandbox/fixtures.js';
@@ -85,7 +86,11 @@ export function callsBetween(
   const failures = counts.filter(({ event }) => event === 'failed');
   return {
     reached: new Set([
-      ...ownersOf(counts, registrations),
+      // The protection of kept data is called for writes that convert nothing.
+      ...ownersOf(
+        counts,
+        registrations.filter((one) => !isProtection(one)),
+      ),
       ...witnessed.flatMap((one) => ownerOf(one) ?? []),
       ...counts.flatMap(({ of, name }) => (of === 'conversion' && conversions.get(name)) || []),
     ]),
