@@ -6,6 +6,7 @@ import { manualClock } from '../support/clock.js';
 import { configuration, entry } from '../support/doctor.js';
 import { inProcess } from '../support/in-process.js';
 import { having, samplesOf } from '../support/metrics.js';
+import { ApiProxy } from '../support/proxy.js';
 import { conditionOf, entryOf } from '../support/status.js';
 import { useCluster } from '../support/suite.js';
 import { eventually, rejection } from '../support/wait.js';
@@ -152,6 +153,26 @@ describe('the condition Answering', () => {
     const condition = conditionOf(entryOf({ status }, 'ours'), 'Answering');
     expect(condition).to.include({ status: 'Unknown', reason: 'NotChecked' });
     expect(condition.message).to.include(other);
+  });
+
+  it('stays Ready while the counters cannot be read, and does not date those failures afterwards', async () => {
+    const proxy = await ApiProxy.start(t);
+    const { read } = await reader({ kubeconfig: proxy.kubeconfig });
+    const backend = (await Backend.start(t)).follow();
+    const set = t.cluster.unique('blind');
+    await t.cluster.live(set, [judging('one', backend, '/allow')]);
+    await read();
+    proxy.intercept = ({ path }, response) => path === '/metrics' && response.writeHead(403).end();
+    backend.servers[0].status = 500;
+    await eventually(() => rejection(call('one')));
+    await thrice(() => rejection(call('one')));
+    await read(4);
+    proxy.intercept = undefined;
+    await read();
+    expect(await reasons(set, 'Ready')).to.eql({ one: 'Ready' });
+    await thrice(() => rejection(call('one')));
+    await read();
+    expect(await reasons(set, 'Ready')).to.eql({ one: 'CallsFailing' });
   });
 
   it('has one of two replicas read the counters', async () => {
