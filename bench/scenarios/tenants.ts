@@ -66,7 +66,8 @@ async function unrelatedWrite(bench, cluster) {
         cluster.admit(configMaps, { metadata: { name: `w-${index}`, namespace: 'default' } }),
       ),
     );
-  return median(times);
+  // The first half warms up both sides.
+  return median(times.slice(times.length / 2));
 }
 
 /** Brings up a set for each of 200 namespaces on a cluster of its own, and then runs `work` there. */
@@ -100,12 +101,21 @@ async function editTimes(bench, cluster, [quiet, noisy]) {
     }
     return median(times);
   };
+  const besideFlood = async (namespace) => {
+    const flood = constantly(
+      () => cluster.apply(tenantSets, AS_TENANT.setFor(namespace, `v${++value}`)),
+      1,
+      0,
+    );
+    const ms = await edits();
+    const { failures } = await flood.stop();
+    if (failures.length > 0) throw new Error(failures[0]);
+    return ms;
+  };
   const alone = await edits();
-  const flood = constantly(() => cluster.apply(tenantSets, AS_TENANT.setFor(noisy, `v${++value}`)), 1, 0);
-  const beside = await edits();
-  const { calls, failures } = await flood.stop();
-  if (failures.length > 0) throw new Error(failures[0]);
-  return { alone, beside, calls };
+  // With no grant nothing is registered, so this is nearly the API server's share alone.
+  const ungranted = await besideFlood(await cluster.namespace('ungranted'));
+  return { alone, ungranted, beside: await besideFlood(noisy) };
 }
 
 export async function tenants(bench) {
@@ -132,7 +142,7 @@ export async function tenants(bench) {
       value: own.beside / own.alone,
       limit: 2,
       unit: '×',
-      beside: `${short(own.beside)} and ${short(own.alone)} ms. The other made ${own.calls.toLocaleString('en-US')} edits`,
+      beside: `${short(own.beside)} and ${short(own.alone)} ms. Beside the same edits with no grant: ${short(own.ungranted)} ms`,
     },
     {
       measure: 'A write in an unrelated namespace beside those 200 tenants, against beside those WebhookSets',

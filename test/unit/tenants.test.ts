@@ -398,11 +398,16 @@ describe("reading a namespace's sets", () => {
     const refresh = () =>
       reader.refresh({ again: (ms) => (due = ms) }, [stub()], { missed: () => true, urgent: () => true });
     for (; version < 100; version++) await refresh();
-    expect([reads, due]).to.eql([20, 1000]);
+    expect([reads, due]).to.eql([3, 1000]);
     now += 1000;
     await refresh();
     await refresh();
-    expect([reads, reader.isCurrent(stub())]).to.eql([21, true]);
+    expect([reads, reader.isCurrent(stub())]).to.eql([4, true]);
     expect(JSON.stringify(reader.copy('own')).length).to.be.below(500);
+
+    now += 60_000;
+    const others = Array.from({ length: 50 }, (_, index) => ({ metadata: { name: `set-${index}` } }));
+    await reader.refresh({ again() {} }, others, { missed: () => true, urgent: () => false });
+    expect(reads).to.equal(24);
   });
 });

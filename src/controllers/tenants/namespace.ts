@@ -84,7 +84,7 @@ export class NamespaceReconciler {
 
   /** The least time between two runs. */
   get rest(): number {
-    return this.reader.wait > 0 ? 250 : 10;
+    return this.reader.behind ? 250 : 10;
   }
 
   /** Without the CRDs, nothing is granted. */

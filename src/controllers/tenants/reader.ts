@@ -58,16 +58,18 @@ function copyOf({ metadata, spec, ...rest }: NamespacedWebhookSet): TenantCopy {
 }
 
 const READ_EVERY = 1000;
-const BURST = 20;
+const BURST = { namespace: 20, set: 3 };
 
 interface Known {
   /** The resourceVersions that need no read: the watch may be behind our own read or write. */
   versions: (string | undefined)[];
   readAt: number;
+  /** When this set's own budget is full again. */
+  paidUntil: number;
   copy?: TenantCopy;
 }
 
-/** Reads the sets of one namespace: `BURST` at once, and then one each second. */
+/** Reads the sets of one namespace: a burst at once, and then one each second. */
 export class TenantReader {
   private readonly known = new Map<string, Known>();
   private paidUntil = -Infinity;
@@ -77,10 +79,8 @@ export class TenantReader {
     private readonly clock: Clock,
   ) {}
 
-  /** Milliseconds until the next read. */
-  get wait(): number {
-    return Math.max(0, this.paidUntil - (BURST - 1) * READ_EVERY - this.clock.monotonic());
-  }
+  /** Whether the last refresh left a change unread. */
+  behind = false;
 
   /** The set as it was last read, which may be behind its stub. */
   copy(name: string): TenantCopy | undefined {
@@ -104,17 +104,23 @@ export class TenantReader {
       const { name } = stub.metadata;
       return !this.isCurrent(stub) || (missed(name) && !this.copy(name));
     });
+    this.behind = false;
     for (const { metadata } of due.sort((a, b) => readAt(a) - readAt(b))) {
       const { name, namespace, resourceVersion } = metadata;
-      if (this.wait > 0 && (this.copy(name) || !urgent(name))) {
-        run.again(this.wait);
+      const now = this.clock.monotonic();
+      const paidUntil = Math.max(this.known.get(name)?.paidUntil ?? now, now) + READ_EVERY;
+      const allPaidUntil = Math.max(this.paidUntil, now) + READ_EVERY;
+      const wait =
+        Math.max(paidUntil - BURST.set * READ_EVERY, allPaidUntil - BURST.namespace * READ_EVERY) - now;
+      if (wait > 0 && (this.copy(name) || !urgent(name))) {
+        this.behind = true;
+        run.again(wait);
         continue;
       }
-      const now = this.clock.monotonic();
-      if (this.wait === 0) this.paidUntil = Math.max(this.paidUntil, now) + READ_EVERY;
+      if (wait <= 0) this.paidUntil = allPaidUntil;
       const set = await this.client.get(tenantSets, name, namespace);
       const versions = [resourceVersion, set?.metadata.resourceVersion];
-      this.known.set(name, { versions, readAt: now, copy: set && copyOf(set) });
+      this.known.set(name, { versions, readAt: now, paidUntil, copy: set && copyOf(set) });
     }
   }
 
