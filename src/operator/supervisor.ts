@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { WebhookSet } from '../api/webhookset.js';
 import type { Cancel } from '../common/clock.js';
 import type { Context, Controller, Environment, SetTarget } from '../controllers/context.js';
@@ -51,7 +52,7 @@ export class Supervisor {
     this.runtime = {
       ...runtime,
       logger: runtime.logger.child({ set: target.set }),
-      turn: () => environment.turns.next(target.set),
+      turn: () => this.turn(),
     };
     this.client = runtime.caches.client.with({ flow: target.uid });
     const fence = (): void => {
@@ -67,6 +68,14 @@ export class Supervisor {
     this.reconciler.stop();
     this.options.elector.assign(this.target.uid, []);
     this.status.stop();
+  }
+
+  /** The emergency switch waits for no other set. */
+  private turn(webhook?: string): Promise<void> {
+    const { sets, environment } = this.options;
+    const { set } = this.target;
+    const disabled = sets.get(set)?.spec.webhooks.some(({ name, disabled }) => disabled && name === webhook);
+    return disabled ? nextTurn() : environment.turns.next(set);
   }
 
   private async assign(run: Run): Promise<void> {
@@ -140,6 +149,7 @@ export class Supervisor {
         ...this.runtime,
         logger,
         observer,
+        turn: () => this.turn(webhook),
         rest: webhook ? undefined : () => SET_REST,
       },
     );

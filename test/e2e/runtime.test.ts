@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { expect } from 'chai';
 import * as z from 'zod';
 import { startControlPlane } from '../../hack/control-plane/index.js';
@@ -6,10 +7,12 @@ import {
   endpointSlices,
   leases,
   mutatingConfigurations,
+  policyBindings,
   services,
   validatingConfigurations,
 } from '../../src/kube/resources.js';
 import { pluginRegistry } from '../../src/plugins/builtin.js';
+import { Turns } from '../../src/runtime/turns.js';
 import { Backend } from '../support/backend.js';
 import { Cluster } from '../support/cluster.js';
 import { gadgets } from '../support/crds.js';
@@ -19,7 +22,7 @@ import { Replica, webhookset } from '../support/replica.js';
 import { conditionOf, entryOf } from '../support/status.js';
 import { useCluster } from '../support/suite.js';
 import { eventually } from '../support/wait.js';
-import { labelling, served } from '../support/webhooks.js';
+import { labelling, ON_CONFIGMAPS, served } from '../support/webhooks.js';
 
 describe('the runtime', () => {
   const t = useCluster();
@@ -57,6 +60,27 @@ describe('the runtime', () => {
     proxy.reset();
     hanging.destroy();
     await cluster.ready('six');
+  });
+
+  it('unregisters a disabled webhook while other sets take every turn', async () => {
+    const { cluster } = t;
+    await inProcess(t);
+    const policy = { validations: [{ expression: 'true' }] };
+    const webhook = { name: 'off', type: 'Validating', rules: ON_CONFIGMAPS, policy };
+    await cluster.live('crowded', [webhook]);
+    const { next } = Turns.prototype;
+    const crowd = new AbortController();
+    const gone = once(crowd.signal, 'abort');
+    Turns.prototype.next = function (set) {
+      return gone.then(() => next.call(this, set));
+    };
+    try {
+      await cluster.applySet('crowded', [{ ...webhook, disabled: true }]);
+      await eventually(async () => expect(await cluster.owned(policyBindings, 'crowded')).to.eql([]));
+    } finally {
+      Turns.prototype.next = next;
+      crowd.abort();
+    }
   });
 
   it('runs two operators with different options in one process', async () => {
