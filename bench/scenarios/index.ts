@@ -3,6 +3,7 @@ import { calls } from './calls.js';
 import { churn } from './churn.js';
 import { conversion, keptData, lists } from './conversion.js';
 import { counters } from './counters.js';
+import { dev } from './dev.js';
 import { doctor } from './doctor.js';
 import { fleet } from './fleet.js';
 import { hung } from './hung.js';
@@ -38,6 +39,7 @@ export const scenarios = {
   audit,
   migrate,
   test: testCommand,
+  dev,
   tenants,
   rotation300,
   fleet,
