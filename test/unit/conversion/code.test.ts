@@ -285,6 +285,17 @@ describe('a conversion with code', () => {
         );
       });
 
+      it(`brings an edit made in ${to} back alike from a copy of the original`, () => {
+        const byCopy = convertBy({ ...v1, varies: true });
+        fc.assert(
+          fc.property(specs[from], specs[to], (spec, changes) => {
+            const edit = (there) => Object.assign(there, changes);
+            expect(edited(from, spec, edit, byCopy)).to.deep.equal(edited(from, spec, edit));
+          }),
+          settings,
+        );
+      });
+
       it(`loses no edit made in ${to}, and gives it no other meaning in ${from}`, () => {
         const bare = (spec, a, b) => convert(widget(spec), a, b).spec;
         fc.assert(
