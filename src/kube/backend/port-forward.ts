@@ -53,6 +53,13 @@ export async function portForward(
     if (channel === DATA) stream.push(payload);
     else complaint ||= payload.toString();
   });
-  await once(socket, 'open');
-  return { stream, complaint: () => complaint };
+  await once(socket, 'open').catch(namingRight);
+  // The container runtime says this last, after several hundred characters of its own identifiers.
+  const refused = `connection refused: nothing listens on localhost:${port} in the pod`;
+  return { stream, complaint: () => (complaint.includes('connection refused') ? refused : complaint) };
+}
+
+function namingRight(error: Error): never {
+  if (!error.message.endsWith(' 403')) throw error;
+  throw new Error('forbidden: that needs the rights to get and create pods/portforward', { cause: error });
 }
