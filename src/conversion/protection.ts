@@ -1,5 +1,6 @@
 // The admission webhooks of a conversion that keeps data. The API server validates an object only in the version of
 // the request, so without them a client of one version could erase, forge or overfill what only another shows.
+import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../common/errors.js';
 import { copyOf, isObject, type JsonObject, parseJson } from '../common/json.js';
 import { some } from '../common/words.js';
@@ -7,9 +8,10 @@ import { type CrdLike, schemaOf } from '../schema/custom.js';
 import type { GroupVersionKind, SchemaSource } from '../schema/schema.js';
 import type { AdmissionCall, Denial, Protection } from '../server/plugin.js';
 import { Allowance } from './allowance.js';
+import { isCopy } from './code/original.js';
 import type { Converter } from './converter.js';
 import { invalidFields } from './invalid.js';
-import { type Kept, KEPT_ANNOTATION, printKept, readKept } from './kept.js';
+import { type Entry, type Kept, KEPT_ANNOTATION, printKept, readKept } from './kept.js';
 import { mapOf } from './metadata.js';
 
 type CrdVersion = CrdLike['spec']['versions'][number];
@@ -37,7 +39,7 @@ export function protectionOf(schemas: SchemaSource, converterOf: ConverterSource
       if (text === before) return undefined;
       const versions = await versionsOf(call);
       if (!oldObject) return admitCreation(draft, versions, call);
-      return setKeptText(draft, before && worthKeeping(before, versions));
+      return setKeptText(draft, before && worthKeeping(before, text, versions));
     },
 
     async validate(object, call) {
@@ -68,11 +70,33 @@ function setKeptText(object: JsonObject, text: string | undefined): void {
 const printed = (kept: Kept): string | undefined => (kept.size > 0 ? printKept(kept, {}) : undefined);
 
 /** A stored annotation without what may be deleted: text in no format of ours, and data of versions that are gone. */
-function worthKeeping(text: string, { all }: Versions): string | undefined {
+function worthKeeping(text: string, sent: string | undefined, { all }: Versions): string | undefined {
   const kept = readKept(text, new Allowance());
   if (!kept) return isLaterFormat(text) ? text : undefined;
   const current: Kept = new Map([...kept].filter(([name]) => all.some((one) => one.name === name)));
-  return current.size === kept.size ? text : printed(current);
+  const isEarlier = sent !== undefined && takeEarlierResults(current, sent);
+  return current.size === kept.size && !isEarlier ? text : printed(current);
+}
+
+/**
+ * Where results vary, the client may have read another one than the stored object gives now, and only its own annotation
+ * says which. That is taken if it is of the same original: it tells edits from drift, and reaches no hidden field.
+ */
+function takeEarlierResults(kept: Kept, sent: string): boolean {
+  const varying = [...kept].filter(([, entries]) => entries.some(isCopy));
+  const theirs = varying.length > 0 ? readKept(sent, new Allowance()) : undefined;
+  const originalOf = (entries: Entry[]): unknown[] =>
+    entries.filter(isCopy).map(({ path, was = null }) => [path, was]);
+  let isTaken = false;
+  for (const [name, entries] of varying) {
+    const copies = theirs?.get(name)?.filter(isCopy) ?? [];
+    if (!isDeepStrictEqual(originalOf(copies), originalOf(entries))) continue;
+    // Nothing else of theirs, which another release might read as an ordinary entry.
+    const results = copies.map(({ path, was, gave }): Entry => ({ path, was, gave, code: true }));
+    kept.set(name, [...entries.filter((entry) => !isCopy(entry)), ...results]);
+    isTaken = true;
+  }
+  return isTaken;
 }
 
 function isLaterFormat(text: string): boolean {

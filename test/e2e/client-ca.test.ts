@@ -10,6 +10,7 @@ import { extension } from '../../src/pki/sign.js';
 import { certify, isCa, pemOf } from '../support/chains.js';
 import { Cluster } from '../support/cluster.js';
 import { objectsIn } from '../support/docs.js';
+import { annotationOf } from '../support/kept-data.js';
 import { Replica, webhookset } from '../support/replica.js';
 import { conditionOf, entryOf } from '../support/status.js';
 import { eventually, rejection, steadily } from '../support/wait.js';
@@ -124,6 +125,11 @@ describe('run --client-ca', () => {
       await cluster.apply(widgets('v1'), { metadata: { name: 'one' }, spec: { size: 2 } });
       expect((await cluster.client.get(widgets('v2'), 'one')).spec).to.eql({ replicas: 2 });
     });
+    const annotations = annotationOf({ v2: [{ path: ['spec', 'replicas'], value: 'many' }] });
+    const forged = await rejection(
+      cluster.admit(widgets('v1'), { metadata: { name: 'two', annotations }, spec: {} }),
+    );
+    expect(forged.message).to.include('is not valid in v2');
   });
 
   it('is Ready for each admission plugin once that sends the certificate', async () => {

@@ -48,10 +48,13 @@ async function admit(type, object, oldObject = null, code = undefined) {
 }
 
 describe('the protection of kept data', () => {
+  const copy = (surge, gave) => kept({ v2: [{ path: ['spec'], was: { surge }, gave, code: true }] });
   const [live, later] = [kept({ v2: [SURGE] }), '{"format":2}'];
   for (const [name, before, sent, stored] of [
     ['puts back what is dropped', live, undefined, live],
     ['puts back what is altered', live, kept({ v2: [spec('surge', 3)] }), live],
+    ['takes the result that the client read', copy(2, 'now'), copy(2, 'then'), copy(2, 'then')],
+    ['does not take it with another original', copy(2, 'now'), copy(3, 'then'), copy(2, 'now')],
     ['puts back a later format', later, undefined, later],
     ['removes what is added', undefined, live, undefined],
     ['lets damaged text be deleted', '{"format":1,', undefined, undefined],
