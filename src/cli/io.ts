@@ -17,6 +17,12 @@ export interface Io {
 /** Two folders above this module, in src/cli and in dist/chunks alike. */
 export const PACKAGE_ROOT = fileURLToPath(new URL('../..', import.meta.url));
 
+/** Resolves when the user wants the command to end. From the call on, it must end itself. */
+export const interruption = (): Promise<undefined> =>
+  new Promise((wake) => {
+    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.once(signal, () => wake(undefined));
+  });
+
 /** Prints a report as `-o` asks, and fails the command unless it is ok. */
 export function conclude<R extends { ok: boolean }>(
   io: Io,

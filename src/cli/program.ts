@@ -17,6 +17,7 @@ const COMMANDS: Record<string, AddCommand> = {
   check: async (program, io) => (await import('./check.js')).addCheckCommand(program, io),
   dev: async (program, io) => (await import('./test.js')).addDevCommand(program, io),
   doctor: async (program, io) => (await import('./doctor.js')).addDoctorCommand(program, io),
+  explain: async (program, io) => (await import('./explain.js')).addExplainCommand(program, io),
   import: async (program, io) => (await import('./import.js')).addImportCommand(program, io),
   migrate: async (program, io) => (await import('./migrate.js')).addMigrateCommand(program, io),
   status: async (program, io) => (await import('./status.js')).addStatusCommand(program, io),

@@ -28,6 +28,11 @@ export class Progress {
     this.show(`${label}: ${done}${total ? `/${total}` : ''}`, due);
   }
 
+  /** What is being waited for. Only a terminal shows it. Call `erase` at the end. */
+  stage(label: string): void {
+    this.show(`${label}...`, false);
+  }
+
   erase(): void {
     if (this.stderr.isTTY) this.stderr.write(ERASE_LINE);
   }

@@ -4,7 +4,7 @@ import { type Command, InvalidArgumentError } from 'commander';
 import { dnsLabel } from '../api/fields.js';
 import { digest } from '../common/digest.js';
 import { messageOf, UsageError } from '../common/errors.js';
-import { type Io, PACKAGE_ROOT } from './io.js';
+import { interruption, type Io, PACKAGE_ROOT } from './io.js';
 import { isError } from '../manifests/diagnostic.js';
 import { readManifests } from '../manifests/read.js';
 import type { BackendCommand } from '../tools/test/backends.js';
@@ -108,10 +108,7 @@ const settingsOf = (
   cwd,
   log: (message) => stderr.write(`${message}\n`),
   onProgress: totalsOn(new Progress(stderr)),
-  interruption: () =>
-    new Promise((wake) => {
-      for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.once(signal, () => wake(undefined));
-    }),
+  interruption,
 });
 
 async function publish(report: TestReport, { junit }: TestOptions, io: Io): Promise<void> {

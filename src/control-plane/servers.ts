@@ -16,11 +16,16 @@ const LARGE_METRICS = [
   'etcd_request_duration_seconds',
 ];
 
+export interface PlaneOptions extends Pick<BinariesOptions, 'near' | 'onProgress'> {
+  /** Whether a Pod gets, and so needs, a ServiceAccount, as in a real cluster. */
+  serviceAccounts?: boolean;
+}
+
 /** A control plane from the user's binaries, with every API that a set can use. It has yet to be started. */
 export async function prepareControlPlane(
   env: NodeJS.ProcessEnv,
   log: (message: string) => void,
-  { near, onProgress }: Pick<BinariesOptions, 'near' | 'onProgress'> = {},
+  { near, onProgress, serviceAccounts }: PlaneOptions = {},
 ): Promise<ControlPlane> {
   const bin = await binaries({
     // Users' pipelines set K8S_VERSION for other tools, and their own binaries need not agree with it.
@@ -37,7 +42,7 @@ export async function prepareControlPlane(
   return new ControlPlane(
     setup,
     [
-      NO_SERVICE_ACCOUNT_ADMISSION,
+      ...(serviceAccounts ? [] : [NO_SERVICE_ACCOUNT_ADMISSION]),
       ...mutatingPolicyFlags(setup.version),
       `--disabled-metrics=${LARGE_METRICS.join(',')}`,
     ],

@@ -1,6 +1,8 @@
+import { didYouMean, nearest, quote } from '../common/words.js';
 import { apiVersionOf, type Endpoint, type GroupVersion } from '../schema/catalog.js';
 import type { GroupVersionKind } from '../schema/schema.js';
 import type { Client } from './client.js';
+import { type Resource, resource as resourceOf } from './resources.js';
 
 /** One version of an API group, as aggregated discovery and the OpenAPI index show it. */
 export interface Served extends GroupVersion {
@@ -17,6 +19,8 @@ interface Discovered {
 
 interface DiscoveredResource extends Discovered {
   resource: string;
+  singularResource?: string;
+  shortNames?: string[];
   scope: string;
   subresources?: (Discovered & { subresource: string })[];
 }
@@ -35,24 +39,61 @@ const OPERATIONS = {
   DELETE: ['delete', 'deletecollection'],
 };
 
+/** Groups and versions come in the order of preference. */
+async function fetchGroups(client: Client): Promise<NonNullable<DiscoveredGroups['items']>> {
+  const lists = ['/api', '/apis'].map((path) => client.send<DiscoveredGroups>({ path, accept: AGGREGATED }));
+  return (await Promise.all(lists)).flatMap(({ items }) => items ?? []);
+}
+
 /** Three requests, which the API server answers from memory even while an aggregated API is down. */
 export async function fetchServed(client: Client): Promise<Served[]> {
-  const [core, named, index] = await Promise.all([
-    client.send<DiscoveredGroups>({ path: '/api', accept: AGGREGATED }),
-    client.send<DiscoveredGroups>({ path: '/apis', accept: AGGREGATED }),
+  const [groups, index] = await Promise.all([
+    fetchGroups(client),
     client.send<{ paths?: Record<string, { serverRelativeURL: string }> }>({ path: '/openapi/v3' }),
   ]);
-  return [...(core.items ?? []), ...(named.items ?? [])].flatMap(
-    ({ metadata: { name: group = '' }, versions = [] }) =>
-      versions.map(({ version, freshness, resources = [] }) => ({
-        group,
-        version,
-        available: freshness !== 'Stale',
-        endpoints: resources.flatMap((resource) => endpointsOf({ group, version }, resource)),
-        document:
-          index.paths?.[`${group ? 'apis' : 'api'}/${apiVersionOf({ group, version })}`]?.serverRelativeURL,
-      })),
+  return groups.flatMap(({ metadata: { name: group = '' }, versions = [] }) =>
+    versions.map(({ version, freshness, resources = [] }) => ({
+      group,
+      version,
+      available: freshness !== 'Stale',
+      endpoints: resources.flatMap((resource) => endpointsOf({ group, version }, resource)),
+      document:
+        index.paths?.[`${group ? 'apis' : 'api'}/${apiVersionOf({ group, version })}`]?.serverRelativeURL,
+    })),
   );
+}
+
+/** The resource that kubectl takes `type` for, such as `deploy`, `Deployment` or `deployments.v1.apps`. */
+export async function resourceNamed(
+  client: Client,
+  type: string,
+): Promise<{ resource: Resource; namespaced: boolean; hasStatus: boolean }> {
+  const wanted = type.toLowerCase();
+  const known: string[] = [];
+  for (const { metadata, versions = [] } of await fetchGroups(client)) {
+    const { name: group = '' } = metadata;
+    for (const { version, resources = [] } of versions) {
+      for (const {
+        resource: plural,
+        responseKind,
+        singularResource = plural,
+        shortNames = [],
+        ...rest
+      } of resources) {
+        const kind = responseKind?.kind ?? '';
+        const names = [plural, singularResource, kind.toLowerCase(), ...shortNames];
+        known.push(plural, singularResource);
+        if (!names.some((name) => [name, `${name}.${group}`, `${name}.${version}.${group}`].includes(wanted)))
+          continue;
+        return {
+          resource: resourceOf(apiVersionOf({ group, version }), kind, plural),
+          namespaced: rest.scope === 'Namespaced',
+          hasStatus: Boolean(rest.subresources?.some(({ subresource }) => subresource === 'status')),
+        };
+      }
+    }
+  }
+  throw new Error(`the cluster serves no kind ${quote(type)}${didYouMean(nearest(wanted, known))}`);
 }
 
 const operationsOf = (verbs: string[]): string[] =>

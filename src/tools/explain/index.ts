@@ -1,0 +1,103 @@
+import { prepareControlPlane } from '../../control-plane/servers.js';
+import { openCluster, requireKubeConfig, type ClusterChoice } from '../../kube/kubeconfig/connect.js';
+import { type Diagnostic, isError } from '../../manifests/diagnostic.js';
+import { isTest } from '../../manifests/kinds.js';
+import type { ManifestFiles } from '../../manifests/read.js';
+import type { OperatorSettings } from '../../sandbox/operator.js';
+import { additionsIn } from './additions.js';
+import { ExplainedCluster } from './cluster.js';
+import { type ExplainedObject, type ExplainReport, isClean } from './report.js';
+import { ExplainSession, type ExplainTask } from './session.js';
+import {
+  type ExplainSubject,
+  makesPods,
+  type ObjectReference,
+  storedSubject,
+  subjectIn,
+} from './subjects.js';
+
+export interface ExplainSettings extends Pick<ExplainTask, 'onProgress'> {
+  files?: ManifestFiles;
+  references: ObjectReference[];
+  /** What is not applied yet. */
+  additions?: ManifestFiles;
+  namespace?: string;
+  cluster: ClusterChoice;
+  operator: OperatorSettings;
+  /** Told of downloads. */
+  log: (message: string) => void;
+  /** Called once there are servers to stop. Resolves when the user wants that. */
+  interruption: () => Promise<undefined>;
+}
+
+const error = (message: string): Diagnostic => ({ severity: 'error', message });
+
+const reportOf = (objects: ExplainedObject[], diagnostics: Diagnostic[]): ExplainReport => ({
+  ok: diagnostics.length === 0 && objects.every(isClean),
+  objects,
+  diagnostics,
+});
+
+/** Shows what every webhook and admission policy does to the creation of each object. */
+export async function explain(settings: ExplainSettings): Promise<ExplainReport> {
+  const { kubeconfig, offline, env } = settings.cluster;
+  if (offline) return explainIn(undefined, settings);
+  const cluster = await openCluster(
+    requireKubeConfig(kubeconfig, env),
+    (opened) => new ExplainedCluster(opened),
+  );
+  return explainIn(cluster, settings).finally(() => cluster.client.transport.close());
+}
+
+async function explainIn(
+  cluster: ExplainedCluster | undefined,
+  settings: ExplainSettings,
+): Promise<ExplainReport> {
+  const { files, references, operator, log, onProgress } = settings;
+  const namespace = settings.namespace ?? cluster?.namespace ?? 'default';
+  const additions = additionsIn(settings.additions?.manifests ?? []);
+  const found = [
+    ...(cluster ? await Promise.all(references.map((one) => storedSubject(cluster, one, namespace))) : []),
+    ...(files?.manifests ?? []).filter((one) => !isTest(one)).map(subjectIn),
+  ];
+  const subjects = found.filter((one): one is ExplainSubject => 'object' in one);
+  const unusable = [...(settings.additions?.problems ?? []), ...additions.problems];
+  const problems = [...(files?.problems ?? []), ...found.filter((one) => 'severity' in one), ...unusable];
+  if (settings.additions?.manifests.length === 0 && unusable.length === 0)
+    return reportOf([], [...problems, error(`there is no object in ${settings.additions.origin}`)]);
+  if (subjects.length === 0 || unusable.some(isError))
+    return reportOf([], problems.length > 0 ? problems : [error(`there is no object in ${files?.origin}`)]);
+
+  const pod = subjects.find(makesPods)?.object;
+  const [near, serviceAccounts = true] = await Promise.all([
+    cluster?.version(),
+    pod && cluster?.admitsServiceAccounts(pod.metadata.namespace || namespace),
+  ]);
+  const plane = await prepareControlPlane(operator.env, log, { near, onProgress, serviceAccounts });
+  const session = new ExplainSession(plane, {
+    subjects,
+    additions,
+    cluster,
+    namespace,
+    serviceAccounts,
+    operator,
+    onProgress,
+  });
+  try {
+    const result = await Promise.race([settings.interruption(), session.run()]);
+    if (!result) return reportOf([], [error('interrupted')]);
+    const { secrets } = session;
+    const gaps = [...(cluster?.gaps ?? [])]
+      .sort()
+      .map((message): Diagnostic => ({ severity: 'warning', message }));
+    return reportOf(
+      result.objects.map((object) => secrets.hideFrom(object)),
+      [...problems, ...result.diagnostics, ...gaps].map((one) => ({
+        ...one,
+        message: secrets.hideIn(one.message),
+      })),
+    );
+  } finally {
+    await session.stop();
+  }
+}

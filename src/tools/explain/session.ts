@@ -1,0 +1,201 @@
+import { creatorOf, nextPodOf } from '../../admission/workloads/lineage.js';
+import { systemClock } from '../../common/clock.js';
+import { Limiter } from '../../common/limiter.js';
+import { PlaneApi } from '../../control-plane/api.js';
+import type { ControlPlane } from '../../control-plane/control-plane.js';
+import type { Registration } from '../../control-plane/registrations.js';
+import { type LooseObject, Store } from '../../control-plane/store.js';
+import type { Impersonated } from '../../kube/impersonation.js';
+import type { KubeObject } from '../../kube/resources.js';
+import { type Diagnostic, isError } from '../../manifests/diagnostic.js';
+import { authorize, SETUP_USER } from '../../sandbox/access.js';
+import { builtInRoles } from '../../sandbox/install.js';
+import { type OperatorSettings, SandboxOperator } from '../../sandbox/operator.js';
+import type { Fixture } from '../../sandbox/plan.js';
+import { parseApiVersion } from '../../schema/catalog.js';
+import { type Additions, afterAdding, externalRegistrations, needsOperator } from './additions.js';
+import { Backends } from './backends.js';
+import type { ExplainedCluster } from './cluster.js';
+import { Explainer, type LocatedSubject } from './explainer.js';
+import { host } from './hosting.js';
+import { isPolicy, type Link, linksOf, type ParamSource } from './links.js';
+import { concerns, Mirror } from './mirror.js';
+import { Relay } from './relay.js';
+import type { ExplainedObject } from './report.js';
+import { SecretValues } from './secrets.js';
+import { type ExplainSubject, isWorkload, PODS } from './subjects.js';
+import { Surroundings } from './surroundings.js';
+
+/** Few enough that the backends' times stay their own. */
+const CONCURRENT_OBJECTS = 4;
+const OFFLINE_USER: Impersonated = { user: 'webhookset-explain', groups: ['system:authenticated'] };
+
+export interface ExplainTask {
+  subjects: ExplainSubject[];
+  additions: Additions;
+  cluster?: ExplainedCluster;
+  /** For an object that names none. */
+  namespace: string;
+  serviceAccounts: boolean;
+  operator: OperatorSettings;
+  onProgress: (label: string, done?: number, total?: number) => void;
+}
+
+const distinct = <T>(items: T[]): T[] => [
+  ...new Map(items.map((item) => [JSON.stringify(item), item])).values(),
+];
+
+/** One run of the command, with every server that it starts. */
+export class ExplainSession {
+  readonly secrets = new SecretValues();
+  private readonly store: Store;
+  private readonly relay = Relay.start();
+  private readonly operator?: SandboxOperator;
+  private readonly backends: Record<'cluster' | 'hosted', Backends>;
+
+  constructor(
+    private readonly plane: ControlPlane,
+    private readonly task: ExplainTask,
+  ) {
+    const api = new PlaneApi(plane.admin, SETUP_USER);
+    this.store = new Store(api, plane);
+    this.backends = { cluster: new Backends(task.cluster?.connection), hosted: new Backends(api) };
+    if (task.additions.sets.some(({ webhooks }) => webhooks.some(needsOperator)))
+      this.operator = new SandboxOperator(plane, task.operator);
+  }
+
+  async run(): Promise<{ objects: ExplainedObject[]; diagnostics: Diagnostic[] }> {
+    const { store, operator, backends, secrets } = this;
+    const { cluster, additions, serviceAccounts, onProgress } = this.task;
+    onProgress('Starting a throwaway control plane');
+    const started = this.plane.start();
+    const [applied = [], user = OFFLINE_USER, relay] = await Promise.all([
+      cluster?.registrations(),
+      cluster?.user(),
+      this.relay,
+      started,
+      operator?.prepare(),
+      operator?.install(store, started),
+    ]);
+
+    onProgress('Copying the admission chain');
+    const inFiles = this.task.subjects.filter(({ stored }) => !stored).map(({ object }) => object);
+    const surroundings = new Surroundings(cluster, inFiles);
+    const mirror = new Mirror({ store, relay, surroundings, secrets, backends: backends.cluster });
+    const { subjects, unknown } = await this.locate(mirror, surroundings);
+    const endpoints = distinct(
+      subjects.flatMap(({ endpoint, object }) => (isWorkload(object) ? [endpoint, PODS] : endpoint)),
+    );
+    const isConcerned = (link: Link): boolean => endpoints.some((endpoint) => concerns(link, endpoint));
+
+    const external = additions.sets.flatMap((set) => externalRegistrations(set, applied, systemClock.now()));
+    const written = await mirror.validated([...additions.registrations, ...external]);
+    const policies = linksOf(applied, afterAdding(applied, written, additions.sets)).all.filter(isPolicy);
+    const params: ParamSource[] = [
+      ...policies.filter(isConcerned),
+      ...additions.sets.flatMap(({ webhooks }) => webhooks.flatMap(({ policy }) => policy ?? [])),
+    ];
+    await Promise.all([
+      copySurroundings(mirror, surroundings, subjects, params),
+      authorize(store, [user.user, ...subjects.flatMap(creatorsOf)]),
+    ]);
+
+    let hosted: Registration[] = [];
+    if (operator && !mirror.problems.some(isError)) {
+      onProgress('Waiting for the sets');
+      await mirror.add(await builtInRoles(this.task.operator.packageRoot, additions.sets));
+      const { registrations, problems } = await host(additions.sets, store, operator);
+      hosted = registrations;
+      mirror.problems.push(...problems);
+    }
+    // Without a part of the chain, every verdict would be in doubt.
+    if (mirror.problems.some(isError)) return { objects: [], diagnostics: [...unknown, ...mirror.problems] };
+    const links = linksOf(applied, afterAdding(applied, [...written, ...hosted], additions.sets));
+    await mirror.register(links.all.filter(isConcerned), hosted);
+
+    const explainer = new Explainer({
+      ...{ mirror, links, cluster, user, secrets, serviceAccounts },
+      backendsOf: ({ registration }) => (hosted.includes(registration) ? backends.hosted : backends.cluster),
+    });
+    let done = 0;
+    onProgress('Explaining', done, subjects.length);
+    const objects = await new Limiter(CONCURRENT_OBJECTS).map(subjects, async (subject) => {
+      const explained = await explainer.explain(subject);
+      onProgress('Explaining', ++done, subjects.length);
+      return explained;
+    });
+    return { objects: objects.flat(), diagnostics: [...unknown, ...mirror.problems] };
+  }
+
+  async stop(): Promise<void> {
+    for (const backends of Object.values(this.backends)) backends.close();
+    (await this.relay).close();
+    await this.operator?.close();
+    this.store.api.close();
+    await this.plane.stop();
+  }
+
+  /** Stores the CRDs that the files need and the objects of --with, and puts each subject in its namespace, or in none. */
+  private async locate(
+    mirror: Mirror,
+    surroundings: Surroundings,
+  ): Promise<{ subjects: LocatedSubject[]; unknown: Diagnostic[] }> {
+    const { others } = this.task.additions;
+    const kinds = distinct(
+      [...this.task.subjects, ...others].map(({ object: { apiVersion, kind } }) => ({ apiVersion, kind })),
+    );
+    const definitions = await Promise.all(kinds.map((kind) => surroundings.definitionOf(kind)));
+    await mirror.add([...others, ...definitions.flat()]);
+    const [subjects, unknown]: [LocatedSubject[], Diagnostic[]] = [[], []];
+    for (const subject of this.task.subjects) {
+      const { apiVersion, kind, metadata } = subject.object;
+      this.secrets.learn(subject.object);
+      const served = await this.store.kinds.find(apiVersion, kind);
+      if (!served) {
+        const message = (await surroundings.isServed(subject.object))
+          ? `${apiVersion} ${kind} has no CRD that can be copied, so only its own server can admit it`
+          : `${apiVersion} ${kind} is not a known kind; correct that, or pass its CRD with --with`;
+        unknown.push(subject.diagnose(message));
+        continue;
+      }
+      const { namespaced, resource } = served;
+      // In place, since the object may also be one that admission reads.
+      metadata.namespace = namespaced ? metadata.namespace || this.task.namespace : undefined;
+      const version = parseApiVersion(apiVersion);
+      subjects.push({
+        ...subject,
+        endpoint: { ...version, plural: resource.plural, namespaced, kind: { ...version, kind } },
+      });
+    }
+    return { subjects, unknown };
+  }
+}
+
+function creatorsOf({ object, creator }: ExplainSubject): string[] {
+  const { apiVersion, kind } = object;
+  const pod = nextPodOf({ apiVersion, kind, metadata: { name: 'any' } } satisfies KubeObject);
+  return [creator?.user, pod && creatorOf(pod, PODS)?.username].filter((name) => name !== undefined);
+}
+
+async function copySurroundings(
+  mirror: Mirror,
+  surroundings: Surroundings,
+  subjects: LocatedSubject[],
+  params: ParamSource[],
+): Promise<void> {
+  const homesOf = (objects: LooseObject[]): string[] =>
+    distinct(objects.flatMap(({ metadata }) => metadata.namespace ?? []));
+  const objects = subjects.map(({ object }) => (isWorkload(object) ? { ...object, kind: 'Pod' } : object));
+  const homes = homesOf(objects);
+  const reads: Promise<Fixture[]>[] = [
+    ...homes.map((name) => surroundings.namespace(name)),
+    ...distinct(objects.map(({ kind }) => kind)).map((kind) =>
+      surroundings.readFor(kind, homesOf(objects.filter((one) => one.kind === kind))),
+    ),
+    ...distinct(params.flatMap(({ paramKind }) => paramKind ?? [])).map((kind) =>
+      surroundings.definitionOf(kind),
+    ),
+    ...params.map((source) => surroundings.params(source, homes)),
+  ];
+  await mirror.add((await Promise.all(reads)).flat());
+}
