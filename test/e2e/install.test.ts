@@ -65,12 +65,14 @@ describe('the install', () => {
   it('grants what the operator needs and keeps other writes to its own namespace', async () => {
     await expectAccess('yes', [
       'patch webhooksets --subresource=status',
+      'create webhooksets',
       'create mutatingwebhookconfigurations',
       'create secrets -n tenant',
       `update leases -n ${HOME}`,
     ]);
     await expectAccess('no', [
-      'create webhooksets',
+      'create webhookgrants',
+      'update namespacedwebhooksets -n tenant',
       'delete customresourcedefinitions',
       'update leases -n kube-system',
       'create services -n tenant',
@@ -127,6 +129,13 @@ describe('the install', () => {
 
   it('undeploys the sets and what they own before the operator, and leaves nothing', async () => {
     await plane.kubectl(['apply', '-k', join(ROOT, 'config/samples')]);
+    const spec = { namespaceSelector: {}, resources: [{ apiGroups: [''], resources: ['pods'] }] };
+    await create({
+      apiVersion: 'webhookset.dev/v1alpha1',
+      kind: 'WebhookGrant',
+      metadata: { name: 'all' },
+      spec,
+    });
     const { apiVersion, kind, metadata } = await get('webhookset', 'demo');
     await create({
       apiVersion: 'admissionregistration.k8s.io/v1',
@@ -149,6 +158,7 @@ describe('the install', () => {
       .to.match(/timed out|deadline exceeded/)
       .and.not.match(/^The sets are gone/m);
     expect((await get('webhookset', 'demo')).metadata.deletionTimestamp).to.exist;
+    expect((await get('webhookgrants')).items).to.be.empty;
     expect((await get('deployment', 'webhookset', '-n', HOME)).metadata.deletionTimestamp).to.be.undefined;
 
     await plane.kubectl(['patch', 'whs/demo', '--type=merge', '-p', '{"metadata":{"finalizers":null}}']);

@@ -231,6 +231,30 @@ describe('tenants', () => {
     expect(await t.cluster.admittedLabels(blue.name)).to.eql({});
   });
 
+  it("quotes only the tenant's own text of a match condition that the API server refuses", async () => {
+    const blue = await granted();
+    const matchConditions = [{ name: 'a', expression: 'Unknown{} == .nothing' }];
+    await blue.applySet('own', [labelling('own', 'yes', { matchConditions })]);
+    const { message } = await blue.reason('own', 'own', 'Accepted', 'InvalidSpec');
+    expect(message).to.include('The API server refuses it').and.include('undeclared reference');
+    expect(message).not.to.include('system:masters');
+  });
+
+  it('passes to another replica, which keeps the derived set', async () => {
+    const { cluster } = t;
+    const blue = await granted();
+    await blue.live('own', [denying('first')]);
+    const { uid } = (await cluster.getSet(derivedSetName(blue.name, 'own'))).metadata;
+    const other = await Replica.start(cluster);
+    t.defer(() => other.stop());
+    await t.operator.stop();
+    await blue.live('own', [denying('second')]);
+    expect((await cluster.getSet(derivedSetName(blue.name, 'own'))).metadata.uid).to.equal(uid);
+    expect((await cluster.client.get(kinds.leases, 'whs-tenants', NAMESPACE)).spec.holderIdentity).to.equal(
+      other.identity,
+    );
+  });
+
   it('judges workloads under their grant, behind its own match conditions', async () => {
     const resources = [{ apiGroups: [''], resources: ['pods'] }, ...WORKLOADS];
     const blue = await granted([], { resources });

@@ -118,3 +118,9 @@ export function splitFenced(conditions: MatchConditions, expression: string): [f
   const start = fence === undefined ? '' : unlessExempt(fence);
   return expression.startsWith(start) ? [start, expression.slice(start.length)] : ['', expression];
 }
+
+/** A refusal of the API server quotes a whole expression, in which the fence would crowd out the cause. */
+export function withoutFence({ matchConditions }: Webhook, message: string): string {
+  const fence = fenceIn(matchConditions);
+  return fence ? message.replaceAll(literal(unlessExempt(fence)).slice(1, -1), '') : message;
+}

@@ -1,5 +1,6 @@
 import { describeIssues } from '../../api/fields.js';
 import { type Finding, finding, categoryOf, isDone, type Reason } from '../../api/reasons.js';
+import { withoutFence } from '../../api/tenants/fence.js';
 import { isHosted, type Webhook } from '../../api/webhook.js';
 import { backoff, type Clock, sleep } from '../../common/clock.js';
 import { digest } from '../../common/digest.js';
@@ -72,7 +73,7 @@ async function dryRun(
     return { ...ACCEPTED, rbac, conversion };
   } catch (error) {
     if (!hasCode(error, 400, 422)) return explain(error);
-    const cause = error.message.replace(/^.*? is invalid: /, '');
+    const cause = withoutFence(webhook, error.message.replace(/^.*? is invalid: /, ''));
     // The API server reports a policy's author who may not read its params as an invalid field.
     if (/must have "get" permission/.test(cause)) {
       return finding(
