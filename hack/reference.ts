@@ -108,6 +108,7 @@ export function reference(sets: JsonObject, grants: JsonObject, notice: string):
       '| --- | --- |',
       '| `webhookset.dev/rotate-ca` | A new value starts a [CA rotation](certificates.md#rotating-the-ca) |',
       '| `webhookset.dev/force-delete` | `"true"` lets go of a [conversion that its CRD still needs](crd-versions.md#removing-a-conversion) |',
+      '| `webhookset.dev/force-hub` | Names a new [hub](conversion.md#limits), to accept despite kept data |',
     ].join('\n'),
   ];
   return `${[...introduction, ...texts].join('\n\n')}\n`;

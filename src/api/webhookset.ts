@@ -17,6 +17,8 @@ export const SET_LABEL = `${GROUP}/set`;
 export const WEBHOOK_LABEL = `${GROUP}/webhook`;
 export const ROTATE_CA_ANNOTATION = `${GROUP}/rotate-ca`;
 export const FORCE_DELETE_ANNOTATION = `${GROUP}/force-delete`;
+/** Names a hub that a conversion may move to although that can hide kept data. */
+export const FORCE_HUB_ANNOTATION = `${GROUP}/force-hub`;
 export const CONVERSION_FINALIZER = `${GROUP}/conversion`;
 
 export const MAX_WEBHOOKS = 100;

@@ -12,8 +12,15 @@ export interface ConversionProblem {
   message: string;
 }
 
-/** Why a conversion cannot run on its CRD's schemas. */
-export function checkRules({ hub, versions }: Conversion, crd: Crd): ConversionProblem[] {
+const isDormant = ({ spec, status }: Crd, name: string): boolean =>
+  !status?.storedVersions?.includes(name) &&
+  !spec.versions.some((one) => one.name === name && (one.served || one.storage));
+
+/**
+ * Why a conversion cannot run on its CRD's schemas. The two cannot be edited at once, so rules that are `inUse` may
+ * lack a version that holds no objects yet, and may list one that is gone.
+ */
+export function checkRules({ hub, versions }: Conversion, crd: Crd, inUse = false): ConversionProblem[] {
   const sides = versionsOf(crd);
   const unknown = (name: string): string =>
     `${crd.metadata.name} has no version ${name}; it has ${[...sides.keys()].join(', ')}`;
@@ -22,6 +29,7 @@ export function checkRules({ hub, versions }: Conversion, crd: Crd): ConversionP
 
   versions.forEach(({ name, fields = [] }, index) => {
     const spoke = sides.get(name);
+    if (!spoke && inUse) return;
     if (!spoke || name === hub) {
       const message = spoke ? `${name} is the hub; list only the other versions` : unknown(name);
       problems.push({ path: ['versions', index, 'name'], message });
@@ -41,7 +49,7 @@ export function checkRules({ hub, versions }: Conversion, crd: Crd): ConversionP
   // With an unknown name above, this would be the same typo again.
   if (problems.some(({ path }) => path.length <= 3)) return problems;
   const missing = [...sides.keys()].filter(
-    (name) => name !== hub && !versions.some((one) => one.name === name),
+    (name) => name !== hub && !versions.some((one) => one.name === name) && !(inUse && isDormant(crd, name)),
   );
   return [
     ...problems,

@@ -190,6 +190,12 @@ describe('kept data on an API server', () => {
       await cluster.client.patch(crds, await cluster.client.get(crds, crd.name), trim, 'status');
       await cluster.ready('kept');
       expect((await crd.get('v3')).spec).to.eql(spec);
+      if (backend === 'code') return;
+
+      await cluster.applySet('kept', withHub('v1'));
+      await cluster.reason('kept', 'convert', 'Accepted', 'InvalidConversion');
+      await cluster.annotate('kept', { 'webhookset.dev/force-hub': 'v1' });
+      await cluster.ready('kept');
     });
   }
 });

@@ -162,7 +162,7 @@ export async function validateWebhooks(
     const polls = [...rightsOf(entry), ...(checks.get(name) ?? [])];
     const { reason, message } =
       polls.map(({ value }) => value ?? CHECKING).find((found) => !isDone(found)) ??
-      (accepted && rules && (await judgeHub(run, context, accepted, rules))) ??
+      (accepted && rules && (await judgeHub(run, context, target, accepted, rules))) ??
       ACCEPTED;
     verdicts.set(name, finding(reason, message));
   }

@@ -148,7 +148,10 @@ function ruleErrors(trial: HandlerTrial): Remark[] {
   const { crd, inUse } = trial;
   const { rules } = rulesOf(trial);
   if (!rules || !crd) return [];
-  return [...checkRules(rules, crd), ...(inUse ? [] : misreadValues(rules, crd).filter(isFinal(trial)))];
+  return [
+    ...checkRules(rules, crd, inUse),
+    ...(inUse ? [] : misreadValues(rules, crd).filter(isFinal(trial))),
+  ];
 }
 
 /** A plugin's rules are not in the set, so the message says which one is meant. */

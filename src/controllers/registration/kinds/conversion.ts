@@ -102,7 +102,7 @@ const readCrd = (run: Run, name: string, select?: Select<Crd>): Promise<Crd | un
 
 const generationOf: Select<Crd> = ({ metadata }) => [metadata.uid, metadata.generation];
 const schemasDigest = memoize(({ spec }: Crd) =>
-  digest(spec.versions.map(({ name, schema }) => [name, schema])),
+  digest(spec.versions.map(({ name, schema, served, storage }) => [name, schema, served, storage])),
 );
 const clientConfigOf = ({ spec }: Crd): ClientConfig => spec.conversion?.webhook?.clientConfig ?? {};
 const caBundleOf = memoize((crd: Crd) => decodeCaBundle(clientConfigOf(crd).caBundle));
