@@ -32,7 +32,9 @@ export function denialIn(message: string): Denial | undefined {
   const [, denier, denial = 'denied without explanation'] = WEBHOOK_DENIAL.exec(message) ?? [];
   if (denier) return { by: 'webhook', name: denier, failed: false, detail: denial, text: message };
 
-  const [text = '', kind, name, binding, detail = ''] = POLICY_DENIAL.exec(forbiddenFor(message)) ?? [];
+  // A mutating policy's failure comes without the name of the object.
+  const [text = '', kind, name, binding, detail = ''] =
+    POLICY_DENIAL.exec(forbiddenFor(message) || message) ?? [];
   // A mutating policy has no way to deny but to fail.
   if (name && kind === 'policy') return { by: 'MutatingPolicy', name, binding, failed: true, detail, text };
   if (name) return { by: 'ValidatingPolicy', name, binding, failed: POLICY_ERROR.test(detail), detail, text };
@@ -56,3 +58,6 @@ export const denialsInWarnings = (warnings: string[]): Denial[] =>
 /** Quota is the last step of admission, so such a request has passed every webhook. */
 export const isOverQuota = (message: string): boolean =>
   /^(exceeded quota|failed quota|status unknown for quota):/.test(forbiddenFor(message));
+
+export const cannotImpersonate = (message: string): boolean =>
+  /^User ".*" cannot impersonate /.test(forbiddenFor(message));

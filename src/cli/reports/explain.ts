@@ -7,6 +7,7 @@ import {
   type ExplainedObject,
   type ExplainedStep,
   type ExplainReport,
+  titleOf,
   WHOLE_OBJECT,
 } from '../../tools/explain/report.js';
 
@@ -63,12 +64,7 @@ function effectsOf(
 
 function stepLines(object: ExplainedObject, all?: boolean): Line[] {
   const steps = object.steps.filter(({ result }) => all ?? result !== 'Skipped');
-  const isShared = ({ name, configuration }: ExplainedStep): boolean =>
-    steps.some((other) => other.name === name && other.configuration !== configuration);
-  const titles = steps.map(
-    (step) =>
-      `${step.name}${isShared(step) ? ` (${step.configuration})` : ''}${step.round > 1 ? ', again' : ''}`,
-  );
+  const titles = steps.map((step) => titleOf(step, steps) + (step.round > 1 ? ', again' : ''));
   const width = Math.min(WIDEST_NAME, Math.max(0, ...titles.map(({ length }) => length)));
   const slowest = Math.max(0, ...steps.map(({ ms }) => ms));
   const digits = String(steps.length).length;

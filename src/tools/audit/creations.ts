@@ -1,3 +1,4 @@
+import { cannotImpersonate } from '../../admission/denials.js';
 import { printJson } from '../../common/json.js';
 import type { ApiAnswer } from '../../kube/answer.js';
 import type { KubeObject, Resource } from '../../kube/resources.js';
@@ -16,7 +17,6 @@ export interface Creation {
 /** `omitted` is what had to be left out, as Kubernetes' own admission refused it. */
 export type CreationAnswer = ApiAnswer & { omitted?: Omission[] };
 
-const CANNOT_IMPERSONATE = /^\S+ ".*" is forbidden: User ".*" cannot impersonate /;
 // The ServiceAccount plugin gives each Pod's token a volume with a random name.
 const TOKEN_VOLUME = /"kube-api-access-[a-z0-9]{5}"/g;
 
@@ -38,7 +38,7 @@ export class Creations {
       as,
     );
     const { message = '' } = answer.refusal ?? {};
-    if (as && CANNOT_IMPERSONATE.test(message)) {
+    if (as && cannotImpersonate(message)) {
       this.mayImpersonate = false;
       return this.send(creation, omitted);
     }

@@ -25,6 +25,7 @@ export type BackendAnswer = { ms: number } & ({ body: string } | { failed: strin
 class Untrusted extends Error {}
 
 const MOST_ENDPOINTS = 3;
+const LONGEST_QUOTE = 300;
 const MOST_BYTES = 32 << 20;
 const CLIENT_CERTIFICATE = /CERTIFICATE_REQUIRED|BAD_CERTIFICATE|ALERT_HANDSHAKE_FAILURE/;
 const WANTS_CERTIFICATE = 'it wants a client certificate, and only the API server has that';
@@ -75,7 +76,8 @@ class Backend {
       const text = await textOf(response);
       const { statusCode = 0 } = response;
       if (statusCode >= 200 && statusCode <= 206) return { body: text, ms: ms() };
-      const said = `it answered ${statusCode} ${shorten(text.trim(), 200)}`.trim();
+      // A text that is cut could end in half of a Secret's value, which nothing would recognise.
+      const said = `it answered ${statusCode} ${text.length > LONGEST_QUOTE ? '' : text.trim()}`.trim();
       return statusCode === 401 || statusCode === 403
         ? { unseen: `${said}; it may want the API server's client certificate or token`, ms: ms() }
         : { failed: said, ms: ms() };
@@ -113,10 +115,7 @@ class Backend {
           namespace &&
           pod && {
             [`port-forward to pod ${namespace}/${pod}`]: async () =>
-              this.shakeHands(
-                endpoint,
-                await portForward(config, { namespace, pod, port }).catch(namingRight),
-              ),
+              this.shakeHands(endpoint, await portForward(config, { namespace, pod, port })),
           }),
         [nameOf({ ...endpoint, pod: undefined })]: () => this.shakeHands(endpoint),
       };
@@ -183,11 +182,6 @@ class Backend {
 
 const portOf = ({ service, url = '' }: ClientConfig): number =>
   service ? (service.port ?? 443) : Number(new URL(url).port || 443);
-
-function namingRight(error: unknown): never {
-  if (!messageOf(error).endsWith(' 403')) throw error;
-  throw new Error('forbidden: that needs the rights to get and create pods/portforward');
-}
 
 async function textOf(response: http.IncomingMessage): Promise<string> {
   const chunks: Buffer[] = [];

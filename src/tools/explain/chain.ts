@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { denialsInWarnings } from '../../admission/denials.js';
 import type { Change } from '../../common/diff.js';
@@ -5,12 +6,12 @@ import { type JsonObject, valueAt } from '../../common/json.js';
 import { applyPatch } from '../../common/patch.js';
 import type { ApiAnswer } from '../../kube/answer.js';
 import { idIn } from './copies.js';
-import { changeOf, editsBetween, valueByKeys } from './edits.js';
-import { conflictsIn, type Mutation, notIdempotent } from './findings.js';
+import { changeOf, type Edit, editsBetween, valueByKeys } from './edits.js';
+import { conflictsIn, notIdempotent } from './findings.js';
 import { withoutGenerated } from './generated.js';
 import { isPolicy, isWebhook, type Link, type PolicyLink } from './links.js';
 import { type Passage, seenAt } from './passage.js';
-import type { ChainFinding, ExplainedStep, StepOutcome } from './report.js';
+import { type ChainFinding, type ExplainedStep, type StepOutcome, titleOf } from './report.js';
 import type { Sighting, TrialResult } from './trials.js';
 
 /** What a chain does to one creation. */
@@ -57,7 +58,7 @@ class Tracer {
   /** The object after the steps so far. */
   current: JsonObject;
   private readonly request: JsonObject;
-  private readonly mutations: (Mutation & { by: Link; after: JsonObject; call?: Sighting })[] = [];
+  private readonly mutations: { by: Link; edits: Edit[]; after: JsonObject; call?: Sighting }[] = [];
 
   constructor(
     private readonly passage: Passage,
@@ -112,7 +113,11 @@ class Tracer {
   }
 
   async findings(): Promise<ChainFinding[]> {
-    const findings = conflictsIn(this.request, this.mutations);
+    const title = (link: Link): string => titleOf(link, [...this.involved]);
+    const findings = conflictsIn(
+      this.request,
+      this.mutations.map((one) => ({ ...one, by: title(one.by) })),
+    );
     const firsts = this.mutations.filter(({ by }, at, all) => all.findIndex((one) => one.by === by) === at);
     for (const { by, after, call } of firsts) {
       // Asking the backend is cheaper. But only the API server knows whether it would call it, and what a patch does.
@@ -127,15 +132,16 @@ class Tracer {
       const edits = (from && to ? editsBetween(from, to) : []).filter(
         (edit) => edit.after !== undefined || valueByKeys(after, edit.was) !== undefined,
       );
-      if (edits.length > 0) findings.push(notIdempotent(by.name, edits));
+      if (edits.length > 0) findings.push(notIdempotent(title(by), edits));
     }
-    return findings;
+    // A reinvocation may repeat a conflict.
+    return [...new Map(findings.map((one) => [one.message, one])).values()];
   }
 
   private async patchesAgain({ at, review }: Sighting, object: JsonObject): Promise<boolean> {
     if (typeof at === 'string' || this.passage.match(at, object).answer === 'no') return false;
     if (object.apiVersion !== review.request.object.apiVersion) return true;
-    const request = { ...review.request, uid: crypto.randomUUID(), object };
+    const request = { ...review.request, uid: randomUUID(), object };
     const { patch } = await this.passage.creation.calls.ask(at, { ...review, request });
     return patch !== undefined && !isDeepStrictEqual(patched(object, patch), object);
   }

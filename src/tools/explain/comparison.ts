@@ -1,4 +1,4 @@
-import { denialIn, isOverQuota } from '../../admission/denials.js';
+import { cannotImpersonate, denialIn, isOverQuota } from '../../admission/denials.js';
 import { copyOf, omissionFor, renamed, withoutOmitted } from '../../admission/recreate.js';
 import type { JsonObject } from '../../common/json.js';
 import type { ApiAnswer } from '../../kube/answer.js';
@@ -21,6 +21,8 @@ export interface Comparison {
   obstacle?: string;
   /** Absent if it allows the request. */
   refusal?: ApiAnswer['refusal'];
+  /** Whether the name is taken. */
+  exists?: boolean;
   unexplained: string[];
   notes: string[];
 }
@@ -32,7 +34,6 @@ export interface Comparand {
   trace(request: ClusterRequest): Promise<ChainTrace>;
 }
 
-const CANNOT_IMPERSONATE = /^\S+ ".*" is forbidden: User ".*" cannot impersonate /;
 const CANNOT_CREATE = /^\S+ is forbidden: User ".*" cannot create /;
 const NO_DRY_RUN = /^admission webhook "[^"]+" does not support dry run$/;
 
@@ -47,7 +48,7 @@ export async function compare(request: ClusterRequest, comparand: Comparand): Pr
     const comparison = await compare(other, comparand);
     return { ...comparison, notes: [note, ...comparison.notes] };
   };
-  if (request.as && CANNOT_IMPERSONATE.test(message))
+  if (request.as && cannotImpersonate(message))
     return instead(
       { object: request.object },
       `compared as you, since you may not impersonate ${request.as.user}`,
@@ -64,7 +65,9 @@ export async function compare(request: ClusterRequest, comparand: Comparand): Pr
 
   const unexplained = differences(trace, answer);
   if (!exists(answer)) return { refusal: answer.refusal, unexplained, notes: [] };
-  return unexplained.length > 0 ? { unexplained, notes: [] } : compareCopy(request, trace, comparand);
+  const found =
+    unexplained.length > 0 ? { unexplained, notes: [] } : await compareCopy(request, trace, comparand);
+  return { ...found, exists: true };
 }
 
 /** The dry run of a name that is taken shows no object, so this asks again under another. */

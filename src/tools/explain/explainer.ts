@@ -16,6 +16,10 @@ import type { SecretValues } from './secrets.js';
 import { type ExplainSubject, PODS, podOf } from './subjects.js';
 import { judge } from './verdict.js';
 
+const EXISTS = 'it exists, so applying it would be an update; this is its creation';
+/** No Pod follows a workload that is refused like this. */
+const MALFORMED = [400, 422];
+
 export type LocatedSubject = ExplainSubject & Pick<Creation, 'endpoint'>;
 
 export interface ExplainerParts {
@@ -40,13 +44,14 @@ export class Explainer {
   async explain(subject: LocatedSubject): Promise<ExplainedObject[]> {
     const { explained, admitted } = await this.explainOne(subject);
     // A workload that exists makes its Pods from the template that is stored.
-    const pod = podOf(subject.stored ?? admitted);
+    const workload = subject.stored ?? admitted;
+    const pod = workload && podOf(workload);
     return pod ? [explained, (await this.explainOne({ ...pod, endpoint: PODS })).explained] : [explained];
   }
 
   private async explainOne(
     subject: LocatedSubject,
-  ): Promise<{ explained: ExplainedObject; admitted: KubeObject }> {
+  ): Promise<{ explained: ExplainedObject; admitted?: KubeObject }> {
     const { mirror, links, user, secrets, backendsOf } = this.parts;
     const { endpoint, name, of, creator } = subject;
     const object = subject.object as KubeObject;
@@ -92,6 +97,7 @@ export class Explainer {
       unasked: unasked.map((link) => link.name),
     });
     secrets.learn(traced.object);
+    const isWritten = !subject.stored && !creator;
     const explained: ExplainedObject = {
       kind: subject.object.kind,
       namespace,
@@ -104,10 +110,16 @@ export class Explainer {
       findings: await traced.findings(),
       compared: comparison !== undefined,
       unexplained: comparison?.unexplained ?? [],
-      notes: [...subject.notes, ...(compared?.notes ?? []), ...traced.warnings],
+      notes: [
+        ...subject.notes,
+        ...(comparison?.exists && isWritten ? [EXISTS] : []),
+        ...(compared?.notes ?? []),
+        ...traced.warnings,
+      ],
     };
     const metadata = { ...(traced.object.metadata as object), name: object.metadata.name, namespace };
-    return { explained, admitted: { ...traced.object, metadata } };
+    const isMalformed = MALFORMED.includes(traced.refusal?.code ?? 0);
+    return { explained, admitted: isMalformed ? undefined : { ...traced.object, metadata } };
   }
 
   /** An `obstacle` that is empty is nobody's fault: the files bring what the cluster lacks. */

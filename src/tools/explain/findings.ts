@@ -6,8 +6,8 @@ import type { ChainFinding } from './report.js';
 
 /** What one step changed, and the object that it left. */
 export interface Mutation {
-  /** Two configurations may have webhooks of one name. */
-  by: { name: string };
+  /** As `titleOf` names it. */
+  by: string;
   edits: Edit[];
   after: Json;
 }
@@ -16,13 +16,13 @@ const overlap = (a: string[], b: string[]): boolean => a.every((key, at) => at >
 
 /** Where a step takes away or replaces what the request or an earlier step had put there. */
 export function conflictsIn(request: Json, mutations: Mutation[]): ChainFinding[] {
-  const writes: { by: Mutation['by']; keys: string[] }[] = [];
+  const writes: { by: string; keys: string[] }[] = [];
   return mutations.flatMap(({ by, edits, after }) => {
     const conflicts = edits.flatMap((edit) => {
       if (edit.before === undefined) return [];
       const writer = writes.findLast(({ keys }) => overlap(keys, edit.was))?.by;
       if (writer === by) return [];
-      const whose = writer ? `which ${writer.name} set` : 'which the request has';
+      const whose = writer ? `which ${writer} set` : 'which the request has';
       if (edit.after !== undefined) return writer ? { verb: 'replaces', whose, path: edit.path } : [];
       // An item that moves leaves one place and comes to another.
       if (valueByKeys(after, edit.was) !== undefined) return [];
@@ -37,7 +37,7 @@ export function conflictsIn(request: Json, mutations: Mutation[]): ChainFinding[
     return [...groupBy(conflicts, ({ verb, whose }) => `${verb} ${whose}`).values()].map(
       (group): ChainFinding => ({
         check: group[0].verb === 'removes' ? 'FieldDropped' : 'Overwritten',
-        message: `${by.name} ${group[0].verb} ${pathsOf(group)}, ${group[0].whose}`,
+        message: `${by} ${group[0].verb} ${pathsOf(group)}, ${group[0].whose}`,
       }),
     );
   });

@@ -87,7 +87,11 @@ export class Passage {
     const { endpoint, namespace, as } = this.creation;
     const { metadata } = object as unknown as KubeObject;
     const request: Attributes = {
-      ...attributesOf(endpoint, { ...metadata, namespace }, this.namespaceLabels),
+      ...attributesOf(
+        endpoint,
+        { name: metadata.name ?? '', labels: metadata.labels ?? {}, namespace },
+        this.namespaceLabels,
+      ),
       operation: 'CREATE',
       userInfo: { username: as.user, groups: as.groups },
       dryRun: true,

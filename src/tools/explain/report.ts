@@ -62,3 +62,11 @@ export const isClean = ({ verdict, steps, unexplained }: ExplainedObject): boole
   verdict === 'Allowed' &&
   unexplained.length === 0 &&
   !steps.some(({ result }) => result === 'Failed' || result === 'Unknown');
+
+type Named = Pick<ExplainedStep, 'name' | 'configuration'>;
+
+/** Two configurations may have webhooks of one name, and a policy may have several bindings. */
+export const titleOf = ({ name, configuration }: Named, others: Named[]): string =>
+  others.some((other) => other.name === name && other.configuration !== configuration)
+    ? `${name} (${configuration})`
+    : name;

@@ -1,3 +1,4 @@
+import * as z from 'zod';
 import { asNew, hasGeneratedName, unscheduled, withoutSystemFields } from '../../admission/recreate.js';
 import { controllerOf, creatorOf, nextPodOf } from '../../admission/workloads/lineage.js';
 import { workloadKindOf } from '../../api/workloads.js';
@@ -39,6 +40,9 @@ export const PODS: Endpoint = {
   operations: [],
 };
 
+const names = { name: z.string().optional(), generateName: z.string().optional() };
+const subjectShape = z.object({ metadata: unnamedObject.shape.metadata.unwrap().extend(names).prefault({}) });
+
 const error = (message: string): Diagnostic => ({ severity: 'error', message });
 const loose = (object: object): LooseObject => asStored(object) as LooseObject;
 
@@ -47,14 +51,17 @@ export const isWorkload = ({ apiVersion, kind }: LooseObject): boolean =>
 export const makesPods = ({ object }: ExplainSubject): boolean => object.kind === 'Pod' || isWorkload(object);
 
 export function subjectIn(manifest: Manifest): ExplainSubject | Diagnostic {
-  const [remark] = readAs(unnamedObject, manifest).remarks;
+  const {
+    data,
+    remarks: [remark],
+  } = readAs(subjectShape, manifest);
   if (remark) return manifest.diagnose(remark);
   const { metadata } = manifest.object;
   const object = { ...manifest.object, metadata: { ...(isObject(metadata) && metadata) } };
-  const { generateName = '' } = object.metadata;
+
   return {
     object: loose(withoutSystemFields(object as unknown as KubeObject)),
-    name: manifest.name || (typeof generateName === 'string' ? generateName : ''),
+    name: manifest.name || (data?.metadata.generateName ?? ''),
     notes: [],
     diagnose: (message) => manifest.diagnose({ path: ['kind'], message }),
   };
