@@ -31,12 +31,17 @@ async function show(plane: ControlPlane, ...args: string[]): Promise<void> {
 }
 
 /** Resolves to the output, also if the command ends with 1 for its findings. */
-const webhookset = ({ kubeconfig }: ControlPlane, args: string[]): Promise<string> =>
-  new Promise((resolve, reject) => {
-    execFile(process.execPath, [COMMAND, ...args, `--kubeconfig=${kubeconfig}`], (_, stdout, stderr) =>
-      stdout ? resolve(stdout) : reject(new Error(`webhookset: ${stderr.trim()}`)),
+async function webhookset({ kubeconfig }: ControlPlane, args: string[]): Promise<string> {
+  const env = { ...process.env, KUBEBUILDER_ASSETS: await binaries() };
+  return new Promise((resolve, reject) => {
+    execFile(
+      process.execPath,
+      [COMMAND, ...args, `--kubeconfig=${kubeconfig}`],
+      { env },
+      (_, stdout, stderr) => (stdout ? resolve(stdout) : reject(new Error(`webhookset: ${stderr.trim()}`))),
     );
   });
+}
 
 const createDeployment = (name: string, replicas: number): string[] =>
   `create deployment ${name} -n demo --image=nginx --replicas=${replicas}`.split(' ');
@@ -80,7 +85,9 @@ async function showMutation(plane: ControlPlane, operator: Daemon): Promise<void
 
 async function showSidecar(plane: ControlPlane, operator: Daemon): Promise<void> {
   heading('A Pod that asks for it gets a sidecar');
-  const args = 'run api -n demo --image=nginx --annotations=example.com/ship-logs=true'.split(' ');
+  const args = 'run api -n demo --image=nginx --annotations=example.com/ship-logs=true --save-config'.split(
+    ' ',
+  );
   const create = async (...flags: string[]): Promise<object> => {
     const { spec } = parse(await plane.kubectl([...args, '-o', 'yaml', ...flags])) as Pod;
     if (!spec.initContainers) throw new Error('the Pod got no sidecar');
@@ -94,6 +101,12 @@ async function showSidecar(plane: ControlPlane, operator: Daemon): Promise<void>
   };
   await operator.until(() => create('--dry-run=server'));
   echo(args, stringify(await create()));
+}
+
+async function showExplanation(plane: ControlPlane): Promise<void> {
+  heading('Who changed my Pod?');
+  const args = ['explain', 'pod/api', '-n', 'demo'];
+  echo(args, await webhookset(plane, args), 'webhookset');
 }
 
 async function showDenial(plane: ControlPlane, operator: Daemon): Promise<void> {
@@ -152,6 +165,7 @@ async function demo(stay: boolean): Promise<void> {
     await applySample(plane);
     await showMutation(plane, operator);
     await showSidecar(plane, operator);
+    await showExplanation(plane);
     await showDenial(plane, operator);
     await showAudit(plane, operator);
     await showShadow(plane, operator);

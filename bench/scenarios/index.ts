@@ -5,6 +5,7 @@ import { conversion, keptData, lists } from './conversion.js';
 import { counters } from './counters.js';
 import { dev } from './dev.js';
 import { doctor } from './doctor.js';
+import { explain } from './explain.js';
 import { fleet } from './fleet.js';
 import { hung } from './hung.js';
 import { idle } from './idle.js';
@@ -36,6 +37,7 @@ export const scenarios = {
   churn,
   secrets,
   doctor,
+  explain,
   audit,
   migrate,
   test: testCommand,

@@ -6,7 +6,7 @@ import { expect } from 'chai';
 import { ROOT } from '../../hack/control-plane/index.js';
 
 describe('the demo', () => {
-  it('shows a mutation, a sidecar, a denial, an audit and a shadow, stays up, and cleans up on Ctrl-C', async () => {
+  it('shows a mutation, a sidecar and who added it, a denial, an audit and a shadow, stays up, and cleans up on Ctrl-C', async () => {
     const demo = spawn(process.execPath, ['--import=tsx', 'hack/demo.ts', '--stay'], {
       cwd: ROOT,
       stdio: ['ignore', 'pipe', 'inherit'],
@@ -34,6 +34,9 @@ describe('the demo', () => {
     ]) {
       expect(output).to.include(shown);
     }
+    expect(output).to.match(
+      /1\. sidecar\.demo\.webhookset\.dev .* \+ \/spec\/initContainers\/0 \(log-shipper\)/,
+    );
     expect(output).to.match(/Mutate +Deployment web: changes \/spec\/template\/spec\/containers\/0\/image/);
     expect(output)
       .to.match(/^nginx$/m)
