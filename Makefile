@@ -69,7 +69,7 @@ test-load: build binaries ## Hold a replica to its memory limit under floods
 test-package: binaries ## Install the package elsewhere, from a tarball and from git, and run it
 	$(BIN)/mocha --require test/support/hooks.ts 'test/package/*.test.ts'
 
-test-cluster: $(MODULES) ## Test real pods in the kubeconfig's context CONTEXT
+test-cluster: build binaries ## Test real pods in the kubeconfig's context CONTEXT
 	$(BIN)/mocha 'test/cluster/*.test.ts' $(ARGS)
 
 chaos: build binaries ## Inject faults under load

@@ -8,11 +8,9 @@ import { entryOf } from '../support/status.js';
 import { eventually, rejection } from '../support/wait.js';
 import { labelling, pod, pods, rule } from '../support/webhooks.js';
 import { deployments, installChart, RESTART_RBAC } from './chart.js';
-import { Installation, OPERATOR_PODS, TENANT } from './installation.js';
+import { MINUTE, OPERATOR_PODS, TENANT, withInstallation } from './installation.js';
 import { hostedFleet, inNamespaces, withoutFailure } from './load.js';
-import { readSettings } from './settings.js';
 
-const MINUTE = 60_000;
 const CERTIFICATES = { certificates: { settleTime: '10s' } };
 const widgets = kinds.resource('example.com/v1', 'Widget', 'widgets');
 
@@ -20,23 +18,8 @@ const namesOf = (objects) => objects.map(({ metadata }) => metadata.name);
 const restartsOf = (found) => found.map(({ status }) => status.containerStatuses[0].restartCount);
 
 describe('real pods', function () {
-  this.timeout(12 * MINUTE).slow(0);
   let cluster;
-  let installed = false;
-
-  before('install', async () => {
-    cluster = await Installation.connect(readSettings(process.env));
-    const traces = await cluster.traces();
-    if (traces.length > 0)
-      throw new Error(`these tests would delete what the cluster already has: ${traces.join(', ')}`);
-    installed = true;
-    await cluster.deploy();
-  });
-
-  after('uninstall', async () => {
-    if (installed) await cluster.undeploy();
-    cluster?.client.transport.close();
-  });
+  withInstallation(this, (installed) => (cluster = installed));
 
   async function startExample() {
     await cluster.deployExample();
@@ -219,6 +202,5 @@ describe('real pods', function () {
     expect(await cluster.traces()).not.to.be.empty;
     await cluster.undeploy();
     expect(await cluster.traces()).to.eql([]);
-    installed = false;
   });
 });
