@@ -269,12 +269,15 @@ describe('doctor, on the whole chain', () => {
   });
 
   it('has an error for just those policies that deny for want of params', async () => {
-    const kind = { apiVersion: 'v1', kind: 'ConfigMap' };
+    // The API server stops following a built-in kind once its last policy goes, so this is one that no other test uses.
+    const kind = { apiVersion: 'v1', kind: 'ReplicationController' };
     const gone = { apiVersion: 'gone.example.com/v1', kind: 'Limits' };
     const reference = (more) => ({ namespace: 'default', parameterNotFoundAction: 'Deny', ...more });
-    const present = (
-      await create(configMaps, { metadata: { name: t.cluster.unique('params'), namespace: 'default' } })
-    ).metadata.name;
+    const present = t.cluster.unique('params');
+    await create(resource('v1', kind.kind, 'replicationcontrollers'), {
+      metadata: { name: present, namespace: 'default' },
+      spec: { replicas: 0, template: { metadata: { labels: { app: present } }, spec: pod().spec } },
+    });
     const cases = [
       [{ paramKind: gone }, undefined],
       [{ paramKind: gone, failurePolicy: 'Ignore' }, {}, 'warning'],
