@@ -105,10 +105,11 @@ undeploy: ## Delete every grant and set, wait, then delete the operator and the 
 	@optional=$$($(KUBECTL) api-resources --api-group admissionregistration.k8s.io --output name | \
 		sed -n 's/^mutatingadmissionpolic/,&/p' | tr -d '\n'); \
 	for second in $$(seq $(UNDEPLOY_SECONDS)); do \
-		left=$$($(KUBECTL) get $(OWNED)$$optional --all-namespaces --selector 'webhookset.dev/set,!webhookset.dev/keep' --no-headers --ignore-not-found && \
-			$(KUBECTL) get validatingadmissionpolicies --selector webhookset.dev/tenant --no-headers --ignore-not-found) || exit; \
+		left=$$($(KUBECTL) get $(OWNED)$$optional --all-namespaces --selector 'webhookset.dev/set,!webhookset.dev/keep' --no-headers --ignore-not-found) || exit; \
 		[ -n "$$left" ] || exit 0; sleep 1; \
 	done; printf 'The sets are gone, but these remain:\n%s\n' "$$left" >&2; exit 1
+	@# Their Namespaces own these, so they would outlast an operator that is down.
+	$(KUBECTL) delete validatingadmissionpolicybindings,validatingadmissionpolicies --selector webhookset.dev/tenant
 	@# The pods go before their RBAC, so that they can hand in their Leases.
 	$(KUBECTL) delete --kustomize "$$CONFIG" --selector app.kubernetes.io/component=manager --cascade=foreground \
 		--ignore-not-found --timeout $(UNDEPLOY_SECONDS)s

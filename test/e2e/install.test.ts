@@ -146,6 +146,12 @@ describe('the install', () => {
         ownerReferences: [{ apiVersion, kind, name: 'demo', uid: metadata.uid }],
       },
     });
+    await create({
+      apiVersion: 'admissionregistration.k8s.io/v1',
+      kind: 'ValidatingAdmissionPolicyBinding',
+      metadata: { name: 'of-a-tenant', labels: { 'webhookset.dev/tenant': 'tenant' } },
+      spec: { policyName: 'of-a-tenant', validationActions: ['Deny'] },
+    });
     const labels = { 'webhookset.dev/set': 'demo', [KEEP]: 'true' };
     await create({
       apiVersion: 'v1',
@@ -167,6 +173,7 @@ describe('the install', () => {
     const kinds = 'crd,namespace,clusterrole,clusterrolebinding,priorityclass';
     expect((await get(kinds, '-l', 'app.kubernetes.io/name=webhookset')).items).to.be.empty;
     expect((await get('mutatingwebhookconfigurations')).items).to.be.empty;
+    expect((await get('validatingadmissionpolicybindings')).items).to.be.empty;
     expect(await get('secret', 'kept', '-n', 'tenant')).to.exist;
     // With nothing left to delete, it succeeds too.
     await make('undeploy', config);
