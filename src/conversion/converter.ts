@@ -2,8 +2,9 @@ import type { Conversion } from '../api/conversion.js';
 import { isObject, type JsonObject } from '../common/json.js';
 import type { Version } from '../schema/custom.js';
 import { Allowance } from './allowance.js';
+import { printWithCopies } from './code/original.js';
 import { codeStep, type VersionCode } from './code/step.js';
-import { type Entry, type Kept, KEPT_ANNOTATION, printKept, readKept, requireReadable } from './kept.js';
+import { type Entry, type Kept, KEPT_ANNOTATION, readKept, requireReadable } from './kept.js';
 import { mapOf } from './metadata.js';
 import { parseRules, reverse } from './rules.js';
 import { ruleStep, type Step } from './step.js';
@@ -56,7 +57,7 @@ export function converterFor(conversion: Conversion, route: Version[], code?: Co
       : (converted.metadata = {});
     const annotations: JsonObject = mapOf(converted, 'annotations') ?? (metadata.annotations = {});
     // What we cannot read was not found, and stays: it may be a later format.
-    if (kept.size > 0) annotations[KEPT_ANNOTATION] = printKept(kept, annotations);
+    if (kept.size > 0) annotations[KEPT_ANNOTATION] = printWithCopies(kept, annotations);
     else if (Object.keys(annotations).length === 1) delete metadata.annotations;
     else delete annotations[KEPT_ANNOTATION];
     return converted;

@@ -33,6 +33,8 @@ export interface KeptField extends KeptAt {
   was?: Json;
   /** That field in the result, if it differs. Null: nothing. */
   gave?: Json;
+  /** It stands for a copy that had no room. Its path is empty, so no release puts it back. */
+  uncopied?: true;
 }
 
 /** What the other version cannot hold of a list. */
@@ -184,13 +186,6 @@ export function roomBeside(annotations: JsonObject): number {
   }
   return room;
 }
-
-const MAX_COPY = 64 * 1024;
-
-/** Whether a copy of an object leaves room for the entries, and for the copies of other versions. */
-export const hasRoomForCopy = (json: string, annotations: JsonObject): boolean =>
-  Buffer.byteLength(json) <= Math.min(MAX_COPY, roomBeside(annotations) / 4) &&
-  measure(json).depth < MAX_DEPTH / 2;
 
 /** Throws where it would not fit beside the other annotations, or not be read back: failing beats losing data. */
 export function printKept(kept: Kept, annotations: JsonObject): string {

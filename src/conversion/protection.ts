@@ -8,7 +8,7 @@ import { type CrdLike, schemaOf } from '../schema/custom.js';
 import type { GroupVersionKind, SchemaSource } from '../schema/schema.js';
 import type { AdmissionCall, Denial, Protection } from '../server/plugin.js';
 import { Allowance } from './allowance.js';
-import { isCopy } from './code/original.js';
+import { isCopy, lacksCopy } from './code/original.js';
 import type { Converter } from './converter.js';
 import { invalidFields } from './invalid.js';
 import { type Entry, type Kept, KEPT_ANNOTATION, printKept, readKept } from './kept.js';
@@ -44,11 +44,18 @@ export function protectionOf(schemas: SchemaSource, converterOf: ConverterSource
 
     async validate(object, call) {
       const versions = await versionsOf(call);
-      const failures = await readFailures(object, versions);
+      const { oldObject } = call.request;
+      const { stored, failures } = await tryReads(object, versions);
+      const storage = storageOf(versions);
+      if (storage !== versions.own.version && [stored, oldObject].some(isUncopied)) {
+        const risk = `it is too large to convert without changing fields that depend on a config or a lookup`;
+        // A finalizer must be able to go.
+        if ((object.metadata as JsonObject).deletionTimestamp) call.warn(risk);
+        else return { deny: `${risk}. Write it in ${storage}`, code: 422 };
+      }
       if (failures.size === 0) return undefined;
       // What is stored already must not be stuck, least of all on its finalizers.
-      const { oldObject } = call.request;
-      const known = oldObject ? await readFailures(oldObject, versions) : undefined;
+      const known = oldObject ? (await tryReads(oldObject, versions)).failures : undefined;
       const [version, cause] = [...failures].find(([name]) => !known?.has(name)) ?? [];
       return version ? { deny: `it could not be read in ${version}: ${cause}`, code: 422 } : undefined;
     },
@@ -59,6 +66,14 @@ function keptText(object: JsonObject): string | undefined {
   const text = mapOf(object, 'annotations')?.[KEPT_ANNOTATION];
   return typeof text === 'string' ? text : undefined;
 }
+
+function isUncopied(object: JsonObject | null | undefined): boolean {
+  const text = object && keptText(object);
+  const kept = text && readKept(text, new Allowance());
+  return kept ? lacksCopy(kept) : false;
+}
+
+const storageOf = ({ own, all }: Versions): string => all.find((one) => one.storage)?.name ?? own.version;
 
 function setKeptText(object: JsonObject, text: string | undefined): void {
   const annotations = mapOf(object, 'annotations');
@@ -165,11 +180,12 @@ async function faultOfKept(
   }
 }
 
-/** By version, why a read would fail once the object is stored. One such object fails every list. */
-async function readFailures(
+/** The object as it would be stored, and by version why a read would then fail. One such object fails every list. */
+async function tryReads(
   object: JsonObject,
-  { own, all, converterOf }: Versions,
-): Promise<Map<string, string>> {
+  versions: Versions,
+): Promise<{ stored?: JsonObject; failures: Map<string, string> }> {
+  const { own, all, converterOf } = versions;
   const failures = new Map<string, string>();
   const attempt = (convert: Converter, source: JsonObject, version: string): JsonObject | undefined => {
     try {
@@ -178,15 +194,15 @@ async function readFailures(
       return void failures.set(version, messageOf(error));
     }
   };
-  const storage = all.find((one) => one.storage)?.name ?? own.version;
+  const storage = storageOf(versions);
   const stored =
     storage === own.version ? object : attempt(await converterOf(own, storage), lean(object), storage);
-  if (!stored) return failures;
+  if (!stored) return { failures };
   for (const { name, served } of all) {
     if (served && name !== storage)
       attempt(await converterOf({ ...own, version: storage }, name), lean(stored), name);
   }
-  return failures;
+  return { stored, failures };
 }
 
 /** A copy for a converter to take over. managedFields are often most of an object, and no conversion reads them. */

@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node';
@@ -184,6 +185,20 @@ describe('a conversion with a config and a cache of another CRD', () => {
     expect(await applied({ size: 'small', note: 'x' })).to.eql({ cpus: 1, note: 'x', zone: 'north' });
     expect(await applied({ note: 'x' })).to.eql({ note: 'x', zone: 'north' });
     expect(await applied({ size: 'small' })).to.eql({ cpus: 1, zone: 'north' });
+
+    const sized = (name, note) => one(machines('v2'), name, { cpus: 1, zone: 'south', note });
+    const large = sized('large', 'words '.repeat(30_000));
+    const huge = sized('huge', randomBytes(200_000).toString('base64'));
+    for (const machine of [large, huge]) await cluster.client.create(machines('v2'), machine);
+    await cluster.live('machines', [webhook('east', code)]);
+    await converted('small', { cpus: 1, zone: 'east' });
+    const label = (machine) => cluster.patch(machines('v1'), machine, { metadata: { labels: { by: 'v1' } } });
+    await label(large);
+    expect(await label(huge).catch(String)).to.match(/too large .* Write it in v2/);
+    for (const machine of [large, huge]) {
+      expect(await read('v2', machine.metadata.name)).to.eql(machine.spec);
+      await cluster.delete(machines('v2'), machine);
+    }
 
     const annotations = { padding: 'x'.repeat(100_000) };
     const names = Array.from({ length: 40 }, (_, index) => `long-${index}`);

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { expect } from 'chai';
 import fc from 'fast-check';
 import * as z from 'zod';
@@ -6,7 +7,8 @@ import { defineConversion } from '../../../src/conversion/define.js';
 import { KEPT_ANNOTATION } from '../../../src/conversion/kept.js';
 import { resource } from '../../../src/kube/resources.js';
 import { convert } from '../../../src/testing/index.js';
-import { integer, list, object, string } from './widgets.js';
+import { withCrds } from '../../../src/typecheck/offline.js';
+import { crdOf, integer, list, object, string } from './widgets.js';
 
 const ref = (fields) => object({ kind: string, ...fields });
 const schemas = {
@@ -46,6 +48,9 @@ const plugin = defineConversion({
   ],
 });
 
+/** Text that does not compress. */
+const noise = (bytes) => createHash('shake256', { outputLength: bytes }).digest('base64');
+
 const BEFORE = { zone: 'north', large: 8, small: 1, A: 'a1', B: 'b1' };
 
 async function converterUnder({ zone, ...data }) {
@@ -72,12 +77,17 @@ async function rewritten(spec, edit, after, before = BEFORE) {
 
 describe('a conversion whose config or caches change between a read and a write', () => {
   const spec = { name: 'a', title: 'A', zone: 'north', cpus: 8, refs: [{ kind: 'A', version: 'a1' }] };
+  const wordy = {
+    ...spec,
+    notes: Array.from({ length: 12_000 }, (_, line) => `step ${line}: done`).join('\n'),
+  };
   const none = () => {};
   const changed = { zone: 'south', A: 'a2' };
 
   for (const [title, stored, edit, after, expected] of [
     ['keeps what was the default', spec, none, changed, spec],
     ['keeps what was not the default', { ...spec, zone: 'east' }, none, changed, { ...spec, zone: 'east' }],
+    ['keeps it in a large object', wordy, none, changed, wordy],
     ['keeps what can no longer be looked up', spec, none, { large: undefined, A: undefined }, spec],
     [
       'follows an edit of a looked-up field',
@@ -133,7 +143,7 @@ describe('a conversion whose config or caches change between a read and a write'
   });
 
   it('converts an object that is too large to copy, and one whose copy is forged', async () => {
-    const large = { ...spec, zone: 'east', notes: 'x'.repeat(300_000) };
+    const large = { ...spec, zone: 'east', notes: noise(200_000) };
     expect(await rewritten(large, none, {})).to.eql(large);
     for (const was of [null, 1, [], { refs: 1 }]) {
       const entries = ['spec', 'metadata'].map((field) => ({ path: [field], was, code: true }));
@@ -141,6 +151,45 @@ describe('a conversion whose config or caches change between a read and a write'
       const forge = (_, seen) => (seen.metadata.annotations = annotations);
       expect(await rewritten(spec, forge, {})).to.include({ name: 'a', cpus: 8 });
     }
+  });
+});
+
+describe('a write of an object that is too large to copy', () => {
+  const crd = crdOf(schemas);
+  for (const version of crd.spec.versions) version.storage = version.name === 'v2';
+  const kindOf = (version) => ({ group: crd.spec.group, version, kind: 'Widget' });
+  const handler = plugin.init({
+    config: {},
+    caches: { known: { get: () => ({ data: {} }) } },
+    schemas: withCrds({}, [crd]),
+  });
+  const widget = (notes, metadata = {}) => ({ metadata: { name: 'w', ...metadata }, spec: { notes } });
+  const readInV1 = async (stored) => (await handler).convert(stored, { kind: kindOf('v2'), toVersion: 'v1' });
+  async function write(version, object, oldObject) {
+    const warnings = [];
+    const call = { kind: kindOf(version), request: { oldObject }, warn: (text) => warnings.push(text) };
+    return { ...(await (await handler).protection.validate(object, call)), warnings };
+  }
+  const huge = noise(200_000);
+
+  it('is refused in a version that is not stored, even if the write shrinks it', async () => {
+    const seen = await readInV1(widget(huge));
+    const shrunk = { ...seen, spec: { notes: 'short' } };
+    for (const [object, oldObject] of [[widget(huge)], [seen, seen], [shrunk, seen]])
+      expect((await write('v1', object, oldObject)).deny).to.match(/too large .* Write it in v2/);
+  });
+
+  it('passes in the storage version, and once it has been shrunk there', async () => {
+    expect(await write('v2', widget(huge))).to.eql({ warnings: [] });
+    const seen = await readInV1(widget(noise(30_000)));
+    expect(await write('v1', seen, seen)).to.eql({ warnings: [] });
+  });
+
+  it('passes with a warning while the object is deleted, so that a finalizer can go', async () => {
+    const seen = await readInV1(widget(huge, { deletionTimestamp: '2026-01-01T00:00:00Z' }));
+    const { deny, warnings } = await write('v1', seen, seen);
+    expect(deny).to.equal(undefined);
+    expect(warnings.join()).to.include('too large');
   });
 });
 
