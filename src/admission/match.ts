@@ -1,5 +1,6 @@
 import { partsOfGuard } from '../api/guard.js';
 import { GUARD_CONDITION, type MatchRule, type Selector } from '../api/matching.js';
+import { FENCE_CONDITION } from '../api/tenants/fence.js';
 import { quote } from '../common/words.js';
 import type {
   AdmissionPolicy,
@@ -153,6 +154,8 @@ function termsOf(constraints: MatchResources, request: Attributes): Term[] {
   ];
 }
 
+const FENCED = "it is a tenant's, which does not see exempt groups, the control plane or drains";
+
 /** The terms of `match`, for a caller that has more of its own. */
 export function matchTerms(criteria: Criteria, request: Attributes, conditions?: Conditions): Term[] {
   const { operation, endpoint } = request;
@@ -167,13 +170,15 @@ export function matchTerms(criteria: Criteria, request: Attributes, conditions?:
 
   const rules = criteria.constraints[0]?.resourceRules ?? [];
   const variables = variablesOf(request, !rules.some((rule) => covers(rule, operation, endpoint)));
-  for (const { name, expression } of criteria.conditions) {
+  // A tenant's own conditions are false wherever its fence is, so the fence is named first.
+  const fence = criteria.conditions.filter(({ name }) => name === FENCE_CONDITION);
+  for (const { name, expression } of new Set([...fence, ...criteria.conditions])) {
     // Exceptions may be too many to evaluate, which must not hide what the guard itself exempts.
     const parts = name === GUARD_CONDITION ? partsOfGuard(expression) : [expression];
     const subject = `match condition ${quote(name)}`;
     terms.push([
       allOf(parts.map((part) => conditions?.holds(part, variables))),
-      { by: 'condition', subject, text: `its ${subject} is false` },
+      { by: 'condition', subject, text: name === FENCE_CONDITION ? FENCED : `its ${subject} is false` },
     ]);
   }
   return terms;

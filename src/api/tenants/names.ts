@@ -52,3 +52,31 @@ export const tenantOfWebhook = ({ qualifiedName = '' }: { qualifiedName?: string
 
 /** The policy and the binding that keep the Services of a namespace's webhooks on its pods. */
 export const servicePolicyName = (namespace: string): string => `whs-tenant-services.${namespace}`;
+
+/** How commands name a NamespacedWebhookSet. */
+export const tenantSetTitle = ({ namespace, name }: TenantSetRef): string => `${namespace}/${name}`;
+
+/** The inverse of `tenantQualifiedName`, if that set is run by the WebhookSet `derivedName`. */
+export function sourceOfEntry(derivedName: string, qualifiedName: string): TenantSetRef | undefined {
+  const [, name, namespace] = /^[^.]+\.(.+)\.([^.]+)\.tenant\.webhookset\.dev$/.exec(qualifiedName) ?? [];
+  return name && namespace && derivedSetName(namespace, name) === derivedName
+    ? { namespace, name }
+    : undefined;
+}
+
+/** `test` puts this before the name of a derived set. */
+export const TEST_PREFIX = 'test-';
+
+const DERIVED_NAMES = new RegExp(
+  `(?<![-\\w])(0---whs-)?(?:${TEST_PREFIX})?(ns-[-a-z0-9]{1,24}-[0-9a-f]{16})(?:--([-a-z0-9]+))?`,
+  'g',
+);
+
+/** Puts the names that tenants know in place of those of their WebhookSets, which are the keys, and of their policies. */
+export const inTenantsNames = (text: string, tenants: ReadonlyMap<string, TenantSetRef>): string =>
+  text.replace(DERIVED_NAMES, (whole, registered: string | undefined, set: string, webhook?: string) => {
+    const source = tenants.get(set);
+    if (!source) return whole;
+    if (webhook === undefined) return tenantSetTitle(source);
+    return registered ? tenantQualifiedName(source, webhook) : whole;
+  });

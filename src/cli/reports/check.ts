@@ -49,7 +49,7 @@ function conversionLines(report: ConversionReport): string[] {
   ];
 }
 
-export function printReport({ source, sets, findings, objects, conversions }: CheckReport): string {
+export function printReport({ source, sets, grants, findings, objects, conversions }: CheckReport): string {
   const failures = objects.flatMap(({ effects }) => effects.filter(({ failure }) => failure !== undefined));
   const errors = findings.filter(isError).length + failures.length;
   const unchecked = findings.filter(({ severity }) => severity === 'unchecked').length;
@@ -67,7 +67,7 @@ export function printReport({ source, sets, findings, objects, conversions }: Ch
       object,
       ...(effects.length > 0 ? effects.flatMap(effectLines) : [`  ${none} matches its creation`]),
     ]),
-    `Checked ${count(sets, 'set')} against ${source}: ${totals.join(', ')}.`,
+    `Checked ${count(sets, 'set')}${grants ? ` and ${count(grants, 'grant')}` : ''} against ${source}: ${totals.join(', ')}.`,
   ];
   return `${findings.map(printDiagnostic).join('')}${printable(lines.join('\n'))}\n`;
 }

@@ -2,6 +2,8 @@ import { specifiedWebhooks } from '../../api/modules.js';
 import type { ExceptionStatus } from '../../api/exceptions/schema.js';
 import { workloadPolicyName } from '../../api/names.js';
 import type { Condition, WebhookStatus } from '../../api/status.js';
+import { sourceOf, tenantSetTitle } from '../../api/tenants/names.js';
+import type { Metadata } from '../../kube/resources.js';
 import { DEFAULT_RESTART_AFTER, KEY_ROLES } from '../../api/tls.js';
 import { backendOf, tlsSource, type Webhook } from '../../api/webhook.js';
 import type { WebhookSet } from '../../api/webhookset.js';
@@ -114,6 +116,13 @@ function webhookNode(entry: WebhookStatus, webhook: Webhook | undefined, now: nu
   };
 }
 
+function titleOf(set: WebhookSet): string {
+  const { name, namespace } = set.metadata as Metadata;
+  const source = sourceOf(set);
+  if (source) return `${tenantSetTitle(source)} (a tenant's, run as ${name})`;
+  return namespace ? tenantSetTitle({ namespace, name }) : name;
+}
+
 function setNode(set: WebhookSet, now: number, stale: boolean): Node {
   const { metadata, spec, status } = set;
   const current = status?.observedGeneration === metadata.generation;
@@ -131,7 +140,7 @@ function setNode(set: WebhookSet, now: number, stale: boolean): Node {
     ]),
   );
   return {
-    text: `${metadata.name}: ${stale ? `Unknown (last reported: ${summary})` : summary}`,
+    text: `${titleOf(set)}: ${stale ? `Unknown (last reported: ${summary})` : summary}`,
     children: [
       ...(current
         ? []

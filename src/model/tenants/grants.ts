@@ -49,7 +49,7 @@ interface Need {
   path: Remark['path'];
 }
 
-function* needsOf({ rules = [], policy }: Webhook): Generator<Need> {
+export function* needsOf({ rules = [], policy }: Webhook): Generator<Need> {
   for (const [index, { apiGroups, resources }] of rules.entries())
     for (const group of new Set(apiGroups))
       for (const entry of new Set(resources)) yield { group, entry, path: ['rules', index] };

@@ -1,4 +1,5 @@
 import { NAME_LABEL } from '../../admission/selectors.js';
+import { tenantOfWebhook } from '../../api/tenants/names.js';
 import { isHosted, type Webhook } from '../../api/webhook.js';
 import type { Logger } from '../../common/logger.js';
 import type { Sampling } from '../../conversion/proof/prove.js';
@@ -116,7 +117,10 @@ async function startHere(webhook: Webhook, checker: HandlerChecker): Promise<Sta
   const plugins = new Map(builtinPlugins.map((plugin) => [plugin.name, plugin]));
   // Without a cluster, no plugin that wants one gets here.
   const environment = { plugins, logger, flags: {}, schemas, ...cluster } as PluginEnvironment;
-  const steps = mutationsPluginWith(stepsHostIn(environment), (name) => findNamespace(checker, name));
+  const steps = mutationsPluginWith(
+    { ...stepsHostIn(environment), tenant: tenantOfWebhook(webhook) },
+    (name) => findNamespace(checker, name),
+  );
   const loaded = await (mutations
     ? initPlugin(steps, 'Mutating', { mutations, rules }, environment)
     : loadHandler(webhook, environment));

@@ -1,12 +1,15 @@
 import { Conditions } from '../../admission/conditions.js';
 import type { Installation } from '../../api/guard.js';
+import { valueAt } from '../../common/json.js';
 import type { Logger } from '../../common/logger.js';
 import type { Sampling } from '../../conversion/proof/prove.js';
 import type { ClusterChoice } from '../../kube/kubeconfig/connect.js';
+import { readTenancy } from '../../kube/tenants.js';
 import { type Diagnostic, isError } from '../../manifests/diagnostic.js';
-import { isSet, isTest } from '../../manifests/kinds.js';
+import { isGrant, isSet, isTest } from '../../manifests/kinds.js';
 import type { Manifest } from '../../manifests/parse.js';
 import type { ManifestFiles } from '../../manifests/read.js';
+import { confineFiles, tenantFilesIn } from '../../model/tenants/files.js';
 import type { CommandModules } from '../../operator/modules/command.js';
 import type { ModuleSource } from '../../plugins/module.js';
 import { leftOut } from './effect.js';
@@ -14,6 +17,7 @@ import { type Preview, preview } from './preview.js';
 import { checkSets, type ConversionReport } from './sets.js';
 import { suggest, type Suggestion } from './suggest.js';
 import { type TargetApi, surroundingsOf } from './surroundings.js';
+import { grantFindings } from './tenants.js';
 
 /** What `check -o json` prints. */
 export interface CheckReport {
@@ -21,6 +25,8 @@ export interface CheckReport {
   /** Where built-in kinds came from. */
   source: string;
   sets: number;
+  /** Present if the files have any. */
+  grants?: number;
   findings: Diagnostic[];
   objects: Preview[];
   conversions: ConversionReport[];
@@ -39,7 +45,7 @@ export interface CheckSettings {
 }
 
 const setsIn = ({ manifests }: ManifestFiles): Manifest[] =>
-  manifests.filter((manifest) => isSet(manifest) && !isTest(manifest));
+  manifests.filter((manifest) => isSet(manifest) && !isTest(manifest) && !isGrant(manifest));
 
 /** Finds the mistakes in the sets of `files`, and what their hosted webhooks would do to `samples`. */
 export async function check(
@@ -49,21 +55,35 @@ export async function check(
 ): Promise<CheckReport> {
   const { logger, installation, modules } = settings;
   const sets = setsIn(files);
+  const grants = files.manifests.filter(isGrant).length || undefined;
+  const homes = samples.manifests.map(
+    ({ object }) => valueAt(object, ['metadata', 'namespace']) ?? 'default',
+  );
+  const ofTenants = tenantFilesIn(files.manifests, homes);
   // The threads start while the schemas are read.
   const loading = modules.pluginsOf(pluginModules);
   loading.catch(() => undefined);
   let surroundings: TargetApi | undefined;
   try {
     surroundings = await surroundingsOf(files.manifests, cluster, logger);
+    const stored = surroundings.cluster && (await readTenancy(surroundings.cluster.client, ofTenants.sets));
     const plugins = await loading;
     const { diagnostics, webhooks, conversions, invalid } = await checkSets(sets, {
       ...surroundings,
       ...settings,
       plugins,
       fileModules: pluginModules.length,
+      tenants: confineFiles(ofTenants, installation, stored),
     });
-    const findings = [...files.problems, ...surroundings.diagnostics, ...diagnostics, ...samples.problems];
-    if (sets.length === 0 && files.problems.length === 0) {
+    const findings = [
+      ...files.problems,
+      ...surroundings.diagnostics,
+      ...ofTenants.problems,
+      ...(await grantFindings(ofTenants, surroundings.catalog)),
+      ...diagnostics,
+      ...samples.problems,
+    ];
+    if (sets.length === 0 && !grants && files.problems.length === 0) {
       findings.push({ severity: 'error', message: `there is no WebhookSet in ${files.origin}` });
     }
     if (samples.origin && samples.manifests.length + samples.problems.length === 0) {
@@ -82,7 +102,7 @@ export async function check(
     const ok =
       !findings.some((finding) => isError(finding) || (strict && finding.severity !== 'note')) &&
       objects.every(({ effects }) => effects.every(({ failure }) => failure === undefined));
-    return { ok, source: surroundings.source, sets: sets.length, findings, objects, conversions };
+    return { ok, source: surroundings.source, sets: sets.length, grants, findings, objects, conversions };
   } finally {
     modules.stop();
     surroundings?.close();

@@ -1,6 +1,7 @@
 import { withModuleCode } from '../../api/modules.js';
 import { withoutExpired } from '../../api/exceptions/expiry.js';
 import type { Installation } from '../../api/guard.js';
+import { tenantSetTitle } from '../../api/tenants/names.js';
 import { type Webhook, webhook as webhookSchema } from '../../api/webhook.js';
 import { manifest as manifestSchema } from '../../api/webhookset.js';
 import { systemClock } from '../../common/clock.js';
@@ -9,6 +10,7 @@ import type { StartedHandler } from '../../model/acceptance/handler.js';
 import type { ConversionProof } from '../../model/acceptance/proof.js';
 import { judgeSpec } from '../../model/acceptance/spec.js';
 import { formOf } from '../../model/registration/forms.js';
+import type { ConfinedFile } from '../../model/tenants/files.js';
 import { checkWebhook, expiredExceptions, podOnlyStepWarnings } from '../../typecheck/index.js';
 import {
   type Diagnostic,
@@ -27,11 +29,14 @@ import { checkHandler, type HandlerChecker } from './handlers.js';
 import { injectionRemarks } from './injection.js';
 import { atModule, modulesIn, unusedModules } from './modules.js';
 import { stanzaRemarks } from './stanza.js';
+import { unfenced } from './tenants.js';
 
 export interface Checker extends HandlerChecker {
   installation: Installation;
   /** How many modules `--plugin` names. */
   fileModules: number;
+  /** The sets that are tenants'. */
+  tenants: ConfinedFile[];
 }
 
 export interface ConversionReport extends ConversionProof {
@@ -69,12 +74,15 @@ export async function checkSets(
     // A status is the operator's, and is ignored when the set is applied.
     const { status, ...written } = manifest.object;
     const set = withoutNulls(written, FREE_FORM);
-    const remarks = remarksOf(setSchema.safeParse(set, PARSE_OPTIONS).error);
+    const tenant = checker.tenants.find((one) => one.manifest === manifest);
+    const title = tenant ? tenantSetTitle({ ...tenant, name: manifest.name }) : manifest.name;
+    const remarks = [...(tenant?.remarks ?? remarksOf(setSchema.safeParse(set, PARSE_OPTIONS).error))];
     const given = isObject(set) && isObject(set.spec) ? set.spec.webhooks : [];
     const listed = Array.isArray(given) ? given : [];
     // Each webhook is parsed on its own, so that one run shows the mistakes of all.
     const modules = modulesIn(set);
-    const parsed = listed.map((raw) => {
+    const parsed = listed.map((raw, index) => {
+      if (tenant) return unfenced(tenant, index);
       const { data } = webhookSchema.safeParse(raw);
       return data && withModuleCode(data, modules);
     });
@@ -85,10 +93,10 @@ export async function checkSets(
       if (!webhook || mistakes.some(({ path }) => path[0] === 'mutations')) {
         remarks.push(...under(['spec', 'webhooks', index], mistakes));
         const raw = listed[index];
-        invalid.push(`${manifest.name}/${isObject(raw) && typeof raw.name === 'string' ? raw.name : index}`);
+        invalid.push(`${title}/${isObject(raw) && typeof raw.name === 'string' ? raw.name : index}`);
         continue;
       }
-      const checked: Checked = { set: manifest.name, webhook: withoutExpired(webhook, now) };
+      const checked: Checked = { set: title, webhook: withoutExpired(webhook, now) };
       const found = [
         ...mistakes,
         ...conflictRemarks(checked, webhooks),

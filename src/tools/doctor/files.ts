@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { TENANT_SET_KIND } from '../../api/tenants/set.js';
 import { KIND } from '../../api/webhookset.js';
 import {
   apiServices,
@@ -76,9 +77,9 @@ export function inventoryOf(manifests: Manifest[]): Files {
     const templates = workloads.filter(isNear).map(({ spec }) => spec.template.metadata.labels);
     if (templates.length > 0) surroundings.pods.set(wanted.namespace, templates);
   }
-  for (const set of manifests.filter(({ kind }) => kind === KIND))
+  for (const set of manifests.filter(({ kind }) => kind === KIND || kind === TENANT_SET_KIND))
     problems.push(
-      set.diagnose({ path: [], severity: 'note', message: 'skipped: `check` judges a WebhookSet' }),
+      set.diagnose({ path: [], severity: 'note', message: `skipped: \`check\` judges a ${set.kind}` }),
     );
   return { inventory, surroundings, problems };
 }

@@ -1,6 +1,8 @@
-import { SET_LABEL } from '../../api/webhookset.js';
+import { sourceOfEntry, tenantSetTitle } from '../../api/tenants/names.js';
+import { TENANT_SET_KIND } from '../../api/tenants/set.js';
+import { KIND, SET_LABEL } from '../../api/webhookset.js';
 import { groupBy } from '../../common/group.js';
-import type { KubeObject } from '../../kube/resources.js';
+import type { KubeObject, WebhookConfiguration } from '../../kube/resources.js';
 import { some } from '../../common/words.js';
 import { type Caller, isConversion } from './inventory.js';
 
@@ -78,11 +80,19 @@ export const outage = (caller: Caller, check: Check, cause: string, fix: string)
   cause,
 });
 
+/** The set that made an object. A tenant's shows in the name of the first entry. */
+function ownerOf(object: KubeObject): { kind: string; name: string } | undefined {
+  const set = object.metadata.labels?.[SET_LABEL];
+  if (!set) return undefined;
+  const source = sourceOfEntry(set, (object as WebhookConfiguration).webhooks?.[0]?.name ?? '');
+  return source ? { kind: TENANT_SET_KIND, name: tenantSetTitle(source) } : { kind: KIND, name: set };
+}
+
 function merge(faults: [Fault, ...Fault[]]): DoctorFinding {
   const [{ check, severity, object, why, fix }] = faults;
-  const { name, labels } = object.metadata;
+  const { name } = object.metadata;
   const webhooks = [...new Set(faults.flatMap(({ webhook }) => webhook?.name ?? []))];
-  const set = labels?.[SET_LABEL];
+  const set = ownerOf(object);
   return {
     check,
     severity,
@@ -90,7 +100,7 @@ function merge(faults: [Fault, ...Fault[]]): DoctorFinding {
     name,
     webhooks,
     message: webhooks.length > 0 ? `${some(webhooks)}: ${why}` : why,
-    fix: set ? `${fix} WebhookSet ${set} owns this object, and undoes edits to it.` : fix,
+    fix: set ? `${fix} ${set.kind} ${set.name} owns this object, and undoes edits to it.` : fix,
   };
 }
 
@@ -116,10 +126,15 @@ function causeOf(faults: Fault[]): DoctorCause {
   const findings = findingsOf(faults);
   const [{ check, severity, message }] = findings as [DoctorFinding];
   const [why = '', ...otherWhys] = new Set(faults.map((fault) => fault.why));
-  const sets = [...new Set(faults.flatMap(({ object }) => object.metadata.labels?.[SET_LABEL] ?? []))];
+  const owners = groupBy(
+    faults.flatMap(({ object }) => ownerOf(object) ?? []),
+    ({ kind }) => kind,
+  );
   const fixes = new Set(findings.length > 1 ? faults.map(({ fix }) => fix) : findings.map(({ fix }) => fix));
-  if (findings.length > 1 && sets.length > 0)
-    fixes.add(`WebhookSet ${some(sets)} undoes edits to the objects that it owns.`);
+  for (const [kind, sets] of findings.length > 1 ? owners : [])
+    fixes.add(
+      `${kind} ${some([...new Set(sets.map(({ name }) => name))])} undoes edits to the objects that it owns.`,
+    );
   return {
     check,
     severity,

@@ -44,13 +44,20 @@ const note = (message: string): Diagnostic => ({ severity: 'note', message });
 const error = (message: string): Diagnostic => ({ severity: 'error', message });
 
 /** A webhook that has yet to pass the schema, and where in the input each of its fields came from. */
-interface Draft {
+export interface Draft {
   webhook: object;
   notes?: string[];
   diagnose: (remark: Remark) => Diagnostic;
 }
 
-export function importSet(manifests: Manifest[], settings: ImportSettings): Imported {
+interface Drafted {
+  /** Absent if there is an error. They have passed the schema. */
+  drafts?: Draft[];
+  handOver?: string[];
+  diagnostics: Diagnostic[];
+}
+
+export function draftsIn(manifests: Manifest[], settings: ImportSettings): Drafted {
   const { tlsSecret = [], namespace, inject = false } = settings;
   const registered = sourcesIn(manifests, { replacing: !inject });
   const aggregated = apiServicesIn(inject ? manifests : []);
@@ -62,7 +69,7 @@ export function importSet(manifests: Manifest[], settings: ImportSettings): Impo
     ...aboutPolicies,
     ...(inject ? [...urlNotes(sources), ...bundleWarnings(sources)] : selfRegistered(sources)),
   ];
-  const tooMany = (count: number): Imported => ({
+  const tooMany = (count: number): Drafted => ({
     diagnostics: [
       error(`there are ${count} webhooks, and a set holds ${MAX_WEBHOOKS}; import them in parts`),
     ],
@@ -98,10 +105,14 @@ export function importSet(manifests: Manifest[], settings: ImportSettings): Impo
   for (const { webhook, diagnose } of drafts)
     diagnostics.push(...remarksOf(webhookSchema.safeParse(webhook, PARSE_OPTIONS).error).map(diagnose));
   if (diagnostics.some(isError)) return { diagnostics: diagnostics.filter(isError) };
+  return { drafts, handOver: inject ? [] : handOverNotes(sources, policies), diagnostics };
+}
 
+export function importSet(manifests: Manifest[], settings: ImportSettings): Imported {
+  const { drafts, handOver = [], diagnostics } = draftsIn(manifests, settings);
+  if (!drafts) return { diagnostics };
   const webhooks = drafts.map(({ webhook }) => webhook as Webhook);
   const notes = new Set(drafts.flatMap((draft) => draft.notes ?? []));
-  const handOver = inject ? [] : handOverNotes(sources, policies);
   const opened = openedBy(webhooks, settings);
   if (opened) diagnostics.push({ severity: 'warning', message: opened });
   return {

@@ -16,7 +16,7 @@ import { Pickup } from '../../control-plane/pickup.js';
 import { type Fixture, type FixturePlan, planFor } from '../../sandbox/plan.js';
 import { obstaclesOf, typeWarningsOf } from '../../sandbox/readiness.js';
 import { Store } from '../../control-plane/store.js';
-import { notRun, problem, type TestReport } from './report.js';
+import { forTenants, notRun, problem, type TestReport } from './report.js';
 import type { Suite } from './suite.js';
 import { holdsWithin } from '../../common/wait.js';
 
@@ -52,7 +52,11 @@ export class Environment {
   }
 
   /** Makes the cluster hold the suite's objects and no earlier ones, then runs its cases. */
-  async run({ objects, cases }: Suite): Promise<TestReport> {
+  async run(suite: Suite): Promise<TestReport> {
+    return forTenants(await this.applyAndRun(suite), suite);
+  }
+
+  private async applyAndRun({ objects, cases }: Suite): Promise<TestReport> {
     try {
       const plan = planFor(objects, this.backends);
       plan.first.unshift(...(await builtInRoles(this.settings.packageRoot, plan.sets)));

@@ -1,6 +1,9 @@
+import { TEST_PREFIX } from '../../api/tenants/names.js';
 import type { BinariesOptions } from '../../control-plane/binaries.js';
 import { prepareControlPlane } from '../../control-plane/servers.js';
 import type { ManifestFiles } from '../../manifests/read.js';
+import { tenantFilesIn } from '../../model/tenants/files.js';
+import { standInsFor } from '../../sandbox/tenants.js';
 import { Environment, type EnvironmentSettings } from './environment.js';
 import { duplicatesIn, isCalled } from '../../sandbox/plan.js';
 import { notRun, problem, type TestReport } from './report.js';
@@ -16,12 +19,20 @@ export interface TestSettings extends EnvironmentSettings, Pick<BinariesOptions,
 export function suiteIn(files: ManifestFiles, { backends }: TestSettings): Suite {
   const suite = suiteOf(files, files.origin);
   if (suite.problems.length > 0) return suite;
+  const homes = suite.cases.map(({ object }) => object.metadata.namespace ?? 'default');
+  // The Service of a --backend has no pods.
+  const {
+    manifests: objects,
+    problems,
+    ...ofTenants
+  } = standInsFor(tenantFilesIn(suite.objects, homes), { prefix: TEST_PREFIX });
+  if (problems.length > 0) return { ...suite, problems: [...ofTenants.notes, ...problems] };
   const unused = backends
-    .filter((service) => !isCalled(service, suite.objects))
+    .filter((service) => !isCalled(service, objects))
     .map(({ namespace, name }) =>
       problem(`--backend names the Service ${namespace}/${name}, which no webhook calls`),
     );
-  return { ...suite, problems: [...duplicatesIn(suite.objects), ...unused] };
+  return { ...suite, ...ofTenants, objects, problems: [...duplicatesIn(suite.objects), ...unused] };
 }
 
 /** Runs the cases of `files` once, in an environment of their own. */

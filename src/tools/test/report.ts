@@ -1,5 +1,6 @@
+import { inTenantsNames } from '../../api/tenants/names.js';
 import { type Diagnostic, isError } from '../../manifests/diagnostic.js';
-import type { Case } from './suite.js';
+import type { Case, Suite } from './suite.js';
 
 export interface CaseResult extends Pick<Case, 'name' | 'position'> {
   /** Empty if the case passed. */
@@ -22,3 +23,16 @@ export const failuresIn = ({ results }: TestReport): CaseResult[] =>
   results.filter(({ diff }) => diff.length > 0);
 export const isPassing = (report: TestReport): boolean =>
   !report.problems.some(isError) && failuresIn(report).length === 0;
+
+/** Names each tenant's set as its author does, and says what was assumed about it. */
+export function forTenants(
+  { results, problems, unreached }: TestReport,
+  { tenants = new Map(), notes = [] }: Suite,
+): TestReport {
+  const renamed = (text: string): string => inTenantsNames(text, tenants);
+  return {
+    results: results.map((result) => ({ ...result, diff: result.diff.map(renamed) })),
+    problems: [...notes, ...problems.map((one) => ({ ...one, message: renamed(one.message) }))],
+    unreached: unreached.map(renamed),
+  };
+}

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { dnsLabel, text } from '../../api/fields.js';
+import type { TenantSetRef } from '../../api/tenants/names.js';
 import { API_VERSION } from '../../api/webhookset.js';
 import { isObject, type JsonObject } from '../../common/json.js';
 import {
@@ -10,7 +11,7 @@ import {
   remarksOf,
   under,
 } from '../../manifests/diagnostic.js';
-import { isSet, isTest, TEST_KIND } from '../../manifests/kinds.js';
+import { isGrant, isSet, isTest, TEST_KIND } from '../../manifests/kinds.js';
 import type { Manifest, Manifests } from '../../manifests/parse.js';
 
 const MAX_CASES = 10_000;
@@ -96,6 +97,10 @@ export interface Suite {
   /** What is applied: the sets, and the other objects. */
   objects: Manifest[];
   problems: Diagnostic[];
+  /** The tenants' sets that some of `objects` stand for, by derived name. */
+  tenants?: Map<string, TenantSetRef>;
+  /** What was assumed about them. */
+  notes?: Diagnostic[];
 }
 
 const isKustomization = ({ apiVersion }: Manifest): boolean =>
@@ -125,7 +130,7 @@ export function suiteOf({ manifests, problems: unreadable }: Manifests, source: 
     remarks.push(...found.map((remark) => manifest.diagnose(remark)));
   }
   const problems = [...unreadable, ...remarks];
-  if (problems.length === 0 && !objects.some(isSet))
+  if (problems.length === 0 && !objects.some((one) => isSet(one) && !isGrant(one)))
     problems.push({ severity: 'error', message: `there is no WebhookSet in ${source}` });
   return { cases, objects, problems };
 }
