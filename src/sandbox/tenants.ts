@@ -39,10 +39,7 @@ export function standInsFor(
   return {
     manifests: [...files.manifests.filter((one) => !isTenantSet(one) && !isGrant(one)), ...derived],
     tenants: new Map(
-      sets.map(({ derivedName, namespace, manifest: { name } }) => [
-        prefix + derivedName,
-        { namespace, name },
-      ]),
+      sets.map(({ derivedName, namespace, manifest: { name } }) => [derivedName, { namespace, name }]),
     ),
     problems: [...files.problems, ...found.filter(isError)],
     notes: found.filter((one) => !isError(one)).map((one) => ({ ...one, severity: 'note' })),

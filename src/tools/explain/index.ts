@@ -1,3 +1,4 @@
+import { inTenantsNames } from '../../api/tenants/names.js';
 import { prepareControlPlane } from '../../control-plane/servers.js';
 import { openCluster, requireKubeConfig, type ClusterChoice } from '../../kube/kubeconfig/connect.js';
 import { type Diagnostic, isError } from '../../manifests/diagnostic.js';
@@ -15,6 +16,7 @@ import {
   storedSubject,
   subjectIn,
 } from './subjects.js';
+import { storedTenants, tenantsAmong, withTenantsNames } from './tenants.js';
 
 export interface ExplainSettings extends Pick<ExplainTask, 'onProgress'> {
   files?: ManifestFiles;
@@ -33,7 +35,7 @@ export interface ExplainSettings extends Pick<ExplainTask, 'onProgress'> {
 const error = (message: string): Diagnostic => ({ severity: 'error', message });
 
 const reportOf = (objects: ExplainedObject[], diagnostics: Diagnostic[]): ExplainReport => ({
-  ok: diagnostics.length === 0 && objects.every(isClean),
+  ok: diagnostics.every(({ severity }) => severity === 'note') && objects.every(isClean),
   objects,
   diagnostics,
 });
@@ -55,21 +57,32 @@ async function explainIn(
 ): Promise<ExplainReport> {
   const { files, references, operator, log, onProgress } = settings;
   const namespace = settings.namespace ?? cluster?.namespace ?? 'default';
-  const additions = additionsIn(settings.additions?.manifests ?? []);
+  const standIns = await tenantsAmong(settings.additions?.manifests ?? [], namespace, cluster);
+  const additions = additionsIn(standIns.manifests);
   const found = [
     ...(cluster ? await Promise.all(references.map((one) => storedSubject(cluster, one, namespace))) : []),
     ...(files?.manifests ?? []).filter((one) => !isTest(one)).map(subjectIn),
   ];
   const subjects = found.filter((one): one is ExplainSubject => 'object' in one);
-  const unusable = [...(settings.additions?.problems ?? []), ...additions.problems];
-  const problems = [...(files?.problems ?? []), ...found.filter((one) => 'severity' in one), ...unusable];
+  const unusable = [
+    ...(settings.additions?.problems ?? []),
+    ...standIns.problems,
+    ...(standIns.problems.length > 0 ? [] : additions.problems),
+  ];
+  const problems = [
+    ...(files?.problems ?? []),
+    ...found.filter((one) => 'severity' in one),
+    ...standIns.notes,
+    ...unusable,
+  ];
   if (settings.additions?.manifests.length === 0 && unusable.length === 0)
     return reportOf([], [...problems, error(`there is no object in ${settings.additions.origin}`)]);
   if (subjects.length === 0 || unusable.some(isError))
     return reportOf([], problems.length > 0 ? problems : [error(`there is no object in ${files?.origin}`)]);
 
   const pod = subjects.find(makesPods)?.object;
-  const [near, serviceAccounts = true] = await Promise.all([
+  const [stored, near, serviceAccounts = true] = await Promise.all([
+    storedTenants(cluster),
     cluster?.version(),
     pod && cluster?.admitsServiceAccounts(pod.metadata.namespace || namespace),
   ]);
@@ -87,14 +100,15 @@ async function explainIn(
     const result = await Promise.race([settings.interruption(), session.run()]);
     if (!result) return reportOf([], [error('interrupted')]);
     const { secrets } = session;
+    const tenants = new Map([...stored, ...standIns.tenants]);
     const gaps = [...(cluster?.gaps ?? [])]
       .sort()
       .map((message): Diagnostic => ({ severity: 'warning', message }));
     return reportOf(
-      result.objects.map((object) => secrets.hideFrom(object)),
+      result.objects.map((object) => withTenantsNames(secrets.hideFrom(object), tenants)),
       [...problems, ...result.diagnostics, ...gaps].map((one) => ({
         ...one,
-        message: secrets.hideIn(one.message),
+        message: inTenantsNames(secrets.hideIn(one.message), tenants),
       })),
     );
   } finally {

@@ -47,6 +47,7 @@ async function whyUnseen(
   const endpoints = await catalog.endpointsOf({ group, plural: pluralOf(entry) });
   if (scope === 'Cluster' || (endpoints.length > 0 && endpoints.every(({ namespaced }) => !namespaced)))
     return `${name} is cluster-scoped`;
+  if (group === '*') return 'no grant can name API group "*"';
   return isGrantable(group, entry)
     ? undefined
     : `no grant can name ${JSON.stringify(entry)} in API group ${JSON.stringify(group)}`;
@@ -179,7 +180,7 @@ export async function importTenantSet(
   const webhooks = results.flatMap(({ webhook }) => webhook ?? []);
   const warnings = [
     ...results.flatMap(({ draft, losses }) => losses.map((loss) => draft.diagnose(loss))),
-    ...reordered(webhooks).map((message) => ({ message })),
+    ...[...reordered(webhooks), ...(await unknownScopes(webhooks, catalog))].map((message) => ({ message })),
   ].map((one): Diagnostic => ({ ...one, severity: 'warning' }));
   if (webhooks.length === 0) return failure(`nothing is left for a ${TENANT_SET_KIND}`, warnings);
   const { name } = settings;
@@ -190,7 +191,6 @@ export async function importTenantSet(
   const grant = `an administrator must apply this grant:\n${printManifest(made.grant).trimEnd()}`;
   const notes = [
     ...new Set(results.flatMap(({ draft, webhook }) => (webhook && draft.notes) ?? [])),
-    ...(await unknownScopes(webhooks, catalog)),
     'keep the originals for as long as other namespaces, or what is left out, need them',
     grant,
   ];
@@ -219,7 +219,7 @@ async function unknownScopes(webhooks: Webhook[], catalog: Catalog): Promise<str
   const unknown = [...names].filter((name) => !known.has(name) && !name.startsWith('*'));
   return unknown.length > 0
     ? [
-        `${some(unknown, 8)}: taken to be namespaced, since no CRD is in the input. A tenant sees no cluster-scoped object`,
+        `${unknown.join(', ')}: taken to be namespaced, since no CRD is in the input. The set will not see those that are cluster-scoped`,
       ]
     : [];
 }
