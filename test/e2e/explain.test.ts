@@ -692,8 +692,48 @@ describe('explain', () => {
       rules: [rule(['configmaps'])],
       service: { namespace: 'hooks', name: 'remote' },
     };
+    const typed = (name, field) => ({
+      name,
+      served: true,
+      storage: name === 'v2',
+      schema: {
+        openAPIV3Schema: {
+          type: 'object',
+          properties: { spec: { type: 'object', properties: { [field]: { type: 'integer' } } } },
+        },
+      },
+    });
+    const webhook = {
+      clientConfig: { service: { namespace: 'old', name: 'old' } },
+      conversionReviewVersions: ['v1'],
+    };
+    const gadgets = {
+      apiVersion: 'apiextensions.k8s.io/v1',
+      kind: 'CustomResourceDefinition',
+      metadata: { name: 'gadgets.example.com' },
+      spec: {
+        group: 'example.com',
+        scope: 'Cluster',
+        names: { kind: 'Gadget', plural: 'gadgets' },
+        versions: [typed('v1', 'size'), typed('v2', 'replicas')],
+        conversion: { strategy: 'Webhook', webhook },
+      },
+    };
+    const conversion = {
+      hub: 'v2',
+      versions: [{ name: 'v1', fields: [{ from: '/spec/size', to: '/spec/replicas' }] }],
+    };
+    const converter = { name: 'gadgets', type: 'Conversion', crd: gadgets.metadata.name, conversion };
+    const few = {
+      name: 'few',
+      type: 'Validating',
+      rules: [{ ...rule(['gadgets'], ['CREATE'], 'example.com'), apiVersions: ['v2'] }],
+      policy: { validations: [{ expression: 'object.spec.replicas < 3' }] },
+    };
     const { objects, status, said } = await explain(
       [
+        gadgets,
+        { apiVersion: 'example.com/v1', kind: 'Gadget', metadata: { name: 'big' }, spec: { size: 3 } },
         deployment('chart', { serviceAccountName: 'web', priorityClassName: 'high' }),
         core('Namespace', { name: 'chart', labels: { strict: 'yes' } }),
         { apiVersion: 'scheduling.k8s.io/v1', kind: 'PriorityClass', metadata: { name: 'high' }, value: 9 },
@@ -702,7 +742,7 @@ describe('explain', () => {
         pod('lax', 'invalid', { restartPolicy: 'Sometimes' }),
         core('Kite', { name: 'red' }),
       ],
-      ['--offline', '-n', 'lax', '--with', await file([set([team, images, remote])])],
+      ['--offline', '-n', 'lax', '--with', await file([set([team, images, remote, converter, few])])],
     );
     expect(status).to.equal(1);
     expect(said).to.eql(['v1 Kite is not a known kind; correct that, or pass its CRD with --with']);
@@ -714,6 +754,9 @@ describe('explain', () => {
         ...story(one).map((line) => line.replace(/^\S+ /, '')),
       ]),
     ).to.eql([
+      ['CustomResourceDefinition', undefined, 'Allowed'],
+      // The second step is the conversion's own, for its kept data.
+      ['Gadget', undefined, 'Denied', 'Denied', 'Unchanged'],
       ['Deployment', 'chart', 'Allowed'],
       ['Pod', 'chart', 'Denied', 'Changed /metadata/labels/team', 'Denied'],
       ['Namespace', undefined, 'Allowed'],

@@ -24,7 +24,7 @@ export type BackendAnswer = { ms: number } & ({ body: string } | { failed: strin
 
 class Untrusted extends Error {}
 
-const MOST_ENDPOINTS = 3;
+const MOST_ENDPOINTS = 2;
 const LONGEST_QUOTE = 300;
 const MOST_BYTES = 32 << 20;
 const CLIENT_CERTIFICATE = /CERTIFICATE_REQUIRED|BAD_CERTIFICATE|ALERT_HANDSHAKE_FAILURE/;

@@ -32,6 +32,8 @@ export interface MirrorParts {
   /** The cluster's, for the conversions of its CRDs. */
   backends: Backends;
   secrets: SecretValues;
+  /** The CRDs whose conversion an added set hosts. */
+  converted: string[];
 }
 
 /** Whether a link's rules are about this resource at all. */
@@ -192,6 +194,8 @@ export class Mirror {
     const { spec } = object as unknown as Partial<Crd>;
     const address = object.kind === crds.kind && spec?.conversion?.webhook?.clientConfig;
     if (!address) return object;
+    if (this.parts.converted.includes(object.metadata.name ?? ''))
+      return { ...object, spec: { ...spec, conversion: undefined } };
     const clientConfig = this.parts.relay.serve(async (body) => {
       const answer = await this.parts.backends.post(address, body, CONVERSION_TIMEOUT);
       if ('body' in answer) return answer.body;

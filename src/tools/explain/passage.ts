@@ -54,12 +54,13 @@ export class Passage {
       const asked = this.creation.calls.count;
       const result = await this.run();
       if (!result.refusal) return result;
+      // Slow backends have used up the time of the request or of a call. Their answers are known by now.
+      const isLate = result.refusal.code === 504 || denialIn(result.refusal.message)?.by === 'webhook';
+      if (isLate && this.creation.calls.count > asked) continue;
       const blamed = (await this.blame(result)).filter(([link]) => this.links.includes(link));
       for (const [link, outcome] of blamed) this.stopped.set(link, outcome);
       this.links = this.links.filter((link) => !this.stopped.has(link));
-      // Slow backends have used up the request's time. Their answers are known by now.
-      const isLate = result.refusal.code === 504 && this.creation.calls.count > asked;
-      if (blamed.length === 0 && !isLate) return result;
+      if (blamed.length === 0) return result;
     }
   }
 

@@ -81,7 +81,10 @@ export class ExplainSession {
     onProgress('Copying the admission chain');
     const inFiles = this.task.subjects.filter(({ stored }) => !stored).map(({ object }) => object);
     const surroundings = new Surroundings(cluster, inFiles);
-    const mirror = new Mirror({ store, relay, surroundings, secrets, backends: backends.cluster });
+    const converted = additions.sets.flatMap(({ webhooks }) =>
+      webhooks.filter(needsOperator).flatMap(({ crd }) => crd ?? []),
+    );
+    const mirror = new Mirror({ store, relay, surroundings, secrets, converted, backends: backends.cluster });
     const { subjects, unknown } = await this.locate(mirror, surroundings);
     const endpoints = distinct(
       subjects.flatMap(({ endpoint, object }) => (isWorkload(object) ? [endpoint, PODS] : endpoint)),
@@ -118,10 +121,10 @@ export class ExplainSession {
       backendsOf: ({ registration }) => (hosted.includes(registration) ? backends.hosted : backends.cluster),
     });
     let done = 0;
-    onProgress('Explaining', done, subjects.length);
+    onProgress('Calling the webhooks');
     const objects = await new Limiter(CONCURRENT_OBJECTS).map(subjects, async (subject) => {
       const explained = await explainer.explain(subject);
-      onProgress('Explaining', ++done, subjects.length);
+      if (++done < subjects.length) onProgress('Explaining', done, subjects.length);
       return explained;
     });
     return { objects: objects.flat(), diagnostics: [...unknown, ...mirror.problems] };
