@@ -5,6 +5,7 @@ import { binaries, ROOT } from '../../hack/control-plane/index.js';
 import { resource } from '../../src/kube/resources.js';
 import { foreignCertificate } from '../support/backend.js';
 import { webhookset } from '../support/replica.js';
+import { eventually } from '../support/wait.js';
 import { labelling, pod, pods, rule } from '../support/webhooks.js';
 import { deployments } from './chart.js';
 import { installForeignServer, PORTS, REPLICAS } from './foreign.js';
@@ -176,6 +177,20 @@ describe('commands that reach real pods', function () {
       expect(resultsOf(objects[0])).to.have.members(['closed Failed', ...BOTH]);
       expect(stepsOf(objects[0]).closed.message).to.include('connection refused');
       expect([status, objects[0].verdict]).to.eql([1, 'Failed']);
+    });
+
+    // The cluster's own dry run says nothing of a failure that it ignores.
+    it('names a webhook that fails open because its pods are gone', async () => {
+      await foreign.register({ open: { failurePolicy: 'Ignore' } });
+      await foreign.scale(0);
+      await eventually(
+        async () => expect((await cluster.admit(pods, probe())).metadata.labels.open).to.be.undefined,
+      );
+      const { status, objects } = await explain(probe());
+      expect(stepsOf(objects[0]).open).to.include({ result: 'Failed', ignored: true });
+      expect(stepsOf(objects[0]).open.message).to.include('has no ready endpoint');
+      expect(objects[0]).to.deep.include({ verdict: 'Allowed', unexplained: [] });
+      expect(status).to.equal(1);
     });
   });
 });

@@ -70,6 +70,7 @@ export async function installForeignServer(cluster) {
       }),
     unregister: () =>
       cluster.kubectl(['delete', `mutatingwebhookconfiguration/${NAME}`, '--ignore-not-found']),
+    scale: (replicas) => inTenant('scale', `deployment/${NAME}`, `--replicas=${replicas}`),
     /** What its replicas have been asked. */
     async reviews() {
       const log = await inTenant('logs', `--selector=app=${NAME}`, '--tail=-1');

@@ -22,7 +22,8 @@ export interface BackendHome {
 /** `failed` would happen to the API server too. `unseen` may be only how things look from here. */
 export type BackendAnswer = { ms: number } & ({ body: string } | { failed: string } | { unseen: string });
 
-class Untrusted extends Error {}
+/** What keeps the API server from calling the backend too. */
+class BackendFault extends Error {}
 
 const MOST_ENDPOINTS = 2;
 const LONGEST_QUOTE = 300;
@@ -85,7 +86,7 @@ class Backend {
       if (late) return { failed: `it timed out: no answer within ${seconds}s`, ms: ms() };
       // The backend may close an idle connection just as it is used.
       if (request.reusedSocket && !(error instanceof RangeError)) return await this.post(path, body, seconds);
-      if (error instanceof Untrusted || error instanceof RangeError)
+      if (error instanceof BackendFault || error instanceof RangeError)
         return { failed: error.message, ms: ms() };
       return { unseen: `it cannot be reached from here: ${causeOf(error)}`, ms: ms() };
     } finally {
@@ -124,7 +125,7 @@ class Backend {
           this.unused = await open();
           return open;
         } catch (error) {
-          if (error instanceof Untrusted) throw error;
+          if (error instanceof BackendFault) throw error;
           failures.push(`${name}: ${causeOf(error)}`);
         }
       }
@@ -146,8 +147,9 @@ class Backend {
         ? (await client.list({ resource: endpointSlices, namespace, labelSelector })).items
         : [];
     const endpoints = endpointsOf(service, found, slices);
-    if (!Array.isArray(endpoints)) throw new Error(endpoints.message);
-    return endpoints.filter(({ ready }) => ready);
+    if (Array.isArray(endpoints)) return endpoints.filter(({ ready }) => ready);
+    // A Service or port that is missing may be installed together with the files of --with.
+    throw new (endpoints.reason === 'NoEndpoints' ? BackendFault : Error)(endpoints.message);
   }
 
   /** A review may hold a Secret, so nothing is sent to a server that the API server would not trust. */
@@ -170,7 +172,7 @@ class Backend {
       if (reason === 'Answering') return socket.setNoDelay();
       const message = `its certificate is refused: ${reason}${code ? ` (${code})` : ''}`;
       // Without a caBundle it depends on the API server's own roots.
-      throw trust.length > 0 ? new Untrusted(message) : new Error(`${message}, and it has no caBundle`);
+      throw trust.length > 0 ? new BackendFault(message) : new Error(`${message}, and it has no caBundle`);
     } catch (error) {
       socket.destroy();
       throw tunnel?.complaint() ? new Error(tunnel.complaint()) : error;
