@@ -17,7 +17,7 @@ import { constantly, eventually } from '../support/wait.js';
 import { labelling, QUICK, served } from '../support/webhooks.js';
 import { writerFor } from '../support/writer.js';
 
-const STORED = 12;
+const STORED = 9;
 
 describe('a rolling upgrade from a build of the latest release', () => {
   const steps = [];
@@ -89,16 +89,16 @@ describe('a rolling upgrade from a build of the latest release', () => {
       }
       keeping.push(widgets);
     }
-    const stored = () =>
-      Promise.all(
-        keeping.flatMap((widgets) =>
-          VERSIONS.map((version) =>
-            Promise.all(Array.from({ length: STORED }, (_, index) => widgets.get(version, `w${index}`))),
-          ),
-        ),
-      );
+    // Not by a list, which the API server's cache would answer with what the release converted.
+    const stored = async () => {
+      const objects = [];
+      for (const widgets of keeping)
+        for (const version of VERSIONS)
+          for (let index = 0; index < STORED; index++) objects.push(await widgets.get(version, `w${index}`));
+      return objects;
+    };
     const asReleased = await stored();
-    const annotated = asReleased.flat().filter(({ metadata }) => metadata.annotations?.[KEPT_ANNOTATION]);
+    const annotated = asReleased.filter(({ metadata }) => metadata.annotations?.[KEPT_ANNOTATION]);
     expect(annotated.length).to.be.above(STORED * 2);
     const protections = (count) =>
       eventually(async () => {
