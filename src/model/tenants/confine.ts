@@ -77,9 +77,12 @@ export function confineWebhook(tenancy: Tenancy, set: string, own: Webhook): Web
       ],
     },
     matchConditions: fencedConditions(own, exemptGroups, installation),
-    timeoutSeconds: own.timeoutSeconds ?? Math.min(10, allowance.maxTimeoutSeconds),
     configurationName: tenantConfigurationName(source, own.name),
-    qualifiedName: tenantQualifiedName(source, own.name),
+    // A policy ignores these, and its author would be warned of them.
+    ...(!own.policy && {
+      timeoutSeconds: own.timeoutSeconds ?? Math.min(10, allowance.maxTimeoutSeconds),
+      qualifiedName: tenantQualifiedName(source, own.name),
+    }),
   });
   // One webhook that the API server refuses would keep every other change out of the derived set.
   const [issue] = webhookSchema.safeParse(confined).error?.issues ?? [];
