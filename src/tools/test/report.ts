@@ -24,6 +24,9 @@ export const failuresIn = ({ results }: TestReport): CaseResult[] =>
 export const isPassing = (report: TestReport): boolean =>
   !report.problems.some(isError) && failuresIn(report).length === 0;
 
+/** It stays as the API server worded it, since a case may quote it. */
+const DENIAL = /^[-+] denied: /;
+
 /** Names each tenant's set as its author does, and says what was assumed about it. */
 export function forTenants(
   { results, problems, unreached }: TestReport,
@@ -31,7 +34,10 @@ export function forTenants(
 ): TestReport {
   const renamed = (text: string): string => inTenantsNames(text, tenants);
   return {
-    results: results.map((result) => ({ ...result, diff: result.diff.map(renamed) })),
+    results: results.map((result) => ({
+      ...result,
+      diff: result.diff.map((line) => (DENIAL.test(line) ? line : renamed(line))),
+    })),
     problems: [...notes, ...problems.map((one) => ({ ...one, message: renamed(one.message) }))],
     unreached: unreached.map(renamed),
   };
