@@ -68,7 +68,7 @@ function itemEdits(before: Json[], after: Json[], place: Place): Edit[] {
 function editsAt(before: Json | undefined, after: Json | undefined, place: Place): Edit[] {
   if (isDeepStrictEqual(before, after)) return [];
   // A map or list that comes or goes is told by its members, as it would be if it had been there and empty.
-  const empty = Array.isArray(before ?? after) ? [] : {};
+  const empty: Json = Array.isArray(before ?? after) ? [] : {};
   const [from = empty, to = empty] = [before, after];
   const edits =
     Array.isArray(from) && Array.isArray(to)
