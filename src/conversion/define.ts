@@ -1,3 +1,4 @@
+import { types } from 'node:util';
 import * as z from 'zod';
 import {
   type Conversion,
@@ -61,6 +62,7 @@ const optionalFunction = z
     (value) => typeof value === 'function',
     'must be a function',
   )
+  .refine((value) => !types.isAsyncFunction(value), 'must not be async; look objects up in a cache')
   .optional();
 
 const definitionSchema = conversionSchema.extend({

@@ -1,6 +1,6 @@
 import { LABEL_VALUE } from '../api/syntax.js';
 import { type Json, jsonType, valueAt } from '../common/json.js';
-import type { Schema } from '../schema/schema.js';
+import type { CrdSchema, Schema } from '../schema/schema.js';
 import { schemaAt } from '../schema/structural.js';
 
 // What a conversion may write at a place in a schema.
@@ -31,8 +31,10 @@ export const carrier = (schema: Schema): ((value: Json) => boolean) =>
   holder(schema.default === undefined ? schema : { ...schema, enum: undefined });
 
 /** A Go client cannot decode a list in which one integer overflows. */
-export function overflows(value: Json, { type, format }: Schema): boolean {
+export function overflows(value: Json, { type, format, maximum }: CrdSchema): boolean {
   if (type !== 'integer' || (typeof value !== 'number' && typeof value !== 'bigint')) return false;
+  // controller-gen declares a uint32 as an int32, and only a maximum tells them apart.
+  if (format === 'int32' && maximum !== undefined && value >= 0 && value <= maximum) return false;
   const limit = format === 'int32' ? 2 ** 31 : 2 ** 63;
   return value >= limit || value < -limit;
 }

@@ -9,7 +9,7 @@ import { takeMaps } from '../metadata.js';
 import type { Rule } from '../rules.js';
 import { type RuleStep, ruleStep } from '../step.js';
 import type { Trail } from '../trail.js';
-import { storable } from './prune.js';
+import { overflowingIn, storable } from './prune.js';
 
 export type ConvertFunction = (from: JsonObject, to: JsonObject) => unknown;
 
@@ -25,7 +25,7 @@ export class Direction {
   private readonly schema: Schema;
 
   constructor(
-    from: Version,
+    private readonly from: Version,
     private readonly to: Version,
     rules: Rule[],
     /** What messages call the function. */
@@ -44,7 +44,8 @@ export class Direction {
       draft.apiVersion = apiVersion.slice(0, apiVersion.indexOf('/') + 1) + this.to.name;
     const fixed = { apiVersion: draft.apiVersion, kind, metadata: object.metadata };
     const made = this.run(sorted(object), draft);
-    const converted = storable({ ...made, ...fixed }, this.schema) as JsonObject;
+    const mayOverflow = overflowingIn(object, this.from.schema);
+    const converted = storable({ ...made, ...fixed }, this.schema, mayOverflow) as JsonObject;
     // A function that returns a new object with no metadata does not mean to delete the labels.
     takeMaps(converted, isObject(made.metadata) ? made : draft);
     return converted;

@@ -188,6 +188,30 @@ describe('a conversion with code', () => {
     expect([hub.spec, convert(hub, 'v2', 'v1')]).to.deep.equal([{ host: 'db' }, old]);
   });
 
+  describe('with a uint32, which controller-gen declares as an int32', () => {
+    const int32 = { ...integer, format: 'int32' };
+    const spec = object({
+      spec: object({ asn: int32, text: string, parsed: int32, bounded: { ...int32, maximum: 2 ** 32 - 1 } }),
+    });
+    const toHub = (from, to) => {
+      const number = Number(from.spec.text);
+      Object.assign(to.spec, { parsed: number, bounded: number });
+    };
+    const convert = convertBy({ toHub }, { v1: spec, v2: spec });
+
+    for (const [title, given, made] of [
+      ['carries it as rules do', { asn: 4_200_000_000 }, {}],
+      ['makes one only where the maximum allows it', { text: '4200000000' }, { bounded: 4_200_000_000 }],
+      ['makes none past the maximum', { text: '4294967296' }, {}],
+    ])
+      it(title, () => expect(convert(widget(given), 'v1', 'v2').spec).to.eql({ ...given, ...made }));
+  });
+
+  it('refuses an async function at once, since one with caches gets no round trip', () => {
+    const versions = [{ name: 'v1', async toHub() {} }];
+    expect(() => defineConversion({ name: 'a', hub: 'v2', versions })).to.throw(/toHub: must not be async/);
+  });
+
   it('opens what rules alone have kept, and the reverse', () => {
     const rules = convertWith({ hub: 'v2', versions: [{ name: 'v1', fields: v1.fields }] }, schemas);
     const noop = convertBy({ fields: v1.fields, toHub() {} });
