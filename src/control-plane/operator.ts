@@ -66,6 +66,11 @@ export class LocalOperator {
     return this.daemon && !this.daemon.running ? this.daemon.failure('exited') : undefined;
   }
 
+  /** What it has logged since its last start. */
+  lines(): string[] {
+    return this.daemon?.lines() ?? [];
+  }
+
   /** With SIGTERM it hands in its Leases, unless a plugin keeps it busy for too long. */
   async stop(signal?: 'SIGTERM'): Promise<void> {
     const timer = setTimeout(() => void this.daemon?.stop(), 10_000);

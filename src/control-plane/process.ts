@@ -93,14 +93,13 @@ export class Daemon {
     await this.exited;
   }
 
+  /** What it has logged so far. */
+  lines(): string[] {
+    return readFileSync(this.log).subarray(this.logStart).toString().trimEnd().split('\n');
+  }
+
   failure(what: string): Error {
-    const tail = readFileSync(this.log)
-      .subarray(this.logStart)
-      .toString()
-      .trimEnd()
-      .split('\n')
-      .slice(-15)
-      .join('\n');
+    const tail = this.lines().slice(-15).join('\n');
     return new Error(`${this.title} ${what}. Its log ends:\n${withoutPathSecrets(tail)}`);
   }
 }

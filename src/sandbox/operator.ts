@@ -1,5 +1,6 @@
 import { writeFile } from 'node:fs/promises';
 import { join, parse } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import { DEFAULT_INSTALLATION } from '../api/names.js';
 import type { ControlPlane } from '../control-plane/control-plane.js';
 import { HeldAccount } from '../control-plane/held-account.js';
@@ -7,9 +8,10 @@ import { LocalOperator } from '../control-plane/operator.js';
 import type { Surroundings } from '../control-plane/process.js';
 import type { Store } from '../control-plane/store.js';
 import { crds } from '../kube/resources.js';
-import { printDiagnostic } from '../manifests/diagnostic.js';
+import { type Diagnostic, printDiagnostic } from '../manifests/diagnostic.js';
 import { Fixtures } from './fixtures.js';
 import { installation } from './install.js';
+import { failedCallsIn, loadFailureIn } from './plugin-log.js';
 
 export interface BuiltModule {
   name: string;
@@ -90,9 +92,19 @@ export class SandboxOperator {
     await this.process?.start();
   }
 
-  /** Why it has ended, if it has. */
+  /** Why it has ended, or why a module did not load. The operator would retry that, but the files stay as they are. */
   get crash(): Error | undefined {
-    return this.process?.crash;
+    const { modules } = this.settings;
+    let failure = modules.length > 0 ? loadFailureIn(this.process?.lines() ?? []) : undefined;
+    for (const module of modules)
+      if (typeof module !== 'string') failure = failure?.replace(this.fileOf(module), () => module.name);
+    return this.process?.crash ?? (failure ? new Error(failure) : undefined);
+  }
+
+  /** Where plugins have thrown since its last start. */
+  failedCalls(): Diagnostic[] {
+    const ownUrl = pathToFileURL(join(this.settings.packageRoot, 'dist/')).href;
+    return failedCallsIn(this.process?.lines() ?? [], ownUrl);
   }
 
   /** It hands in its Leases, for the next `start`. */

@@ -52,6 +52,12 @@ export function obstaclesOf(
   return obstacles.length > 0 ? obstacles : [obstacleOf(`set ${name}`, overall, [])];
 }
 
+/** Of each set's obstacles, those to report. A webhook that is only on its way is not at fault beside one that is stuck. */
+export function culpritsIn(ofSets: Obstacle[][]): Obstacle[][] {
+  const stuck = ofSets.map((obstacles) => obstacles.filter(({ timeout }) => timeout <= ROLE_TIMEOUT));
+  return stuck.flat().length > 0 ? stuck : ofSets;
+}
+
 /** The warnings of type checking. A mistake would have kept the set from being Ready. */
 export const typeWarningsOf = ({ status }: WebhookSet): Remark[] =>
   (status?.webhooks ?? [])

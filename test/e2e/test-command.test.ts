@@ -165,7 +165,7 @@ describe('the commands test and dev', function () {
       import { verdict } from '../lib/verdict.js';
       const ingresses = { resource: resource('networking.k8s.io/v1', 'Ingress', 'ingresses') };
       export default definePlugin({
-        name: 'typed', wants: { caches: { ingresses } }, init: () => ({ validate: (): object => ({ deny: verdict }) }),
+        name: 'typed', wants: { caches: { ingresses } }, init: () => ({ validate: (): object => ({ deny: String(verdict) }) }),
       });`;
     const webhook = { name: 'typed', type: 'Validating', rules: ON_CONFIGMAPS, plugin: { name: 'typed' } };
     const object = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'a' } };
@@ -196,6 +196,17 @@ describe('the commands test and dev', function () {
     expect(await roundOf(dev, '0 passed, 1 failed')).to.include('denied the request: second');
     await save('lib/verdict.ts', "export { verdict } from './later.js';");
     expect(await roundOf(dev, 'No case ran')).to.match(/^lib\/verdict\.ts:1:25: error: Could not resolve/m);
+    await save('lib/later.ts', "export const verdict = '';\nthrow new Error('at import');");
+    expect(await roundOf(dev, 'No case ran')).to.match(
+      /^error: cannot load plugin module src\/plugin\.ts: at import$/m,
+    );
+    await save(
+      'lib/later.ts',
+      "export const verdict = {\n  toString() {\n    throw new Error('in a call', { cause: 'why' });\n  },\n};",
+    );
+    expect(await roundOf(dev, '0 passed, 1 failed')).to.match(
+      /^note: webhook typed\/typed failed: in a call: why\n +at .*\.\.\/lib\/later\.ts:3\)\n.* at .*plugin\.ts:5\)\n[^ ]/ms,
+    );
     await save('lib/later.ts', "export const verdict = 'first';");
     await roundOf(dev, '1 passed, 0 failed');
 

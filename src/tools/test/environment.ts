@@ -14,7 +14,7 @@ import { builtInRoles } from '../../sandbox/install.js';
 import { type OperatorSettings, SandboxOperator, withCluster } from '../../sandbox/operator.js';
 import { Pickup } from '../../control-plane/pickup.js';
 import { type Fixture, type FixturePlan, planFor } from '../../sandbox/plan.js';
-import { obstaclesOf, typeWarningsOf } from '../../sandbox/readiness.js';
+import { culpritsIn, obstaclesOf, typeWarningsOf } from '../../sandbox/readiness.js';
 import { Store } from '../../control-plane/store.js';
 import { forTenants, notRun, problem, type TestReport } from './report.js';
 import type { Suite } from './suite.js';
@@ -86,7 +86,8 @@ export class Environment {
       });
       const warnings = (await this.setsOf(plan.sets)).map(typeWarningsOf);
       const advice = plan.sets.flatMap(({ diagnose }, index) => warnings[index]?.map(diagnose) ?? []);
-      return { ...report, problems: [...report.problems, ...this.crashes(), ...advice] };
+      const problems = [...report.problems, ...this.operator.failedCalls(), ...this.crashes(), ...advice];
+      return { ...report, problems };
     } catch (error) {
       return notRun([problem(messageOf(error))]);
     }
@@ -137,8 +138,9 @@ export class Environment {
       const obstacles = sets.map((set) =>
         obstaclesOf(set, (service) => this.backends.some((one) => one.serves(service))),
       );
-      problems = fixtures.flatMap(({ diagnose }, index) => obstacles[index]?.map(diagnose) ?? []);
-      const state = JSON.stringify([problems, started]);
+      const blamed = culpritsIn(obstacles);
+      problems = fixtures.flatMap(({ diagnose }, index) => blamed[index]?.map(diagnose) ?? []);
+      const state = JSON.stringify([obstacles, started]);
       if (state !== unchanged.state) unchanged = { state, since: performance.now() };
       const timeout = Math.min(...obstacles.flat().map((obstacle) => obstacle.timeout));
       return problems.length === 0 || performance.now() - unchanged.since > timeout;
