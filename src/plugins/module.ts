@@ -9,7 +9,7 @@ import { digest } from '../common/digest.js';
 import { messageOf } from '../common/errors.js';
 import type { Plugin } from '../server/plugin.js';
 import { inTime } from './load.js';
-import { rbacSchema } from './rights.js';
+import { plural, rbacSchema } from './rights.js';
 
 // Recognises a zod schema by its shape and not its class, because a user's plugin brings its own copy of zod.
 const zodSchema = z.custom(
@@ -17,7 +17,7 @@ const zodSchema = z.custom(
   'must be a zod schema',
 );
 
-const collection = z.object({ resource: z.object({ apiVersion: z.string(), plural: z.string() }) });
+const collection = z.object({ resource: z.object({ apiVersion: z.string(), plural }) });
 
 const pluginShape = z.object({
   name: dnsName,

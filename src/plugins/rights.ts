@@ -12,15 +12,22 @@ import type { Plugin } from '../server/plugin.js';
 /** The operator asks the API server about each one. */
 const MAX_RIGHTS = 256;
 
+// The API server takes any word in a role, and then says that the operator has it. So a slip would pass for a right.
+const verb = z
+  .string()
+  .regex(/^(?!(read|write|post|put)$)[^A-Z\s,]+$/, 'must be a verb of RBAC, such as get, list or update');
+const group = z
+  .string()
+  .regex(/^(?!(core|v\d+)$)[^A-Z\s/]*$/, 'must be a group with no version, or "" for the core group');
+export const plural = z.string().regex(/^[^A-Z\s/]+(\/[^\s/]+)?$/, 'must be a plural, such as pods');
+
 const words = (word = z.string().min(1)): z.ZodArray<z.ZodString> => z.array(word.max(253)).min(1).max(32);
 
 const policyRule = z
   .strictObject({
-    verbs: words(),
-    apiGroups: words(z.string()).optional(),
-    resources: words(
-      z.string().regex(/^[^A-Z\s/]+(\/[^\s/]+)?$/, 'must be a plural, such as pods'),
-    ).optional(),
+    verbs: words(verb),
+    apiGroups: words(group).optional(),
+    resources: words(plural).optional(),
     resourceNames: z.array(z.string().min(1).max(253)).max(32).optional(),
     nonResourceURLs: words().optional(),
     namespace: dnsLabel.optional(),

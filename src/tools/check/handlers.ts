@@ -24,6 +24,7 @@ import {
   unknownPlugin,
 } from '../../plugins/load.js';
 import { mutationsPluginWith } from '../../plugins/mutations.js';
+import { cachedIn } from './lookups.js';
 import { type RightsChecker, rightsRemarks } from './rights.js';
 import type { TargetApi } from './surroundings.js';
 
@@ -57,7 +58,9 @@ export async function checkHandler(
     ({ severity, path: [field] }) =>
       severity !== 'warning' && severity !== 'note' && needed.includes(String(field)),
   );
-  const start = (): Promise<StartedHandler> => plugin?.start(webhook, checker) ?? startHere(webhook, checker);
+  const start = async (): Promise<StartedHandler> =>
+    plugin?.start(webhook, { ...checker, objects: await cachedIn(plugin.caches ?? [], checker) }) ??
+    startHere(webhook, checker);
   const judgement = await judgeHandler({ ...trial, start: blocked ? undefined : start });
   return { ...judgement, remarks: [...remarks, ...judgement.remarks] };
 }

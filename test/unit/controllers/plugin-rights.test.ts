@@ -48,6 +48,11 @@ describe("the rights of a plugin, in the operator's eyes", () => {
   for (const [rule, message] of [
     [{ ...pods, verb: ['get'] }, 'Unrecognized key'],
     [{ ...pods, verbs: [] }, 'Too small'],
+    [{ ...pods, verbs: ['GET'] }, 'must be a verb of RBAC'],
+    [{ ...pods, verbs: ['read'] }, 'such as get, list'],
+    [{ ...pods, apiGroups: ['apps/v1'] }, 'must be a group'],
+    [{ ...pods, apiGroups: ['v1'] }, 'with no version'],
+    [{ ...pods, apiGroups: ['core'] }, 'the core group'],
     [{ ...pods, resources: ['Pod'] }, 'must be a plural'],
     [{ ...pods, nonResourceURLs: ['/metrics'] }, 'or else only nonResourceURLs'],
     [{ ...pods, resources: many, resourceNames: many }, 'more than 256'],

@@ -141,6 +141,7 @@ describe('importing a plugin module', () => {
       'node_modules/pack/main.js': `export default [${plugin('a')}, ${plugin('b')}]`,
       'none.mjs': 'export const a = 1',
       'half.mjs': 'export default { name: "half", config: {} }',
+      'swapped.mjs': `export default { name: 'a', init() {}, wants: { caches: { pods: { resource: { apiVersion: 'v1', plural: 'Pod' } } } } };`,
       'cache.mjs': `export default { ...${plugin('c')}, wants: { caches: { pods: { plural: 'pods' } } } }`,
       'throws.mjs': 'throw new Error("broken")',
     })) {
@@ -163,6 +164,7 @@ describe('importing a plugin module', () => {
     ['./none.mjs', /default export/],
     ['./half.mjs', /config: must be a zod schema; init: must be a function/],
     ['./cache.mjs', /wants.caches.pods.resource: .*expected object/],
+    ['./swapped.mjs', /wants.caches.pods.resource.plural: must be a plural/],
     ['./throws.mjs', /throws.mjs: broken/],
   ])
     it(`says what is wrong with ${specifier}`, async () =>
