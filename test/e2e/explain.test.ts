@@ -496,9 +496,10 @@ describe('explain', () => {
     expect(story(forwarded)).to.eql(['forwarded Unchanged']);
 
     const kubeconfig = await cluster.plane.kubeconfigFor('pods', 'default');
-    const limited = await explain([served], ['secret/absent'], { kubeconfig });
+    const limited = await explain([served, deployment('pods')], ['secret/absent'], { kubeconfig });
     expect(limited.status).to.equal(1);
     expect(limited.objects[0].compared).to.equal(false);
+    expect(limited.objects[2].notes.join()).to.include('compared as you, since you may not impersonate');
     expect(stepOf(limited.objects[0], 'forwarded'))
       .to.include({ result: 'Unknown' })
       .and.have.property('message')
