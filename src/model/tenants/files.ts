@@ -38,7 +38,7 @@ export interface TenantFiles {
   manifests: Manifest[];
   sets: WrittenTenantSet[];
   grants: (WebhookGrant & { manifest: Manifest })[];
-  /** The mistakes in grants. */
+  /** The mistakes in grants, and in the Namespaces of the sets. */
   problems: Diagnostic[];
 }
 
@@ -93,6 +93,9 @@ export function tenantFilesIn(manifests: Manifest[], subjects: unknown[] = []): 
     sole(grants.flatMap(({ spec }) => valuesTaken(spec.namespaceSelector, NAME_LABEL))) ??
     'default';
   const sets = manifests.filter(isTenantSet).map((manifest) => readSet(manifest, likely));
+  for (const manifest of manifests)
+    if (manifest.kind === namespaces.kind && sets.some(({ namespace }) => namespace === manifest.name))
+      problems.push(...readAs(namedObject, manifest).remarks.map((remark) => manifest.diagnose(remark)));
   return { manifests, sets, grants, problems };
 }
 

@@ -68,6 +68,11 @@ describe('check, for a tenant', () => {
   const first = 'error spec.webhooks[0]';
   for (const [title, objects, ...expected] of [
     ['a granted set', [set([team, server, policy]), grant(), blue]],
+    [
+      'a label that is not text',
+      [set([team]), grant(named('blue')), core('Namespace', { name: 'blue', labels: { tenant: true } })],
+      'error metadata.labels',
+    ],
     ['a grant alone', [grant()]],
     ['a grant that names the namespace', [set([team]), grant(named('blue'))]],
     [
