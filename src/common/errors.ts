@@ -4,6 +4,10 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
+/** Where in its author's files a built plugin threw, such as `plugin.ts:21`. Only such frames have no column. */
+export const sourceLineOf = (error: unknown): string | undefined =>
+  error instanceof Error ? /^ +at (?:.*? \()?([^:\n]+:\d+)\)?$/m.exec(String(error.stack))?.[1] : undefined;
+
 /** An error as plain data for a log. */
 export interface ErrorFields {
   error: string;

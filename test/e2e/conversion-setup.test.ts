@@ -106,7 +106,9 @@ describe('a conversion with a config and a cache of another CRD', () => {
     const check = (file) => run(`check --offline -f set.yaml role.yaml crds.yaml --plugin ${file}`);
     const [strict, circular] = await Promise.all(['strict.ts', 'circular.ts'].map(check));
     expect([strict.status, circular.status]).to.eql([0, 1]);
-    expect(strict.stdout).to.match(/warning: .*the round trip .* fails: .*toHub of v1 threw/);
+    expect(strict.stdout).to.match(
+      /warning: .*the round trip .* fails: .*toHub of v1 threw: .* \(strict\.ts:18\)/,
+    );
     expect(circular.stdout).to.match(/error: .*cannot be filled until it converts them/);
   });
 

@@ -1,4 +1,4 @@
-import { messageOf } from '../../common/errors.js';
+import { messageOf, sourceLineOf } from '../../common/errors.js';
 import { copyOf, isContainer, isObject, type Json, type JsonObject, setOwn } from '../../common/json.js';
 import type { Version } from '../../schema/custom.js';
 import { defaulted } from '../../schema/defaults.js';
@@ -66,7 +66,9 @@ export class Direction {
     try {
       result = this.code?.(from, draft);
     } catch (error) {
-      throw new Error(`${this.name} threw: ${messageOf(error)}`, { cause: error });
+      // The protection turns this into a denial, which logs no stack.
+      const line = sourceLineOf(error);
+      throw new Error(`${this.name} threw: ${messageOf(error)}${line ? ` (${line})` : ''}`, { cause: error });
     }
     if (result instanceof Promise) {
       // Left unhandled, its rejection would end the process.
