@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { backoff, type Cancel, type Clock, sleep } from '../common/clock.js';
 import { messageOf } from '../common/errors.js';
-import { shareStrings } from '../common/json.js';
+import { printJson, shareStrings } from '../common/json.js';
 import type { Logger } from '../common/logger.js';
-import type { Client, WatchEvent } from './client.js';
+import { type Client, Overfull, type WatchEvent } from './client.js';
 import { type Collection, type KubeObject, LAST_APPLIED } from './resources.js';
 import { ApiError, hasCode, NoAnswer, retryAfterOf } from './transport.js';
 
@@ -52,6 +52,8 @@ export class Cache<T extends KubeObject = KubeObject> {
   private firstList: Promise<void>;
   filled = false;
   private warnedAt = -Infinity;
+  /** Since the last list, of a collection with `mostBytes`. */
+  private watchedBytes = 0;
 
   constructor(
     readonly collection: Collection<T>,
@@ -121,12 +123,16 @@ export class Cache<T extends KubeObject = KubeObject> {
         this.filled = true;
         watchedSince = clock.monotonic();
         const from = { resourceVersion: String(this.version), seconds: watchSeconds, signal };
-        await client.watch(this.collection, from, (event) => this.apply(event));
+        await client.watch(this.collection, from, (event) => {
+          this.apply(event);
+          this.weigh(event);
+        });
         if (clock.monotonic() - watchedSince < watchSeconds * 1000 - 100)
           throw new Error('the API server ended the watch early');
         failures = 0;
       } catch (error) {
         if (signal.aborted) return;
+        if (listing && error instanceof Overfull) this.empty(listing);
         const cut = !(error instanceof ApiError || error instanceof NoAnswer);
         failures = cut && clock.monotonic() - watchedSince > STABLE_AFTER ? 1 : failures + 1;
         this.logFailure(error, failures);
@@ -137,6 +143,20 @@ export class Cache<T extends KubeObject = KubeObject> {
         if (!this.filled) this.firstList = listing;
       }
     }
+  }
+
+  /** Ends a watch that may have filled the collection past its bound. The list that follows tells whether it has. */
+  private weigh({ object }: WatchEvent<T>): void {
+    const { mostBytes } = this.collection;
+    if (mostBytes && (this.watchedBytes += printJson(object).length) > mostBytes)
+      throw new Error(`the watch sent more than ${mostBytes / 1024} KiB`);
+  }
+
+  /** Readers get the failure of `listing` until a list succeeds. */
+  private empty(listing: Promise<void>): void {
+    this.filled = false;
+    this.firstList = listing;
+    for (const object of this.objects.values()) this.store(object, undefined);
   }
 
   private logFailure(error: unknown, failures: number): void {
@@ -155,6 +175,7 @@ export class Cache<T extends KubeObject = KubeObject> {
     const before = new Map(this.objects);
     const { items, resourceVersion } = await this.options.client.list(this.collection);
     this.version = BigInt(resourceVersion);
+    this.watchedBytes = 0;
     const overtaken = (key: string): boolean =>
       this.objects.get(key) !== before.get(key) && versionOf(this.objects.get(key)) > this.version;
     const listed = new Map(items.map((item) => [keyOf(item.metadata.name, item.metadata.namespace), item]));

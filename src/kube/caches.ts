@@ -9,8 +9,17 @@ export const collectionKey = ({
   labelSelector,
   fieldSelector,
   metadataOnly,
+  mostBytes,
 }: Collection): string =>
-  [resource.apiVersion, resource.plural, namespace, labelSelector, fieldSelector, metadataOnly].join(' ');
+  [
+    resource.apiVersion,
+    resource.plural,
+    namespace,
+    labelSelector,
+    fieldSelector,
+    metadataOnly,
+    mostBytes,
+  ].join(' ');
 
 /** One watch per collection, however many read it, and none for a collection that nobody reads. */
 export class Caches {

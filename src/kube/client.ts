@@ -1,5 +1,5 @@
 import { createInterface } from 'node:readline';
-import { parseJson } from '../common/json.js';
+import { parseJson, printJson } from '../common/json.js';
 import { type Collection, type KubeObject, pathOf, type Resource } from './resources.js';
 import { parseRetryAfter } from './retry.js';
 import { ApiError, hasCode, type Request, type Transport } from './transport.js';
@@ -37,7 +37,18 @@ interface Status extends Pick<ApiError, 'code' | 'message' | 'reason'> {
 
 const PAGE_SIZE = 500;
 const SMALL_PAGE_SIZE = 20;
+// One object can be larger than a whole bounded collection.
+const BOUNDED_PAGE_SIZE = 5;
 const partial = (as: string): string => `application/json;as=${as};g=meta.k8s.io;v=v1`;
+
+/** A collection has more than its `mostBytes`. */
+export class Overfull extends Error {
+  constructor({ resource, namespace, labelSelector, fieldSelector, mostBytes = 0 }: Collection) {
+    super(
+      `the ${resource.plural} with ${labelSelector ?? fieldSelector} in namespace ${namespace} exceed ${mostBytes / 1024} KiB`,
+    );
+  }
+}
 
 /** The API's verbs. Every write to an existing object is conditional on the version that was read. */
 export class Client {
@@ -70,9 +81,13 @@ export class Client {
     collection: Collection<T>,
   ): Promise<{ items: T[]; resourceVersion: string }> {
     const items: T[] = [];
+    const { slim, mostBytes } = collection;
+    const limit = mostBytes ? BOUNDED_PAGE_SIZE : slim ? SMALL_PAGE_SIZE : PAGE_SIZE;
+    let bytes = 0;
     for (let next: string | undefined; ;) {
-      const page = await this.page(collection, collection.slim ? SMALL_PAGE_SIZE : PAGE_SIZE, next);
-      if (collection.slim) page.items.forEach(collection.slim);
+      const page = await this.page(collection, limit, next);
+      if (slim) page.items.forEach(slim);
+      if (mostBytes && (bytes += printJson(page.items).length) > mostBytes) throw new Overfull(collection);
       items.push(...page.items);
       next = page.next;
       if (!next) return { items, resourceVersion: page.resourceVersion };

@@ -79,6 +79,7 @@ type Stored<T> = Omit<T, 'metadata'> & KubeObject;
 
 export type Secret = Stored<k8s.V1Secret>;
 export type Service = Stored<k8s.V1Service>;
+export type ServiceEndpoints = Stored<k8s.V1Endpoints>;
 export type ConfigMap = Stored<k8s.V1ConfigMap>;
 export type EndpointSlice = Stored<k8s.V1EndpointSlice>;
 export type Crd = Stored<k8s.V1CustomResourceDefinition>;
@@ -118,6 +119,7 @@ export interface AdmissionPolicy extends KubeObject {
     matchConstraints?: MatchResources;
     matchConditions?: MatchCondition[];
     failurePolicy?: string;
+    reinvocationPolicy?: string;
   };
 }
 
@@ -146,6 +148,7 @@ const ADMISSION = 'admissionregistration.k8s.io/v1';
 export const namespaces = resource('v1', 'Namespace', 'namespaces');
 export const secrets = resource<Secret>('v1', 'Secret', 'secrets');
 export const services = resource<Service>('v1', 'Service', 'services');
+export const serviceEndpoints = resource<ServiceEndpoints>('v1', 'Endpoints', 'endpoints');
 export const configMaps = resource<ConfigMap>('v1', 'ConfigMap', 'configmaps');
 export const events = resource<KubeObject & Record<string, unknown>>('v1', 'Event', 'events');
 export const leases = resource<Lease>('coordination.k8s.io/v1', 'Lease', 'leases');
@@ -191,6 +194,8 @@ export interface Collection<T extends KubeObject = KubeObject> {
   metadataOnly?: boolean;
   /** Drops what a cache need not keep, for a kind that anyone may fill. Such a collection is listed in small pages. */
   slim?: (object: KubeObject) => void;
+  /** Of JSON, for objects that someone untrusted writes. While there is more, the collection cannot be read. */
+  mostBytes?: number;
 }
 
 export const single = <T extends KubeObject>(

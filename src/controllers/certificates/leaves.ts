@@ -13,7 +13,7 @@ import type { Run } from '../../runtime/reconciler.js';
 import type { Context, SetTarget } from '../context.js';
 import { confirmUnchanged } from '../objects/confirm.js';
 import { Creator } from '../objects/creator.js';
-import { isOurs, labelled, readOurs } from '../objects/ownership.js';
+import { isOurs, labelledSecrets, readOurs } from '../objects/ownership.js';
 import { attempt, Problem } from '../objects/problem.js';
 import { RepairBackoff } from '../registration/repair-backoff.js';
 import { addressOf, type SecretRef, secretKey, secretOf, serverNameOf } from '../../model/address.js';
@@ -47,8 +47,12 @@ export class Leaves {
         const { value: secret, failure } = await attempt(
           run,
           async () =>
-            (await readOurs(run, this.target, labelled(secrets, ref.namespace), ref.name)) ??
-            (takeover ? readAdoptable(run, this.context, this.target, ref, users) : undefined),
+            (await readOurs(
+              run,
+              this.target,
+              labelledSecrets(this.target, ref.namespace, settings),
+              ref.name,
+            )) ?? (takeover ? readAdoptable(run, this.context, this.target, ref, users) : undefined),
         );
         const ours = secret !== undefined && isOurs(secret, this.target);
         const foreign = secret && takeover ? foreignLeaf(secret, users, cas) : undefined;

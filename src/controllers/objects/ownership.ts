@@ -1,9 +1,16 @@
+import { isDerivedName } from '../../api/tenants/names.js';
 import { SET_LABEL, type WebhookSet } from '../../api/webhookset.js';
-import type { Collection, KubeObject, Resource } from '../../kube/resources.js';
+import {
+  type Collection,
+  type KubeObject,
+  type Resource,
+  type Secret,
+  secrets,
+} from '../../kube/resources.js';
 import { webhookSets } from '../../kube/sets.js';
 import { CREATED_FOR, isCopy, webhookOf } from '../../manifests/ownership.js';
 import type { Run, Select } from '../../runtime/reconciler.js';
-import type { SetTarget } from '../../model/settings.js';
+import type { Settings, SetTarget } from '../../model/settings.js';
 
 export const allSets: Collection<WebhookSet> = { resource: webhookSets };
 
@@ -12,6 +19,18 @@ export const labelled = <T extends KubeObject>(of: Resource<T>, namespace?: stri
   resource: of,
   namespace,
   labelSelector: SET_LABEL,
+});
+
+const TENANT_SECRET_BYTES = 1024 * 1024;
+
+/** Where a set's issued Secrets are. A tenant can put the label on any number of its own. */
+export const labelledSecrets = (
+  { set }: SetTarget,
+  namespace: string,
+  settings: Settings,
+): Collection<Secret> => ({
+  ...labelled(secrets, namespace),
+  mostBytes: isDerivedName(set) && namespace !== settings.namespace ? TENANT_SECRET_BYTES : undefined,
 });
 
 /** For an object that was found by its labels. Its owners prove nothing, as they may have been copied too. */

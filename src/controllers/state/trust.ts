@@ -20,7 +20,7 @@ import { canSign } from '../../pki/issue.js';
 import { type Authority, bundleOf } from '../../pki/rotation.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { SetTarget, Settings } from '../../model/settings.js';
-import { labelled, readOurs } from '../objects/ownership.js';
+import { labelled, labelledSecrets, readOurs } from '../objects/ownership.js';
 import { backendRouteOf, secretKey, secretOf } from '../../model/address.js';
 
 /** What the CA Secret holds: everything that a set's caBundles are made from. */
@@ -125,7 +125,8 @@ export async function readTlsSecret(
   settings: Settings,
 ): Promise<Secret | undefined> {
   const { name, namespace } = secretOf(target.set, webhook, settings);
-  if (tlsSource(webhook) === 'Issued') return readOurs(run, target, labelled(secrets, namespace), name);
+  if (tlsSource(webhook) === 'Issued')
+    return readOurs(run, target, labelledSecrets(target, namespace, settings), name);
   const secret = await run.get(single(secrets, name, namespace), name);
   return secret && webhook.tls?.keys ? underStandardKeys(secret)(webhook) : secret;
 }

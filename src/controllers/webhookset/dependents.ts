@@ -18,7 +18,7 @@ import type { Run } from '../../runtime/reconciler.js';
 import type { Context, SetTarget } from '../context.js';
 import { confirmSet } from '../objects/confirm.js';
 import { Creator, hasMetadata, mergeMetadata } from '../objects/creator.js';
-import { labelled, listOurs } from '../objects/ownership.js';
+import { labelledSecrets, listOurs } from '../objects/ownership.js';
 import { attempt } from '../objects/problem.js';
 import { isOptional, kindOf } from '../registration/kinds/index.js';
 import type { Registration } from '../registration/kinds/kind.js';
@@ -159,7 +159,7 @@ export class Dependents {
     for (const namespace of new Set([settings.namespace, ...record.secretNamespaces, ...specified])) {
       // Where we may not read Secrets, we have not written any.
       const { value: found = [], failure } = await attempt(run, () =>
-        listOurs(run, this.target, labelled(secrets, namespace)),
+        listOurs(run, this.target, labelledSecrets(this.target, namespace, settings)),
       );
       if (failure && failure.reason !== 'Forbidden') occupied.add(namespace);
       for (const secret of found) {
