@@ -36,6 +36,10 @@ rules:
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [get, list, watch]
+  # Some API servers route by these, so those of a tenant's Service must be its pods.
+  - apiGroups: [""]
+    resources: [endpoints]
+    verbs: [get]
   # Steps yield to these, and leave alone the labels by which a workload selects its Pods.
   - apiGroups: [""]
     resources: [limitranges]

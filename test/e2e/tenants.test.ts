@@ -4,14 +4,25 @@ import * as kinds from '../../src/kube/resources.js';
 import { webhookSets } from '../../src/kube/sets.js';
 import { tenantSets, webhookGrants } from '../../src/kube/tenants.js';
 import { Cluster, NAMESPACE } from '../support/cluster.js';
+import { objectsIn } from '../support/docs.js';
 import { drain, podsIn, WITH_WORKLOADS } from '../support/drain.js';
+import { switchOnMutatingPolicies } from '../support/policies.js';
 import { Replica } from '../support/replica.js';
 import { conditionOf, entryOf } from '../support/status.js';
 import { AGGREGATION, roleBindings, sliceOf, Tenant } from '../support/tenants.js';
 import { eventually, rejection } from '../support/wait.js';
 import { labelling, ON_CONFIGMAPS, pod, pods, QUICK, rule, served } from '../support/webhooks.js';
+import { apply } from '../unit/typecheck/patch-corpus.js';
 
-const { configMaps, endpointSlices, namespaces, resource, secrets, services } = kinds;
+const {
+  configMaps,
+  endpointSlices,
+  namespaces,
+  resource,
+  secrets,
+  serviceEndpoints: endpoints,
+  services,
+} = kinds;
 const deployments = resource('apps/v1', 'Deployment', 'deployments');
 const roles = resource('rbac.authorization.k8s.io/v1', 'Role', 'roles');
 const WORKLOADS = [
@@ -62,6 +73,19 @@ describe('tenants', () => {
     eventually(async () => expect(await tenant.registered(set)).to.eql([]));
   const notGranted = async (tenant, webhook, set = 'own') =>
     (await tenant.reason(set, webhook, 'Accepted', 'NotGranted')).message;
+
+  it('runs the grant and the set of the manual', async () => {
+    const [grant, set] = objectsIn('docs/tenants.md');
+    const blue = await Tenant.start(t, { name: set.metadata.namespace });
+    await t.cluster.kubectl(['label', 'namespace', blue.name, 'tenant=yes', '--overwrite']);
+    await t.cluster.apply(webhookGrants, grant);
+    t.defer(() => t.cluster.delete(webhookGrants, grant));
+    await blue.apply(tenantSets, set);
+    await blue.ready(set.metadata.name);
+    await eventually(async () =>
+      expect((await blue.admit(pods, pod(blue.name, 'web'))).metadata.labels).to.eql({ team: 'blue' }),
+    );
+  });
 
   it('registers nothing without a grant, and with one acts in that namespace alone', async () => {
     const { cluster } = t;
@@ -343,7 +367,7 @@ describe('tenants', () => {
       () => blue.patch(services, serviceOf(good), away),
       () => blue.patch(services, serviceOf(good), { spec: { selector: null } }),
       () => blue.client.create(endpointSlices, sliceOf(good.reference, 'more', '127.0.1.1')),
-      () => blue.client.create(resource('v1', 'Endpoints', 'endpoints'), blue.ref(good.reference.name)),
+      () => blue.client.create(endpoints, blue.ref(good.reference.name)),
     ])
       expect((await rejection(change())).message).to.include(
         'a webhook of a NamespacedWebhookSet calls this Service',
@@ -361,6 +385,76 @@ describe('tenants', () => {
         undefined,
       ),
     );
+  });
+
+  it('calls no Service whose endpoints were written before the policy, and leaves no policy', async () => {
+    const { cluster } = t;
+    const blue = await granted();
+    const [early, held] = [(await blue.backend()).follow(), await blue.backend()];
+    const missing = { ...early.reference, name: 'missing' };
+    const written = await cluster.client.create(endpoints, {
+      ...blue.ref(early.reference.name),
+      subsets: [{ addresses: [{ ip: '192.0.2.1' }], ports: [{ port: early.reference.port }] }],
+    });
+    const slice = { metadata: held.reference };
+    await cluster.patch(endpointSlices, slice, { metadata: { finalizers: ['example.com/hold'] } });
+    await cluster.client.create(endpointSlices, sliceOf(missing, 'ahead', '127.0.1.1'));
+    const later = served('later', held, { service: missing, readiness: 'None' });
+    await blue.applySet('own', [served('early', early), served('held', held), later]);
+    expect(await notGranted(blue, 'early')).to.include(`Endpoints ${early.reference.name} has 192.0.2.1`);
+    expect(await notGranted(blue, 'held')).to.include(`EndpointSlice ${held.reference.name}`);
+    expect(await notGranted(blue, 'later')).to.include('EndpointSlice ahead');
+    const policy = () => cluster.client.get(kinds.admissionPolicies, servicePolicyName(blue.name));
+    expect((await policy()).metadata.ownerReferences[0].name).to.equal('webhooksets.webhookset.dev');
+
+    await cluster.delete(endpoints, written);
+    await blue.reason('own', 'early', 'Ready', 'Ready');
+    // As in an uninstall.
+    await t.operator.stop();
+    await cluster.delete(webhookGrants, { metadata: { name: blue.name } });
+    await cluster.delete(webhookSets, { metadata: { name: derivedSetName(blue.name, 'own') } });
+    await eventually(async () => {
+      expect(await policy()).to.equal(undefined);
+      expect(await cluster.client.get(kinds.policyBindings, servicePolicyName(blue.name))).to.equal(
+        undefined,
+      );
+    });
+  });
+
+  it('holds only so much of what a tenant writes, and revokes all the same', async () => {
+    const blue = await granted(['configmaps', 'secrets'], { maxWebhooks: 2 });
+    const backend = (await blue.backend()).follow();
+    const both = { rules: [rule(['configmaps', 'secrets'])] };
+    const annotations = { text: 'x'.repeat(200_000) };
+    for (const name of ['other-1', 'other-2'])
+      await blue.client.create(services, {
+        metadata: { name, namespace: blue.name, annotations },
+        spec: { ports: [{ port: 1 }] },
+      });
+    await blue.live('own', [served('mine', backend, both)]);
+    const calling = (name) => served(name, backend, { service: { ...backend.reference, name } });
+    await blue.applySet('more', ['other-1', 'other-2', 'other-3'].map(calling));
+    expect(await notGranted(blue, 'other-2', 'more')).to.include('has no selector');
+    expect(await notGranted(blue, 'other-3', 'more')).to.include('may wait for 2 Services');
+
+    const fill = async () => {
+      for (const name of ['a', 'b', 'c'])
+        await blue.client.create(secrets, {
+          metadata: { name, namespace: blue.name, labels: { 'webhookset.dev/set': 'any' } },
+          stringData: { text: 'x'.repeat(400_000) },
+        });
+      const { message } = await blue.reason('own', 'mine', 'CertificateReady', 'RequestFailed');
+      expect(message).to.include(
+        `the secrets with webhookset.dev/set in namespace ${blue.name} exceed 1024 KiB`,
+      );
+    };
+    await fill();
+    await blue.gets({ mine: 'yes' });
+    for (const name of ['a', 'b', 'c']) await blue.delete(secrets, blue.ref(name));
+    await blue.ready('own');
+    await fill();
+    await blue.grant(['configmaps']);
+    await unregistered(blue);
   });
 
   it("keeps names apart, leaves an administrator's set alone, and mutates before it", async () => {
@@ -526,5 +620,42 @@ describe('tenants', () => {
     expect(t.operator.log).not.to.match(/namespacedwebhooksets|webhookgrants|"level":"(warn|error)"/);
     await cluster.plane.install('crds');
     await (await granted()).live('own', [labelling('own')]);
+  });
+
+  // It restarts the API server.
+  it("runs a mutating policy, and no mutation that would have the last word over an administrator's", async function () {
+    const { cluster } = t;
+    if (!(await switchOnMutatingPolicies(cluster))) this.skip();
+    const [blue, green] = [await granted(['configmaps', 'secrets']), await granted()];
+    const setting = (name, more) => ({
+      name,
+      type: 'Mutating',
+      rules: ON_CONFIGMAPS,
+      policy: {
+        mutations: [
+          apply(`Object{metadata: Object.metadata{labels: {"${name}": "yes", "last": "${name}"}}}`),
+        ],
+      },
+      ...more,
+    });
+    const defaults = [{ path: '/metadata/labels/last', value: 'hook', overwrite: true }];
+    const unrelated = labelling('unrelated', 'yes', { rules: [rule(['secrets'])] });
+    await green.live('own', [setting('green')]);
+    await blue.live('own', [setting('policy'), labelling('hook', 'yes', { defaults }), unrelated]);
+    await blue.gets({ policy: 'yes', last: 'hook' });
+    expect(await cluster.admittedLabels(blue.name), 'for an exempt group').to.eql({});
+
+    const namespaceSelector = { matchLabels: { tenant: blue.name } };
+    await cluster.live('platform', [setting('platform', { namespaceSelector })]);
+    for (const name of ['policy', 'hook']) expect(await notGranted(blue, name)).to.include('could undo');
+    await blue.gets({ platform: 'yes', last: 'platform' });
+    await blue.reason('own', 'unrelated', 'Ready', 'Ready');
+    await green.gets({ green: 'yes', last: 'green' });
+
+    await cluster.live('platform', [
+      setting('platform', { namespaceSelector, reinvocationPolicy: 'IfNeeded' }),
+    ]);
+    await blue.ready('own');
+    await blue.gets({ policy: 'yes', platform: 'yes', last: 'platform' });
   });
 });

@@ -15,6 +15,8 @@ import { VALIDATING_API } from '../../src/model/registration/policy-apis.js';
 import { policyAndBinding, policyWebhooksOf } from '../../src/model/registration/policy.js';
 import { confine, confineWebhook } from '../../src/model/tenants/confine.js';
 import { tenancyOf } from '../../src/model/tenants/grants.js';
+import { undoablePolicies, whereUndoing } from '../../src/model/tenants/precedence.js';
+import { tenantStatus } from '../../src/model/tenants/status.js';
 import { loadHandler } from '../../src/plugins/load.js';
 import { admit } from '../../src/server/admission.js';
 import { labelling, rule } from '../support/webhooks.js';
@@ -307,6 +309,19 @@ describe("a tenant's confinement", () => {
       expect(refusal.message).to.include(words);
     });
 
+  it('judges what runs, and only a hundred other webhooks', () => {
+    const tenancy = blueUnder([grant(['configmaps'])]);
+    const many = Array.from({ length: 100 }, (_, index) => labelling(`w${index}`, 'yes', { order: 1 }));
+    const spec = specOf([labelling('runs'), labelling('late')]);
+    const entries = [{ name: 'runs', current: confineWebhook(tenancy, 'b', spec.webhooks[0]), retiring: [] }];
+    const [, { refusals }] = confine(tenancy, [
+      { name: 'a', spec: specOf(many) },
+      { name: 'b', spec, entries },
+    ]);
+    expect([...refusals.keys()]).to.eql(['late']);
+    expect(refusals.get('late').message).to.include('100 webhooks that do not run');
+  });
+
   it('derives names that stay apart, and fit', () => {
     const long = 'x'.repeat(62);
     const pairs = [
@@ -325,6 +340,58 @@ describe("a tenant's confinement", () => {
     expect(tenantConfigurationName({ namespace: 'blue', name: 'own' }, 'w')).to.equal(
       '0---whs-ns-blue-own-104881516cb2ecc8--w',
     );
+  });
+});
+
+describe("a tenant's mutation beside an administrator's policy", () => {
+  const again = { reinvocationPolicy: 'IfNeeded' };
+  const when = (expression, name = 'a') => ({ matchConditions: [{ name, expression }] });
+  const some = { matchLabels: { some: 'yes' } };
+  const on = (...args) => ({ constraints: { resourceRules: [rule(...args)] } });
+  for (const [what, refused, { spec, constraints, bound, set, own, policyName = 'p' }] of [
+    ['that runs once', true, {}],
+    ['that runs again', false, { spec: again }],
+    [
+      'with a condition on the user',
+      false,
+      { spec: { ...again, ...when('request.userInfo.username != ""') } },
+    ],
+    ['with a condition on the object', true, { spec: { ...again, ...when('has(object.data)') } }],
+    ['with an objectSelector', true, { spec: again, constraints: { objectSelector: some } }],
+    ['whose binding has one', true, { spec: again, bound: { objectSelector: some } }],
+    ['for other namespaces', false, { constraints: { namespaceSelector: some } }],
+    ['bound to other namespaces', false, { bound: { namespaceSelector: some } }],
+    ['with no binding', false, { policyName: 'other' }],
+    ['on a wildcard', true, on(['*/*'], ['*'], '*')],
+    ['on another resource', false, on(['pods'])],
+    ['on a subresource', false, on(['configmaps/status'])],
+    ['on another operation', false, on(['configmaps'], ['UPDATE'])],
+    ['that is a shadow', false, { spec: when('true', 'webhookset.dev/shadow') }],
+    ["that is a tenant's too", false, { set: derivedSetName('blue', 'other') }],
+    ['as a shadow', false, { own: { mode: 'Shadow' } }],
+    ['as a canary', true, { own: { mode: 'Shadow', enforceIn: { key: 'a', values: ['b'] } } }],
+  ])
+    it(`is ${refused ? 'refused' : 'allowed'}: ${what}`, () => {
+      const rules = [rule(['configmaps'], ['CREATE'])];
+      const policy = {
+        metadata: { name: 'p', labels: set && { 'webhookset.dev/set': set } },
+        spec: { matchConstraints: { resourceRules: rules, ...constraints }, ...spec },
+      };
+      const policies = undoablePolicies([policy], [{ spec: { policyName, matchResources: bound } }]);
+      const remark = whereUndoing(labelling('w', 'yes', { rules, ...own }), policies, labelsOf('blue'));
+      expect(remark?.path).to.eql(refused ? ['rules', 0] : undefined);
+    });
+});
+
+describe("a tenant's status", () => {
+  it("places a type warning in the tenant's own list of webhooks", () => {
+    const spec = specOf([labelling('refused', 'yes', { order: 1 }), labelling('runs')]);
+    const [plan] = confine(blueUnder([grant(['configmaps'])]), [{ name: 'own', spec }]);
+    const metadata = { name: 'own', generation: 1 };
+    const typeWarnings = [{ fieldRef: 'spec.webhooks[0].defaults[0]', warning: 'a doubt' }];
+    const derived = { metadata, spec: plan.spec, status: { webhooks: [{ name: 'runs', typeWarnings }] } };
+    const { webhooks } = tenantStatus({ ...plan, own: { metadata, spec }, derived, exemptGroups: [] }, 'now');
+    expect(webhooks[1].typeWarnings[0].fieldRef).to.equal('spec.webhooks[1].defaults[0]');
   });
 });
 
@@ -389,7 +456,7 @@ describe("a tenant's steps", () => {
 });
 
 describe("reading a namespace's sets", () => {
-  it('takes a burst of edits, then one a second, and keeps little of a large set', async () => {
+  it('takes a burst of edits, then waits for a pause, and keeps little of a large set', async () => {
     let [now, version, reads, due] = [0, 0, 0, undefined];
     const stub = () => ({ metadata: { name: 'own', namespace: 'blue', resourceVersion: String(version) } });
     const spec = { webhooks: [labelling('w', 'x'.repeat(200_000))] };
@@ -398,16 +465,23 @@ describe("reading a namespace's sets", () => {
     const refresh = () =>
       reader.refresh({ again: (ms) => (due = ms) }, [stub()], { missed: () => true, urgent: () => true });
     for (; version < 100; version++) await refresh();
+    await refresh();
     expect([reads, due]).to.eql([3, 1000]);
     now += 1000;
     await refresh();
     await refresh();
     expect([reads, reader.isCurrent(stub())]).to.eql([4, true]);
+    for (const end = now + 30_000; now < end; now += 250, version++) await refresh();
+    expect(reads, 'in 30 s without a pause').to.be.equal(6);
+    await refresh();
+    now += 1000;
+    await refresh();
+    expect(reader.isCurrent(stub())).to.equal(true);
     expect(JSON.stringify(reader.copy('own')).length).to.be.below(500);
 
-    now += 60_000;
+    [now, reads] = [now + 60_000, 0];
     const others = Array.from({ length: 50 }, (_, index) => ({ metadata: { name: `set-${index}` } }));
     await reader.refresh({ again() {} }, others, { missed: () => true, urgent: () => false });
-    expect(reads).to.equal(24);
+    expect(reads).to.equal(20);
   });
 });

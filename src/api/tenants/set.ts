@@ -12,6 +12,8 @@ export const TENANT_SET_CRD_NAME = `${TENANT_SET_PLURAL}.${GROUP}`;
 export const TENANT_LIMITS = {
   /** In a namespace, unless maxWebhooks is higher. */
   sets: 20,
+  /** In a namespace, the webhooks that do not run. Each is judged again on every change. */
+  pending: 100,
   /** Of a set's spec as JSON. */
   setBytes: 131_072,
   /** Of the webhook as JSON. */

@@ -2,7 +2,8 @@ import { type Finding, finding } from '../../api/reasons.js';
 import { isDerivedName } from '../../api/tenants/names.js';
 import { isHosted, type Webhook } from '../../api/webhook.js';
 import { type Endpoint, endpointsOf } from '../../kube/backend/endpoints.js';
-import { type EndpointSlice, endpointSlices, type Service, services } from '../../kube/resources.js';
+import { Overfull } from '../../kube/client.js';
+import { type EndpointSlice, endpointSlices, type Service, services, single } from '../../kube/resources.js';
 import type { Run, Select } from '../../runtime/reconciler.js';
 import type { Settings } from '../../model/settings.js';
 import { type Address, addressOf, serverNameOf } from '../../model/address.js';
@@ -15,13 +16,25 @@ export const readService = (run: Run, { namespace, name }: ServiceName): Promise
 
 type ServiceName = Record<'namespace' | 'name', string>;
 
-const labelsOf: Select<EndpointSlice> = ({ metadata }) => metadata.labels;
+/** For a Service, and again for its slices, which is about 500 pods. */
+const TENANT_SERVICE_BYTES = 256 * 1024;
+const OVERFULL_RECHECK = 5000;
 
-export async function readWhyNotOwnPods(run: Run, reference: ServiceName): Promise<string | undefined> {
-  const { namespace, name } = reference;
-  const only = { labels: { [SERVICE_NAME_LABEL]: name }, select: labelsOf };
-  const slices = await run.list({ resource: endpointSlices, namespace }, only);
-  return whyNotOwnPods(await readService(run, reference), slices);
+/** Watches nothing else of the namespace, which its tenant can fill. `problem` is why the Service must not be called. */
+export async function readTenantService(
+  run: Run,
+  { namespace, name }: ServiceName,
+): Promise<{ service?: Service; slices: EndpointSlice[]; problem?: string }> {
+  const [mostBytes, labelSelector] = [TENANT_SERVICE_BYTES, `${SERVICE_NAME_LABEL}=${name}`];
+  try {
+    const service = await run.get({ ...single(services, name, namespace), mostBytes }, name, specOf);
+    const slices = await run.list({ resource: endpointSlices, namespace, labelSelector, mostBytes });
+    return { service, slices, problem: whyNotOwnPods(service, slices) };
+  } catch (error) {
+    if (!(error instanceof Overfull)) throw error;
+    run.again(OVERFULL_RECHECK);
+    return { slices: [], problem: error.message };
+  }
 }
 
 /** `caller` is the set and the webhook whose backend it is. For a tenant, the operator connects only to its pods. */
@@ -35,18 +48,18 @@ export async function readEndpoints(
     return [{ host: serverNameOf(address), port, balanced: true, ready: true }];
   }
   const { namespace, name } = address.service;
+  // A shadow is also called at the operator's own Service.
+  if (caller?.webhook.service?.namespace === namespace && isDerivedName(caller.set)) {
+    const { service, slices, problem } = await readTenantService(run, address.service);
+    return problem ? finding('NotGranted', `${problem}.`) : endpointsOf(address.service, service, slices);
+  }
   const service = await readService(run, address.service);
   const labels = { [SERVICE_NAME_LABEL]: name };
   const slices =
     service?.spec?.type === 'ExternalName'
       ? []
       : await run.list({ resource: endpointSlices, namespace }, { labels });
-  // A shadow is also called at the operator's own Service.
-  const problem =
-    caller?.webhook.service?.namespace === namespace &&
-    isDerivedName(caller.set) &&
-    whyNotOwnPods(service, slices);
-  return problem ? finding('NotGranted', `${problem}.`) : endpointsOf(address.service, service, slices);
+  return endpointsOf(address.service, service, slices);
 }
 
 export async function readAddress(

@@ -1,15 +1,11 @@
-import { isDeepStrictEqual } from 'node:util';
-import type { Finding } from '../../api/reasons.js';
 import { sourceOf, TENANT_LABEL } from '../../api/tenants/names.js';
 import { type NamespacedWebhookSet, TENANT_LIMITS } from '../../api/tenants/set.js';
-import type { Webhook } from '../../api/webhook.js';
 import type { WebhookSet } from '../../api/webhookset.js';
-import { type Clock, timestamp } from '../../common/clock.js';
+import type { Clock } from '../../common/clock.js';
 import type { Client } from '../../kube/client.js';
 import { type KubeObject, type Metadata, namespaces, type OwnerReference } from '../../kube/resources.js';
 import { webhookSets } from '../../kube/sets.js';
 import { tenantSets, webhookGrants } from '../../kube/tenants.js';
-import { conditionOf } from '../../model/summary.js';
 import {
   confine,
   type ConfinedSet,
@@ -19,17 +15,19 @@ import {
   ungranted,
 } from '../../model/tenants/confine.js';
 import { type Tenancy, tenancyOf } from '../../model/tenants/grants.js';
-import { findingOf, tenantStatus, type TenantStatusInput } from '../../model/tenants/status.js';
+import { type UndoablePolicy, whereUndoing } from '../../model/tenants/precedence.js';
+import { asRefusal, type TenantStatusInput } from '../../model/tenants/status.js';
 import type { Run, Select } from '../../runtime/reconciler.js';
-import { readWhyNotOwnPods } from '../backend/service.js';
 import type { Settings } from '../context.js';
 import { allSets } from '../objects/ownership.js';
 import { attempt, Problem } from '../objects/problem.js';
-import { decodeRecord, type Entry, readRecordObject, versionsOf } from '../state/record.js';
+import { decodeRecord, type Entry, readRecordObject } from '../state/record.js';
 import type { Events } from '../status/events.js';
 import { applyDerived } from './derived.js';
+import { isInstalled } from './installation.js';
 import { type TenantCopy, TenantReader, tenantStubs } from './reader.js';
-import { ServiceGuard } from './service-guard.js';
+import { AWAITS_GUARD, CalledServices } from './services.js';
+import { writeStatus } from './status.js';
 
 export interface TenantContext {
   settings: Settings;
@@ -41,26 +39,26 @@ export interface TenantContext {
 
 /** How long a version that is beyond the fence stays, so that a granted one replaces it with no gap. */
 const REPLACEMENT_TIME = 3000;
-/** A status write is costly, so one that only says Progressing waits for the derived set's. */
-const QUIET_PROGRESS = 30_000;
 
-const AWAITS_GUARD: TenantRefusal = {
-  reason: 'Progressing',
-  path: [],
-  message: 'waiting for the policy that keeps its Service on its pods',
-};
+const LONGEST_REST = 2000;
 
-const standing: Select<KubeObject> = ({ metadata }) => [
+const marks: Select<KubeObject> = ({ metadata }) => [
   metadata.uid,
   metadata.labels,
   metadata.deletionTimestamp,
 ];
-const servicesOf = (webhooks: Webhook[]): string[] => webhooks.flatMap(({ service }) => service?.name ?? []);
 
 const refusingAll = ({ spec }: NamespacedWebhookSet, refusal: TenantRefusal): Map<string, TenantRefusal> =>
   new Map(spec.webhooks.map(({ name }) => [name, refusal]));
 
 type SetOutcome = Pick<TenantStatusInput, 'derived' | 'refusals' | 'revoked'>;
+
+/** A namespace that is gone, or is being deleted, has no `owner`. */
+interface Standing {
+  tenancy: Tenancy;
+  labels?: Record<string, string>;
+  owner?: OwnerReference;
+}
 
 /** A set that may run, with what runs for it. */
 interface Member extends TenantSetInput {
@@ -74,6 +72,8 @@ export class NamespaceReconciler {
   private readonly reader: TenantReader;
   /** Why each set that may not run was last told so. */
   private readonly told = new Map<string, string>();
+  /** The webhooks and KiB of its sets, with which the cost of a run grows. */
+  private weight = 0;
 
   constructor(
     private readonly context: TenantContext,
@@ -82,15 +82,15 @@ export class NamespaceReconciler {
     this.reader = new TenantReader(context.client, context.clock);
   }
 
-  /** The least time between two runs. */
+  /** The least time between two runs. A tenant can ask for runs without end, as by editing its Service. */
   get rest(): number {
-    return this.reader.behind ? 250 : 10;
+    return Math.min(Math.max(this.reader.behind ? 250 : 10, 2 * this.weight), LONGEST_REST);
   }
 
-  /** Without the CRDs, nothing is granted. */
-  async reconcile(run: Run, installed: boolean): Promise<void> {
+  async reconcile(run: Run, policies: UndoablePolicy[]): Promise<void> {
     const { client } = this.context;
-    const { tenancy, owner } = await this.readTenancy(run, installed);
+    const standing = await this.readStanding(run);
+    const { tenancy, owner } = standing;
     const labels = { [TENANT_LABEL]: this.namespace };
     const stubs = owner
       ? (await run.list(tenantStubs, { labels })).filter((one) => !one.metadata.deletionTimestamp)
@@ -120,7 +120,9 @@ export class NamespaceReconciler {
       urgent: (name) => admitted.has(name) && derived.has(name),
     });
 
-    const outcomes = await this.applyAll(run, tenancy, await this.membersOf(run, admitted, derived), owner);
+    const members = await this.membersOf(run, admitted, derived);
+    this.weight = members.reduce((sum, { spec, copy }) => sum + spec.webhooks.length + copy.bytes / 1024, 0);
+    const outcomes = await this.applyAll(run, standing, members, policies);
     for (const stub of stubs) {
       const { name } = stub.metadata;
       const own = this.reader.copy(name)?.set;
@@ -128,7 +130,9 @@ export class NamespaceReconciler {
       const refused = { derived: undefined, refusals: refusingAll(own, refusal), revoked: new Set<string>() };
       const input = { own, exemptGroups: tenancy.exemptGroups, ...(outcomes.get(name) ?? refused) };
       const current = this.reader.isCurrent(stub);
-      const { failure } = current ? await attempt(run, () => this.writeStatus(run, input)) : {};
+      const { failure } = current
+        ? await attempt(run, () => writeStatus(run, this.context, this.reader, input))
+        : {};
       if (admitted.has(name)) continue;
       if (current && !failure) this.told.set(name, refusal.message);
       else this.told.delete(name);
@@ -136,12 +140,11 @@ export class NamespaceReconciler {
     }
   }
 
-  private async readTenancy(
-    run: Run,
-    installed: boolean,
-  ): Promise<{ tenancy: Tenancy; owner?: OwnerReference }> {
+  /** Without the CRDs, nothing is granted. */
+  private async readStanding(run: Run): Promise<Standing> {
+    const installed = await isInstalled(run);
     const { namespace: name, context } = this;
-    const found = await run.get({ resource: namespaces, metadataOnly: true }, name, standing);
+    const found = await run.get({ resource: namespaces, metadataOnly: true }, name, marks);
     const { uid, labels, deletionTimestamp } = found?.metadata ?? {};
     if (!uid || deletionTimestamp || !installed)
       return { tenancy: tenancyOf({ name }, [], context.settings) };
@@ -150,6 +153,7 @@ export class NamespaceReconciler {
       .map(({ spec }) => spec);
     return {
       tenancy: tenancyOf({ name, labels }, grants, context.settings),
+      labels,
       owner: { apiVersion: namespaces.apiVersion, kind: namespaces.kind, name, uid },
     };
   }
@@ -176,35 +180,22 @@ export class NamespaceReconciler {
   /** Resolves to what each set's status is made from. */
   private async applyAll(
     run: Run,
-    tenancy: Tenancy,
+    { tenancy, labels = {}, owner }: Standing,
     members: Member[],
-    owner: OwnerReference | undefined,
+    policies: UndoablePolicy[],
   ): Promise<Map<string, SetOutcome>> {
     const { client } = this.context;
-    const running = new Set(
-      members.flatMap(({ derived, entries }) =>
-        servicesOf([...(derived?.spec.webhooks ?? []), ...entries.flatMap(versionsOf)]),
-      ),
-    );
-    const problems = new Map<string, string | undefined>();
-    for (const name of new Set([...running, ...members.flatMap(({ spec }) => servicesOf(spec.webhooks))]))
-      problems.set(name, await readWhyNotOwnPods(run, { namespace: this.namespace, name }));
-
-    const guard = await ServiceGuard.read(run, tenancy);
-    const needed = new Set(running);
+    const called = await CalledServices.read(run, client, tenancy, members);
     const confined = confine(tenancy, members, {
-      serviceRefusal(name) {
-        const message = problems.get(name);
-        return message === undefined ? undefined : notGranted({ path: ['service'], message });
+      serviceRefusal: (name) => called.refusal(name),
+      precedenceRefusal(webhook) {
+        const remark = whereUndoing(webhook, policies, labels);
+        return remark && notGranted(remark);
       },
-      delay({ service }) {
-        if (!service) return undefined;
-        needed.add(service.name);
-        return running.has(service.name) || guard.holds(service.name) ? undefined : AWAITS_GUARD;
-      },
+      delay: ({ service }) => service && called.request(service.name),
       overdue: (key) => run.elapsed(`beyond ${key}`, REPLACEMENT_TIME),
     });
-    const unguarded = (await attempt(run, () => guard.apply(client, needed, owner))).failure;
+    const unguarded = (await attempt(run, () => called.applyGuard(client, members))).failure;
 
     const outcomes = new Map<string, SetOutcome>();
     for (const [index, plan] of confined.entries()) {
@@ -229,49 +220,7 @@ export class NamespaceReconciler {
       'A WebhookSet that was not made for this set has the name that it needs, and is left alone. Choose another name.',
     );
   }
-
-  private async writeStatus(run: Run, input: TenantStatusInput): Promise<void> {
-    const { client, clock, events } = this.context;
-    const { own, derived, refusals } = input;
-    const { name, namespace, uid, generation } = own.metadata;
-    const status = tenantStatus(input, timestamp(clock.now()));
-    if (isDeepStrictEqual(status, own.status)) return;
-    const interim =
-      conditionOf(status, 'Ready')?.reason === 'Progressing' &&
-      ([...refusals.values()].some(({ reason }) => reason === 'Progressing') ||
-        derived?.status?.observedGeneration !== derived?.metadata.generation);
-    if (interim && !run.elapsed(`progress ${uid} ${generation}`, QUIET_PROGRESS)) return;
-    this.reader.wrote(
-      await client.patch(tenantSets, own, [{ op: 'add', path: '/status', value: status }], 'status'),
-    );
-
-    const isNews = ([webhook, { reason }]: [string, TenantRefusal]): boolean =>
-      reason !== 'Progressing' &&
-      conditionOf(
-        own.status?.webhooks?.find((entry) => entry.name === webhook),
-        'Accepted',
-      )?.reason !== reason;
-    // One Event a write, so that a tenant cannot fill the backlog that all sets share.
-    const [webhook, refusal] = [...refusals].find(isNews) ?? [];
-    if (!refusal) return;
-    const { reason, message } = findingOf(refusal);
-    events.record(
-      { set: name, uid, namespace },
-      {
-        type: 'Warning',
-        controller: 'webhookset-controller',
-        reason,
-        message: `Webhook ${webhook}: ${message}`,
-      },
-    );
-  }
 }
-
-const asRefusal = ({ reason, message }: Finding): TenantRefusal => ({
-  reason,
-  path: [],
-  message: message.replace(/\.$/, ''),
-});
 
 /** The sets that may run: those that do already, and then the oldest. `refusal` is what the others are told. */
 function admit(

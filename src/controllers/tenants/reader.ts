@@ -59,6 +59,8 @@ function copyOf({ metadata, spec, ...rest }: NamespacedWebhookSet): TenantCopy {
 
 const READ_EVERY = 1000;
 const BURST = { namespace: 20, set: 3 };
+/** A set that is past its burst is read once it has not changed for `least`, or was last read `most` ago. */
+const PAUSE = { least: 1000, most: 10_000 };
 
 interface Known {
   /** The resourceVersions that need no read: the watch may be behind our own read or write. */
@@ -67,9 +69,17 @@ interface Known {
   /** When this set's own budget is full again. */
   paidUntil: number;
   copy?: TenantCopy;
+  /** The last change of a set that is edited faster than it is read. */
+  restless?: { version?: string; at: number };
 }
 
-/** Reads the sets of one namespace: a burst at once, and then one each second. */
+/** How long a restless set still waits. Running a version that is replaced at once would only cost the others. */
+function untilPause(known: Known, version: string | undefined, now: number): number {
+  if (known.restless?.version !== version) known.restless = { version, at: now };
+  return Math.min((known.restless?.at ?? now) + PAUSE.least, known.readAt + PAUSE.most) - now;
+}
+
+/** Reads the sets of one namespace: a burst at once, and then at most one each second. */
 export class TenantReader {
   private readonly known = new Map<string, Known>();
   private paidUntil = -Infinity;
@@ -108,10 +118,12 @@ export class TenantReader {
     for (const { metadata } of due.sort((a, b) => readAt(a) - readAt(b))) {
       const { name, namespace, resourceVersion } = metadata;
       const now = this.clock.monotonic();
-      const paidUntil = Math.max(this.known.get(name)?.paidUntil ?? now, now) + READ_EVERY;
+      const known = this.known.get(name);
+      const paidUntil = Math.max(known?.paidUntil ?? now, now) + READ_EVERY;
       const allPaidUntil = Math.max(this.paidUntil, now) + READ_EVERY;
-      const wait =
-        Math.max(paidUntil - BURST.set * READ_EVERY, allPaidUntil - BURST.namespace * READ_EVERY) - now;
+      const ownWait = paidUntil - BURST.set * READ_EVERY - now;
+      const pause = known && (known.restless || ownWait > 0) ? untilPause(known, resourceVersion, now) : 0;
+      const wait = Math.max(ownWait, pause, allPaidUntil - BURST.namespace * READ_EVERY - now);
       if (wait > 0 && (this.copy(name) || !urgent(name))) {
         this.behind = true;
         run.again(wait);
@@ -120,7 +132,8 @@ export class TenantReader {
       if (wait <= 0) this.paidUntil = allPaidUntil;
       const set = await this.client.get(tenantSets, name, namespace);
       const versions = [resourceVersion, set?.metadata.resourceVersion];
-      this.known.set(name, { versions, readAt: now, paidUntil, copy: set && copyOf(set) });
+      const restless = known?.restless && now - known.restless.at < PAUSE.least ? known.restless : undefined;
+      this.known.set(name, { versions, readAt: now, paidUntil, restless, copy: set && copyOf(set) });
     }
   }
 

@@ -1,12 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import { servicePolicyName, TENANT_LABEL } from '../../api/tenants/names.js';
-import { GROUP } from '../../api/webhookset.js';
+import { API_VERSION, GROUP, KIND, type WebhookSet } from '../../api/webhookset.js';
 import type { Client } from '../../kube/client.js';
 import {
   admissionPolicies,
   type Collection,
   type KubeObject,
-  type OwnerReference,
   policyBindings,
   type Resource,
 } from '../../kube/resources.js';
@@ -14,6 +13,7 @@ import { POLICY_PICKUP } from '../../model/registration/forms.js';
 import type { Tenancy } from '../../model/tenants/grants.js';
 import { servicePolicy } from '../../model/tenants/services.js';
 import type { Run } from '../../runtime/reconciler.js';
+import { readInstallOwners } from './installation.js';
 
 type Specified = KubeObject & { spec?: unknown };
 
@@ -51,13 +51,21 @@ export class ServiceGuard {
     return stored && this.run.elapsed(`guarded ${service}`, POLICY_PICKUP);
   }
 
-  async apply(client: Client, needed: Set<string>, owner: OwnerReference | undefined): Promise<void> {
+  /**
+   * The namespace's derived `sets` own it, as they go both with the Namespace and with an uninstall. Until there is one,
+   * the installation does.
+   */
+  async apply(client: Client, needed: Set<string>, sets: WebhookSet[]): Promise<void> {
     const { run, tenancy } = this;
     const lingering = this.services.filter(
       (one) => !needed.has(one) && !run.elapsed(`unused ${one}`, LINGER),
     );
     const services = [...needed, ...lingering].sort();
-    if (services.length === 0 || !owner) {
+    const ownerReferences =
+      sets.length > 0
+        ? sets.map(({ metadata: { name, uid } }) => ({ apiVersion: API_VERSION, kind: KIND, name, uid }))
+        : await readInstallOwners(run);
+    if (services.length === 0 || ownerReferences.length === 0) {
       if (this.binding) await client.delete(policyBindings, this.binding);
       if (this.policy) await client.delete(admissionPolicies, this.policy);
       return;
@@ -72,7 +80,7 @@ export class ServiceGuard {
         name: servicePolicyName(tenancy.namespace),
         labels: { ...found?.metadata.labels, [TENANT_LABEL]: tenancy.namespace },
         annotations: { ...found?.metadata.annotations, [SERVICES_ANNOTATION]: services.join() },
-        ownerReferences: [owner],
+        ownerReferences,
       };
       if (!isDeepStrictEqual([metadata, spec], [found?.metadata, found?.spec]))
         await client[found ? 'replace' : 'create'](resource, { metadata, spec });

@@ -17,8 +17,10 @@ export const shadowPolicyName = (set: string, webhook: Webhook, role: Part['role
     .slice(0, 230)
     .replace(/[-.]+$/, '')}-${role}`;
 
+export const SHADOW_CONDITION = `${GROUP}/shadow`;
+
 const auditOnly = (webhook: string): { name: string; expression: string } => ({
-  name: `${GROUP}/shadow`,
+  name: SHADOW_CONDITION,
   expression: `has(request.dryRun) && request.dryRun && request.operation != "CONNECT" && has(request.options.fieldManager) && request.options.fieldManager == ${literal(auditFieldManagerFor(webhook))}`,
 });
 

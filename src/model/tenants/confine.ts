@@ -29,6 +29,8 @@ export interface TenantSetInput {
 export interface TenantCircumstances {
   /** Why the API server must not call a Service of the namespace. */
   serviceRefusal?(service: string): TenantRefusal | undefined;
+  /** Why a version must not run beside the administrator's own mutations. */
+  precedenceRefusal?(webhook: Webhook): TenantRefusal | undefined;
   /** Why a version that is new has to wait. */
   delay?(webhook: Webhook): TenantRefusal | undefined;
   /** Whether a version that is beyond the fence has had its moment to be replaced by a granted one. */
@@ -93,6 +95,9 @@ export function confineWebhook(tenancy: Tenancy, set: string, own: Webhook): Web
 
 export const isRefusal = (result: Webhook | TenantRefusal): result is TenantRefusal => 'reason' in result;
 
+const refusalNow = (version: Webhook, now: TenantCircumstances): TenantRefusal | undefined =>
+  (version.service && now.serviceRefusal?.(version.service.name)) ?? now.precedenceRefusal?.(version);
+
 /** Why a version that was confined earlier may no longer run. */
 function revocationOf(
   tenancy: Tenancy,
@@ -104,7 +109,7 @@ function revocationOf(
   const group = tenancy.exemptGroups.find((one) => !exempts(version, one));
   if (group !== undefined)
     return notGranted({ path: [], message: `the WebhookGrant now exempts the group ${group}` });
-  return version.service && now.serviceRefusal?.(version.service.name);
+  return refusalNow(version, now);
 }
 
 /** One webhook name of one set: as it is specified, as it runs, or both. */
@@ -121,7 +126,25 @@ interface Claim {
   revocation?: TenantRefusal;
 }
 
-function claimsOf(tenancy: Tenancy, set: TenantSetInput, now: TenantCircumstances): Claim[] {
+/** The specified webhooks that come after the namespace's limit of those that do not run. */
+export function unjudged(sets: TenantSetInput[]): Set<Webhook> {
+  const pending = sets.flatMap(({ spec, entries = [] }) =>
+    spec.webhooks.filter((own) => !entries.some(({ name }) => name === own.name)),
+  );
+  return new Set(pending.slice(TENANT_LIMITS.pending));
+}
+
+const TOO_MANY = notGranted({
+  path: [],
+  message: `its namespace has ${TENANT_LIMITS.pending} webhooks that do not run, which is the limit`,
+});
+
+function claimsOf(
+  tenancy: Tenancy,
+  set: TenantSetInput,
+  surplus: Set<Webhook>,
+  now: TenantCircumstances,
+): Claim[] {
   const { spec, entries = [], bytes = specBytes(spec) } = set;
   const message = `its set has ${bytes} bytes of JSON, and the limit is ${TENANT_LIMITS.setBytes}`;
   const tooLarge = bytes > TENANT_LIMITS.setBytes ? notGranted({ path: [], message }) : undefined;
@@ -129,13 +152,13 @@ function claimsOf(tenancy: Tenancy, set: TenantSetInput, now: TenantCircumstance
   return [...names].map((name) => {
     const own = spec.webhooks.find((one) => one.name === name);
     const entry = entries.find((one) => one.name === name);
-    const confined = own && (tooLarge ?? confineWebhook(tenancy, set.name, own));
-    const service = confined && !isRefusal(confined) ? confined.service : undefined;
+    const confined =
+      own && (tooLarge ?? (surplus.has(own) ? TOO_MANY : confineWebhook(tenancy, set.name, own)));
     return {
       set,
       name,
       own,
-      wanted: (service && now.serviceRefusal?.(service.name)) ?? confined,
+      wanted: confined && !isRefusal(confined) ? (refusalNow(confined, now) ?? confined) : confined,
       current: entry?.current,
       latest: entry && versionsOf(entry).at(-1),
       revocation: (entry ? versionsOf(entry) : [])
@@ -206,7 +229,8 @@ export function confine(
   sets: TenantSetInput[],
   now: TenantCircumstances = {},
 ): ConfinedSet[] {
-  const claims = sets.map((set) => claimsOf(tenancy, set, now));
+  const surplus = unjudged(sets);
+  const claims = sets.map((set) => claimsOf(tenancy, set, surplus, now));
   const places = seated(claims.flat(), tenancy.maxWebhooks);
   return sets.map(({ name, spec: { suspend, certificates } }, index) => {
     const decisions = (claims[index] ?? []).map((claim) => ({

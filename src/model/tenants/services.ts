@@ -5,25 +5,45 @@ import { compileRequests } from '../../api/exemptions/compile.js';
 import { CONTROL_PLANE } from '../../api/exemptions/exemption.js';
 import { ENDPOINT_SLICES, ENDPOINTS, isInAnyOf } from '../../api/tenants/fence.js';
 import { servicePolicyName } from '../../api/tenants/names.js';
-import type { AdmissionPolicy, EndpointSlice, PolicyBinding, Service } from '../../kube/resources.js';
+import type {
+  AdmissionPolicy,
+  EndpointSlice,
+  PolicyBinding,
+  Service,
+  ServiceEndpoints,
+} from '../../kube/resources.js';
 import type { Tenancy } from './grants.js';
 
 export const SERVICE_NAME_LABEL = 'kubernetes.io/service-name';
 const MANAGED_BY_LABEL = 'endpointslice.kubernetes.io/managed-by';
-// It deletes or rewrites any slice that claims to be its own.
 const SLICE_CONTROLLER = 'endpointslice-controller.k8s.io';
 
-/** Why a Service may lead elsewhere than to pods of its namespace. */
+/** Anyone can write the label, but the controller then rewrites or deletes the slice, unless a finalizer holds it. */
+const isFromSelector = ({ metadata }: EndpointSlice): boolean =>
+  metadata.labels?.[MANAGED_BY_LABEL] === SLICE_CONTROLLER && !metadata.finalizers?.length;
+
+/** Why a Service may lead elsewhere than to pods of its namespace, now or once it exists. */
 export function whyNotOwnPods(service: Service | undefined, slices: EndpointSlice[]): string | undefined {
-  if (!service) return undefined;
-  const what = `Service ${service.metadata.name}`;
-  if (service.spec?.type === 'ExternalName') return `${what} is an ExternalName, and must select pods`;
-  if (Object.keys(service.spec?.selector ?? {}).length === 0)
+  const what = `Service ${service?.metadata.name}`;
+  if (service?.spec?.type === 'ExternalName') return `${what} is an ExternalName, and must select pods`;
+  if (service && Object.keys(service.spec?.selector ?? {}).length === 0)
     return `${what} has no selector, and must select pods`;
-  const foreign = slices.find(({ metadata }) => metadata.labels?.[MANAGED_BY_LABEL] !== SLICE_CONTROLLER);
+  const foreign = slices.find((slice) => !isFromSelector(slice));
+  return foreign && `EndpointSlice ${foreign.metadata.name} is not from its Service's selector; delete it`;
+}
+
+/** Some API servers route by Endpoints, whose controller does not notice an edit. */
+export function whyNotOwnEndpoints(
+  { metadata, subsets = [] }: ServiceEndpoints,
+  slices: EndpointSlice[],
+): string | undefined {
+  const own = new Set(
+    slices.flatMap(({ endpoints }) => endpoints ?? []).flatMap(({ addresses }) => addresses),
+  );
+  const stray = subsets.flatMap(({ addresses = [] }) => addresses).find(({ ip }) => !own.has(ip));
   return (
-    foreign &&
-    `${what} has the EndpointSlice ${foreign.metadata.name}, which is not from its selector; delete that`
+    stray &&
+    `Endpoints ${metadata.name} has ${stray.ip}, which its Service does not select; delete it, and Kubernetes writes it again`
   );
 }
 

@@ -18,6 +18,12 @@ export function findingOf({ reason, ...issue }: TenantRefusal): Finding {
   );
 }
 
+export const asRefusal = ({ reason, message }: Finding): TenantRefusal => ({
+  reason,
+  path: [],
+  message: message.replace(/\.$/, ''),
+});
+
 const DISABLED = finding('Disabled', 'It is disabled, so the API server does not call it.');
 
 export interface TenantStatusInput extends Pick<ConfinedSet, 'refusals' | 'revoked'> {
@@ -44,8 +50,15 @@ export function tenantStatus(
       const webhook = running.get(entry.name);
       const exemptions = webhook &&
         entry.exemptions && [...describeFence(webhook, exemptGroups), ...entry.exemptions];
+      // The derived set leaves out what is refused, so its places differ.
+      const place = own.spec.webhooks.findIndex(({ name }) => name === entry.name);
       return {
         ...entry,
+        typeWarnings: entry.typeWarnings?.map((one) =>
+          place < 0
+            ? one
+            : { ...one, fieldRef: one.fieldRef.replace(/(?<=^spec\.webhooks\[)\d+/, String(place)) },
+        ),
         exemptions: exemptions?.slice(0, MAX_EXEMPTIONS) ?? entry.exemptions,
         conditions: entry.conditions?.map(restamped),
       };

@@ -61,7 +61,7 @@ async function isSpecified(run: Run, target: ObserveTarget): Promise<boolean> {
   return webhooks.some(({ name, policy }) => policy?.mutations && name === (target.webhook ?? name));
 }
 
-async function servedApis(discovery: Discovery): Promise<PolicyApi[]> {
+export async function servedApis(discovery: Discovery): Promise<PolicyApi[]> {
   const served = await Promise.all(
     MUTATING_APIS.map(({ policies }) => discovery.resourceOf(policies.apiVersion, MUTATING_POLICY)),
   );
