@@ -37,5 +37,5 @@ jobs:
             .cache/helm-*
             .cache/flux-*
             .cache/actionlint-*
-          key: kubernetes-${{ matrix.kubernetes }}-${{ hashFiles('src/control-plane/binaries.ts', 'src/control-plane/download.ts', 'hack/tools.ts') }}
+          key: kubernetes-${{ matrix.kubernetes }}-${{ hashFiles('src/control-plane/binaries.ts', 'hack/control-plane/binaries.ts', 'src/control-plane/download.ts', 'hack/tools.ts') }}
       - run: .ci/run

@@ -30,7 +30,7 @@ data:
     function judge({ uid, object: { spec } }) {
       const containers = [...(spec.initContainers ?? []), ...spec.containers];
       const loose = containers.find(({ image }) => !/:[^/]+$/.test(image) || image.endsWith(':latest'));
-      return { uid, allowed: !loose, status: loose && { message: `pin the image ${loose.image}` } };
+      return { uid, allowed: !loose, status: loose && { message: 'pin the image ' + loose.image } };
     }
 
     const certificate = () => ({ cert: readFileSync('/tls/tls.crt'), key: readFileSync('/tls/tls.key') });
