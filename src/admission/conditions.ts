@@ -1,12 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import * as cel from '@marcbachmann/cel-js';
 import { SCHEDULED_TIME } from '../api/exceptions/workloads.js';
-import { getOwn, isObject, type Json, type JsonObject } from '../common/json.js';
+import { getOwn, isContainer, isObject, type Json, type JsonObject } from '../common/json.js';
 import { operandsOf, Parser, regroup } from './cel.js';
 import { allOf, anyOf, not, type Ternary } from './ternary.js';
 
 // Decides the match conditions that test a request's attributes, as the lockout guard does, or an object's texts and
-// flags. It is no CEL evaluator: whatever else an expression does, and whatever would be an error, gives `undefined`.
+// flags, and a CRD's rules that also compare numbers and sizes. It is no CEL evaluator: whatever else an expression does,
+// and whatever would be an error, gives `undefined`.
 
 type Value = Json | undefined;
 
@@ -16,6 +17,8 @@ interface Scope {
   /** The variables that hold an object or a part of one. Unlike a request, an object is known in full. */
   whole: string[];
   budget: { steps: number };
+  /** It is a CRD's rule. Its numbers have a known type, and two of its objects can be equal in another order. */
+  isRule?: boolean;
 }
 
 const STEPS = 20_000;
@@ -49,8 +52,24 @@ function integer(node: cel.ASTNode, scope: Scope): number {
   return typeof text === 'string' ? [...text].length : NaN;
 }
 
+/** Negative if the first number is less, and NaN unless both are numbers that are known exactly. */
+function difference(values: Value[], { isRule }: Scope): number {
+  const [left = NaN, right = NaN] = values.map((one) =>
+    isRule && typeof one === 'number' && Math.abs(one) <= Number.MAX_SAFE_INTEGER ? one : NaN,
+  );
+  return left - right;
+}
+
+function sizeOf(value: Value, { isRule }: Scope): Value {
+  if (!isRule) return undefined;
+  if (typeof value === 'string') return [...value].length;
+  return isContainer(value) ? Object.keys(value).length : undefined;
+}
+
 function areEqual(operands: [cel.ASTNode, cel.ASTNode], scope: Scope): Ternary {
   const [left, right] = operands.map((one) => evaluate(one, scope));
+  const apart = difference([left, right], scope);
+  if (scope.isRule) return Number.isNaN(apart) ? equal(left, right) : apart === 0;
   const whole = isObject(left) && isObject(right) && operands.every((one) => isOfObject(one, scope));
   return whole ? isDeepStrictEqual(left, right) : equal(left, right);
 }
@@ -71,6 +90,7 @@ function evaluate(node: cel.ASTNode, scope: Scope): Value {
   regroup(node);
   switch (node.op) {
     case 'value':
+      if (scope.isRule && ['bigint', 'number'].includes(typeof node.args)) return Number(node.args);
       return node.args === null || typeof node.args === 'string' || typeof node.args === 'boolean'
         ? node.args
         : undefined;
@@ -104,6 +124,14 @@ function evaluate(node: cel.ASTNode, scope: Scope): Value {
       return areEqual(node.args, scope);
     case '!=':
       return not(areEqual(node.args, scope));
+    case '<':
+    case '<=':
+    case '>':
+    case '>=': {
+      const apart = difference(node.args.map(valueOf), scope);
+      if (Number.isNaN(apart)) return undefined;
+      return apart === 0 ? node.op.endsWith('=') : apart < 0 === node.op.startsWith('<');
+    }
     case 'in': {
       const [item, list] = node.args.map(valueOf);
       if (isObject(list) && typeof item === 'string' && isOfObject(node.args[1], scope))
@@ -112,13 +140,15 @@ function evaluate(node: cel.ASTNode, scope: Scope): Value {
     }
     case '+': {
       const [left, right] = node.args.map(valueOf);
-      if (Array.isArray(left) && Array.isArray(right)) return [...left, ...right];
+      // A rule's lists may be sets, which merge.
+      if (Array.isArray(left) && Array.isArray(right)) return scope.isRule ? undefined : [...left, ...right];
       if (typeof left !== 'string' || typeof right !== 'string') return undefined;
       // The length is limited, because each `map` in a chain could double a text.
       return left.length + right.length > STEPS ? undefined : left + right;
     }
     case 'call': {
       const [name, [argument]] = node.args;
+      if (name === 'size' && argument) return sizeOf(valueOf(argument), scope);
       if (name !== 'has' || argument?.op !== '.') return undefined;
       const field = select(argument, scope);
       return field === undefined ? undefined : field !== null;
@@ -132,6 +162,7 @@ function evaluate(node: cel.ASTNode, scope: Scope): Value {
 
 function evaluateMethod(name: string, target: cel.ASTNode, args: cel.ASTNode[], scope: Scope): Value {
   const [first, second, third] = args;
+  if (name === 'size' && !first) return sizeOf(evaluate(target, scope), scope);
   if (!first || third) return undefined;
   if (name === 'orValue' && isOptional(target)) {
     const field = select(target, scope);
@@ -190,6 +221,12 @@ export class Conditions {
     return verdicts.get(key);
   }
 
+  /** Decides a rule of a CRD for a new object. A rule about an update, or with an escaped name, is not decided. */
+  ruleHolds(rule: string, self: Json): Ternary {
+    const root = /oldSelf|__/.test(rule) ? undefined : this.parsed(rule).root;
+    return root && evaluateCondition(root, { self }, { whole: ['self'], isRule: true });
+  }
+
   private parsed(expression: string): Parsed {
     const condition = this.seen.get(expression) ?? {
       root: this.parser.parse(expression, { steps: STEPS }).root,
@@ -200,9 +237,13 @@ export class Conditions {
   }
 }
 
-function evaluateCondition(root: cel.ASTNode, variables: JsonObject): Ternary {
+function evaluateCondition(
+  root: cel.ASTNode,
+  variables: JsonObject,
+  kind: Pick<Scope, 'whole' | 'isRule'> = { whole: ['object', 'oldObject'] },
+): Ternary {
   try {
-    return allOf([evaluate(root, { variables, whole: ['object', 'oldObject'], budget: { steps: STEPS } })]);
+    return allOf([evaluate(root, { ...kind, variables, budget: { steps: STEPS } })]);
   } catch (error) {
     // The parser accepts chains that are deeper than the stack.
     if (error instanceof RangeError) return undefined;

@@ -2,16 +2,18 @@
 // the request, so without them a client of one version could erase, forge or overfill what only another shows.
 import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../common/errors.js';
-import { copyOf, isObject, type JsonObject, parseJson } from '../common/json.js';
+import { copyOf, isObject, type JsonObject, parseJson, setOwn } from '../common/json.js';
 import { some } from '../common/words.js';
 import { type CrdLike, schemaOf } from '../schema/custom.js';
 import type { GroupVersionKind, SchemaSource } from '../schema/schema.js';
+import { RESOURCE_FIELDS } from '../schema/structural.js';
 import type { AdmissionCall, Denial, Protection } from '../server/plugin.js';
 import { Allowance } from './allowance.js';
 import { isCopy, lacksCopy } from './code/original.js';
 import type { Converter } from './converter.js';
 import { invalidFields } from './invalid.js';
 import { type Entry, type Kept, KEPT_ANNOTATION, printKept, readKept } from './kept.js';
+import { disownKeptData, type ManagerMove, moveOfManager, withApplied } from './managers.js';
 import { mapOf } from './metadata.js';
 
 type CrdVersion = CrdLike['spec']['versions'][number];
@@ -36,6 +38,9 @@ export function protectionOf(schemas: SchemaSource, converterOf: ConverterSource
     async mutate(draft, call) {
       const { oldObject } = call.request;
       const [text, before] = [keptText(draft), oldObject ? keptText(oldObject) : undefined];
+      const move = oldObject && moveOfManager(call.request.object ?? {}, oldObject);
+      if (move) await undoPruning(draft, move, await versionsOf(call), call);
+      disownKeptData(draft);
       if (text === before) return undefined;
       const versions = await versionsOf(call);
       if (!oldObject) return admitCreation(draft, versions, call);
@@ -114,6 +119,28 @@ function takeEarlierResults(kept: Kept, sent: string): boolean {
   return isTaken;
 }
 
+/** Puts the annotation back in the version where an apply may have pruned it. What the manager applies now stays. */
+async function undoPruning(
+  draft: JsonObject,
+  { from, fields }: ManagerMove,
+  { own, all, converterOf }: Versions,
+  { request }: AdmissionCall,
+): Promise<void> {
+  const [last, current] = [from, own.version].map((name) => all.find((one) => one.name === name));
+  if (!last || !current || !request.object || !request.oldObject) return;
+  const [there, back] = [
+    await converterOf(own, from),
+    await converterOf({ ...own, version: from }, own.version),
+  ];
+  const pruned = { ...there(lean(request.object)), apiVersion: `${own.group}/${from}` };
+  const [left, before] = [keptText(pruned), keptText(there(lean(request.oldObject)))];
+  if (before === undefined || left === before) return;
+  setKeptText(pruned, before);
+  const whole = withApplied(back(pruned), request.object, fields, schemaOf(current)) as JsonObject;
+  for (const [key, value] of Object.entries(whole))
+    if (!RESOURCE_FIELDS.includes(key)) setOwn(draft, key, value);
+}
+
 function isLaterFormat(text: string): boolean {
   try {
     const data = parseJson(text);
@@ -164,12 +191,14 @@ async function faultOfKept(
   { own, converterOf }: Versions,
 ): Promise<string | undefined> {
   const convert = await converterOf(own, version.name);
+  // Loaded on first use: few objects are created with kept data, and the parser of CEL is large.
+  const { brokenRules } = await import('./broken-rules.js');
   const invalidWith = (annotation: string | undefined): string[] => {
     const copy = copyOf(object);
     setKeptText(copy, annotation);
     const converted = convert(copy);
     if (version.subresources?.status) delete converted.status;
-    return invalidFields(converted, schemaOf(version));
+    return [invalidFields, brokenRules].flatMap((find) => find(converted, schemaOf(version)));
   };
   try {
     const anyway = new Set(invalidWith(undefined));

@@ -64,10 +64,8 @@ describe('generated objects and clients on an API server', () => {
           const rewrites = verb !== 'apply' && random.chance(0.4);
           const spec = { ...(rewrites ? specIn(version, random) : before[version]), marker };
           story.push(`${verb} in ${version}, with ${Object.keys(annotations ?? {})}: ${printJson(spec)}`);
-          // The manual's limit: a manager that has applied the annotation itself must not move to another version.
-          const manager = annotations === FORGED ? `forger-${version}` : 'gitops';
           if (verb === 'apply')
-            await crd.apply(version, { metadata: { annotations }, spec: { marker } }, manager, name);
+            await crd.apply(version, { metadata: { annotations }, spec: { marker } }, 'gitops', name);
           else await clientsOf(crd, name)[verb](version, spec, annotations);
           await t.cluster.client.replace(crd.at(version), { ...(await crd.get(version, twin)), spec });
 

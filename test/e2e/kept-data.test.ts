@@ -9,7 +9,7 @@ import { versionsInEtcd } from '../support/etcd.js';
 import { annotationOf, codeOf, protectionsOf, widgetCrd } from '../support/kept-data.js';
 import { useCluster, useOperator } from '../support/suite.js';
 import { eventually, rejection } from '../support/wait.js';
-import { integer, object, string } from '../unit/conversion/widgets.js';
+import { integer, list, object, string } from '../unit/conversion/widgets.js';
 
 const SCHEMAS = {
   v1: object({ spec: object({ size: integer }), status: object({ phase: string }) }),
@@ -104,6 +104,41 @@ describe('kept data on an API server', () => {
         await patch(forged, 2);
         expect((await crd.get('v2')).spec).to.eql({ replicas: 2 });
       });
+
+      it('prunes nothing of v2 when a manager that applied annotations in v1 moves there', async () => {
+        const crd = await converted(BACKENDS[backend], storage);
+        const spec = { replicas: 1, surge: 2, notes: 'n' };
+        await crd.create('v2', { spec });
+        const exported = (await crd.get('v1')).metadata.annotations;
+        const outcomes = {};
+        for (const [name, annotations, moved] of [
+          ['ours', exported, { replicas: 3 }],
+          ['other', { other: 'yes' }, { replicas: 3 }],
+          ['edit', { other: 'yes' }, { replicas: 1, surge: 4 }],
+        ]) {
+          // From a backup, so that no manager owns the fields.
+          await crd.apply('v1', { metadata: { annotations: exported }, spec: { size: 1 } }, 'gitops', name);
+          await crd.apply('v1', { metadata: { annotations }, spec: { size: 1 } }, 'gitops', name);
+          await crd.apply('v2', { spec: moved }, 'gitops', name);
+          outcomes[name] = (await crd.get('v2', name)).spec;
+        }
+        expect(outcomes).to.eql({
+          ours: { ...spec, replicas: 3 },
+          other: { ...spec, replicas: 3 },
+          edit: { ...spec, surge: 4 },
+        });
+      });
+
+      it('gives the annotation no owner, whom a client of v2 would conflict with', async () => {
+        const crd = await converted(BACKENDS[backend], storage);
+        await crd.apply('v2', { spec: { surge: 2 } }, 'new');
+        const { annotations } = (await crd.get('v1')).metadata;
+        const applyExport = () => crd.apply('v1', { metadata: { annotations }, spec: { size: 1 } }, 'old');
+        const { resourceVersion } = (await applyExport()).metadata;
+        expect((await applyExport()).metadata.resourceVersion).to.equal(resourceVersion);
+        const { spec } = await crd.apply('v2', { spec: { surge: 3 } }, 'new', 'w', false);
+        expect(spec).to.eql({ replicas: 1, surge: 3 });
+      });
     });
   }
 
@@ -121,6 +156,49 @@ describe('kept data on an API server', () => {
         /could not be read in v1: .* the largest is s\w+\.(notes|log) of v2/,
       );
     expect((await client.list({ resource: crd.at('v1') })).items).to.have.length(1);
+  });
+
+  it('takes from a creation exactly the kept data that the CEL rules of its version allow', async () => {
+    const rules = [
+      '!has(self.surge) || self.surge <= self.replicas',
+      '!(has(self.notes) && has(self.tags)) || self.notes.size() < 3 && size(self.tags) != 2',
+      "!has(self.tags) || self.tags.all(tag, tag != 'bad')",
+      '!has(self.wait) || !has(self.limit) || self.wait == self.limit',
+      'has(self.mode) && self.surge != 0 || !has(self.surge)',
+    ];
+    const duration = { ...string, format: 'duration' };
+    const spec = object({
+      replicas: integer,
+      surge: integer,
+      notes: string,
+      tags: { ...list({ ...string, maxLength: 9 }), maxItems: 9 },
+      mode: { ...string, default: 'on' },
+      wait: duration,
+      limit: duration,
+    });
+    const v2 = object({ spec: { ...spec, 'x-kubernetes-validations': rules.map((rule) => ({ rule })) } });
+    const crd = await widgetCrd(t, { v1: SCHEMAS.v1, v2 }, 'v2');
+    await t.cluster.live('kept', [crd.webhook(BACKENDS.rules)]);
+    await crd.converts('v1', { size: 1 });
+    const verdict = (version, spec, annotations) =>
+      t.cluster.admit(crd.at(version), { metadata: { name: 'x', annotations }, spec }).then(
+        () => 201,
+        ({ code }) => code,
+      );
+    const verdicts = [];
+    for (const hidden of [
+      ...[0, 1, 2, 3].map((surge) => ({ surge })),
+      ...['😀😀', 'abc'].flatMap((notes) => [['a'], ['a', 'b'], ['bad']].map((tags) => ({ notes, tags }))),
+      { wait: '1h', limit: '60m' },
+    ]) {
+      const entries = Object.entries(hidden).map(([field, value]) => ({ path: ['spec', field], value }));
+      verdicts.push(await verdict('v2', { replicas: 2, ...hidden }));
+      expect(
+        await verdict('v1', { size: 2 }, annotationOf({ v2: entries })),
+        JSON.stringify(hidden),
+      ).to.equal(verdicts.at(-1));
+    }
+    expect(verdicts).to.include.members([201, 422]);
   });
 
   it('gives none to a conversion that keeps no data', async () => {

@@ -4,7 +4,7 @@ import { binaries, ROOT, run } from '../../hack/control-plane/index.js';
 import { recordName } from '../../src/api/names.js';
 import { decodeRecord } from '../../src/controllers/state/record.js';
 import { auditFieldManagerFor } from '../../src/api/shadow.js';
-import { configMaps, mutatingConfigurations, resource } from '../../src/kube/resources.js';
+import { configMaps, crds, mutatingConfigurations, resource } from '../../src/kube/resources.js';
 import { Cluster, NAMESPACE } from '../support/cluster.js';
 import { objectsIn } from '../support/docs.js';
 import {
@@ -13,12 +13,14 @@ import {
   mutatingPolicies,
   switchOnMutatingPolicies,
 } from '../support/policies.js';
+import { widgetCrd } from '../support/kept-data.js';
 import { ApiProxy } from '../support/proxy.js';
 import { Replica, webhookset } from '../support/replica.js';
 import { entryOf } from '../support/status.js';
 import { eventually, rejection, steadily } from '../support/wait.js';
 import { labelling, ON_CONFIGMAPS, pod, pods, rule } from '../support/webhooks.js';
 import { writerFor } from '../support/writer.js';
+import { integer, object } from '../unit/conversion/widgets.js';
 import { apply, expressionOf, FAILING, jsonPatch, WORKING } from '../unit/typecheck/patch-corpus.js';
 
 const clusterRoles = resource('rbac.authorization.k8s.io/v1', 'ClusterRole', 'clusterroles');
@@ -103,6 +105,35 @@ describe('mutating policies', () => {
 
       await cluster.applySet('main', [labelling('other')]);
       await eventually(async () => expect(await registered('main')).to.eql([]));
+    });
+
+    it("sets a field that the request's version lacks, if it may run again after the protection of kept data", async () => {
+      const schemas = {
+        v1: object({ spec: object({ size: integer }) }),
+        v2: object({ spec: object({ size: integer, surge: integer }) }),
+      };
+      const crd = await widgetCrd({ cluster, finally: (step) => lastSteps.push(step) }, schemas, 'v2');
+      const mutations = [apply('Object{spec: Object.spec{surge: object.spec.size}}')];
+      const rules = [
+        {
+          apiGroups: [crd.at('v2').apiVersion.split('/')[0]],
+          apiVersions: ['v2'],
+          operations: ['CREATE', 'UPDATE'],
+          resources: ['widgets'],
+        },
+      ];
+      await cluster.live('main', [
+        crd.webhook({ conversion: { hub: 'v2', versions: [{ name: 'v1' }] } }),
+        native('surge', { mutations }, { rules, reinvocationPolicy: 'IfNeeded' }),
+      ]);
+      await eventually(() => crd.create('v1', { spec: { size: 1 } }));
+      await eventually(async () => {
+        await crd.replace('v1', { spec: { size: 2 } });
+        expect((await crd.get('v2')).spec).to.eql({ size: 2, surge: 2 });
+      });
+      await cluster.patch(crd.at('v1'), { metadata: { name: 'w' } }, { spec: { size: 3 } });
+      expect((await crd.get('v2')).spec).to.eql({ size: 3, surge: 3 });
+      await cluster.delete(crds, { metadata: { name: crd.name } });
     });
 
     it('lets past what an exception names, until it has expired', async () => {

@@ -61,11 +61,11 @@ export async function widgetCrd(t, schemas, storage) {
       const metadata = { name: object, resourceVersion, ...body.metadata };
       return cluster.client.replace(at(version), { ...body, metadata });
     },
-    apply: (version, body, manager, object = 'w') =>
+    apply: (version, body, manager, object = 'w', force = true) =>
       cluster.client.send({
         method: 'PATCH',
         path: pathOf(at(version), undefined, object),
-        query: { fieldManager: manager, force: 'true' },
+        query: { fieldManager: manager, force: String(force) },
         contentType: 'application/apply-patch+yaml',
         body: {
           apiVersion: at(version).apiVersion,

@@ -3,6 +3,7 @@ import type { Webhook } from '../../api/webhook.js';
 import { GROUP } from '../../api/webhookset.js';
 import { asStored } from '../../common/json.js';
 import { KEPT_ANNOTATION } from '../../conversion/kept.js';
+import { KEPT_FIELD } from '../../conversion/managers.js';
 import {
   type ClientConfig,
   type Crd,
@@ -25,9 +26,24 @@ const keptIn = (object: string): string => {
   return `(${object} != null && has(${object}.metadata) && has(${map}) && ${map} != null && '${KEPT_ANNOTATION}' in ${map} ? ${map}['${KEPT_ANNOTATION}'] : '')`;
 };
 
+const managersOf = (object: string): string =>
+  `(${object} != null && has(${object}.metadata) && has(${object}.metadata.managedFields) ? ${object}.metadata.managedFields : [])`;
+
+/** Whether the entry `last` of managedFields has annotations, and which. */
+const HAS_ANNOTATIONS = `has(last.fieldsV1) && 'f:metadata' in last.fieldsV1 && 'f:annotations' in last.fieldsV1['f:metadata']`;
+const ANNOTATIONS = `last.fieldsV1['f:metadata']['f:annotations']`;
+
+const isApply = (entry: string): string =>
+  `has(${entry}.manager) && ${entry}.operation == 'Apply' && !has(${entry}.subresource)`;
+
+// conversion/managers.ts says why the last two count.
+const CHANGED = `${keptIn('object')} != ${keptIn('oldObject')}`;
+const OWNED = `${managersOf('object')}.exists(last, ${HAS_ANNOTATIONS} && '${KEPT_FIELD}' in ${ANNOTATIONS})`;
+const MOVED = `${managersOf('oldObject')}.exists(last, last.apiVersion != object.apiVersion && ${isApply('last')} && ${HAS_ANNOTATIONS} && ${managersOf('object')}.exists(now, now.apiVersion == object.apiVersion && ${isApply('now')} && now.manager == last.manager))`;
+
 const TOUCHES_KEPT_DATA = {
   name: 'changes-kept-data',
-  expression: `${keptIn('object')} != ${keptIn('oldObject')}`,
+  expression: [CHANGED, OWNED, MOVED].join(' || '),
 };
 
 function addressOf(type: ProtectionType, { service, url, caBundle }: ClientConfig): ClientConfig {

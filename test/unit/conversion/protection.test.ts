@@ -1,7 +1,9 @@
 import { expect } from 'chai';
+import { brokenRules } from '../../../src/conversion/broken-rules.js';
 import { conversionHandler } from '../../../src/conversion/handler.js';
 import { hubChangeFault } from '../../../src/conversion/hub.js';
 import { KEPT_ANNOTATION } from '../../../src/conversion/kept.js';
+import { disownKeptData, withApplied } from '../../../src/conversion/managers.js';
 import { Deadline } from '../../../src/server/deadlines.js';
 import { admitDirectly } from '../../../src/server/direct.js';
 import { asProtection } from '../../../src/server/protection.js';
@@ -135,6 +137,66 @@ describe('the protection of kept data', () => {
     expect(stdout).to.include('is not valid in v2: /spec/surge (maximum)');
     expect(status).to.equal(1);
   });
+});
+
+describe('kept data under server-side apply', () => {
+  const ours = { [`f:${KEPT_ANNOTATION}`]: {} };
+  const owning = (annotations) => ({ 'f:metadata': { 'f:annotations': annotations } });
+  for (const [name, fieldsV1, left] of [
+    ['alone', owning(ours), {}],
+    ['with the map that it made', owning({ '.': {}, ...ours }), {}],
+    ['beside another', owning({ ...ours, 'f:a': {} }), owning({ 'f:a': {} })],
+  ]) {
+    it(`takes the annotation from a manager who owns it ${name}`, () => {
+      const metadata = { managedFields: [{ fieldsV1 }] };
+      disownKeptData({ metadata });
+      expect(metadata.managedFields).to.eql([{ fieldsV1: left }]);
+    });
+  }
+
+  const item = object({ name: string, port: integer });
+  const atomic = { ...item, 'x-kubernetes-map-type': 'atomic' };
+  const keyed = { ...list(item), 'x-kubernetes-list-type': 'map', 'x-kubernetes-list-map-keys': ['name'] };
+  const set = { ...list(string), 'x-kubernetes-list-type': 'set' };
+  const [a, b, bare] = [{ name: 'a', port: 1 }, { name: 'b', port: 2 }, { name: 'a' }];
+  const ownsA = { 'k:{"name":"a"}': { '.': {}, 'f:name': {} } };
+  for (const [name, schema, whole, applied, fields, result] of [
+    ['the rest of an object', item, a, { name: 'c' }, { 'f:name': {} }, { name: 'c', port: 1 }],
+    ['the fields of an object applied empty', item, a, {}, {}, a],
+    ['nothing of an atomic object', atomic, a, bare, {}, bare],
+    ['nothing of an atomic list', list(item), [a, b], [bare], {}, [bare]],
+    ['the rest of a keyed list', keyed, [a, b], [bare], ownsA, [a, b]],
+    ['the items beside a new one', keyed, [b], [bare], ownsA, [b, bare]],
+    ['the rest of a set', set, ['a'], ['b'], { 'v:"b"': {} }, ['a', 'b']],
+  ]) {
+    it(`returns ${name} to a manager who has moved`, () => {
+      expect(withApplied(whole, applied, fields, schema)).to.eql(result);
+    });
+  }
+});
+
+describe('the CEL rules that kept data must meet', () => {
+  const ruled = (schema, rule) => ({ ...schema, 'x-kubernetes-validations': [{ rule }] });
+
+  it('names the place of a broken rule', () => {
+    const schema = object({ ports: list(ruled(integer, 'self > 0')) });
+    expect(brokenRules({ ports: [1, 0] }, schema)).to.eql(['/ports/* (self > 0)']);
+  });
+
+  const tags = { ...list(string), 'x-kubernetes-list-type': 'set' };
+  const schema = object({ 'a-b': integer, big: integer, one: object({ tags }), two: object({ tags }) });
+  const value = { 'a-b': 1, big: 2n ** 53n + 1n, one: { tags: ['a', 'b'] }, two: { tags: ['b', 'a'] } };
+  for (const rule of [
+    'has(self.a__dash__b)',
+    'self.big > 9007199254740992',
+    'self.one == self.two',
+    'size(self.one.tags + self.two.tags) == 2',
+    'false && self == oldSelf',
+  ]) {
+    it(`does not refuse what passes ${rule}`, () => {
+      expect(brokenRules(value, ruled(schema, rule))).to.eql([]);
+    });
+  }
 });
 
 describe('a change of hub', () => {
