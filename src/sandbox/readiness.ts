@@ -1,13 +1,16 @@
 import { categoryOf } from '../api/reasons.js';
 import type { Condition } from '../api/status.js';
 import type { WebhookSet } from '../api/webhookset.js';
-import type { Remark } from '../manifests/diagnostic.js';
+import { holdsWithin } from '../common/wait.js';
+import type { Diagnostic, Remark } from '../manifests/diagnostic.js';
+import type { Fixture } from './plan.js';
 
 /** Why a set is not Ready, and for how many milliseconds that may last before it is reported. */
 export interface Obstacle extends Remark {
   timeout: number;
 }
 
+const READY_TIMEOUT = 180_000;
 // The API server learns of a new paramKind within 30 seconds.
 const LONG = 60_000;
 const TIMEOUTS = { stalled: 500, waiting: 15_000 };
@@ -56,6 +59,34 @@ export function obstaclesOf(
 export function culpritsIn(ofSets: Obstacle[][]): Obstacle[][] {
   const stuck = ofSets.map((obstacles) => obstacles.filter(({ timeout }) => timeout <= ROLE_TIMEOUT));
   return stuck.flat().length > 0 ? stuck : ofSets;
+}
+
+/** One look at the sets. */
+export interface Readiness {
+  /** In the order of the sets. */
+  obstacles: Obstacle[][];
+  /** These end the wait. */
+  crashes?: Diagnostic[];
+  /** Whatever else counts as progress when it changes. */
+  progress?: unknown;
+}
+
+/** Resolves to the reasons if the sets do not become Ready. It waits for as long as something changes. */
+export async function untilReady(sets: Fixture[], look: () => Promise<Readiness>): Promise<Diagnostic[]> {
+  let problems: Diagnostic[] = [];
+  let unchanged = { state: '', since: 0 };
+  await holdsWithin(READY_TIMEOUT, async () => {
+    const { obstacles, crashes = [], progress } = await look();
+    problems = crashes;
+    if (crashes.length > 0) return true;
+    const blamed = culpritsIn(obstacles);
+    problems = sets.flatMap(({ diagnose }, index) => blamed[index]?.map(diagnose) ?? []);
+    const state = JSON.stringify([obstacles, progress]);
+    if (state !== unchanged.state) unchanged = { state, since: performance.now() };
+    const timeout = Math.min(...obstacles.flat().map((obstacle) => obstacle.timeout));
+    return problems.length === 0 || performance.now() - unchanged.since > timeout;
+  });
+  return problems;
 }
 
 /** The warnings of type checking. A mistake would have kept the set from being Ready. */

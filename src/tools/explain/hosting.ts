@@ -1,7 +1,7 @@
 import { DEFAULT_INSTALLATION } from '../../api/names.js';
 import type { Webhook } from '../../api/webhook.js';
 import type { WebhookSet } from '../../api/webhookset.js';
-import { holdsWithin, waitFor } from '../../common/wait.js';
+import { waitFor } from '../../common/wait.js';
 import {
   listRegistrations,
   ownerOf,
@@ -18,10 +18,9 @@ import { POLICY_GROUP } from '../../model/registration/policy-apis.js';
 import { SETUP_USER } from '../../sandbox/access.js';
 import { Fixtures } from '../../sandbox/fixtures.js';
 import type { SandboxOperator } from '../../sandbox/operator.js';
-import { obstaclesOf } from '../../sandbox/readiness.js';
+import { obstaclesOf, type Readiness, untilReady } from '../../sandbox/readiness.js';
 import { type AddedSet, needsOperator } from './additions.js';
 
-const READY_TIMEOUT = 180_000;
 const OPERATOR_ROLE = `/apis/rbac.authorization.k8s.io/v1/clusterroles/${DEFAULT_INSTALLATION.serviceAccount}`;
 
 /**
@@ -35,7 +34,8 @@ export async function host(
 ): Promise<{ registrations: Registration[]; problems: Diagnostic[] }> {
   const parts = (await Promise.all(sets.map((set) => hostedPartOf(set, store)))).flat();
   const [refused] = await Promise.all([new Fixtures(store).apply(parts), operator.start()]);
-  const problems = refused.length > 0 ? refused : await untilReady(parts, store, operator);
+  const problems =
+    refused.length > 0 ? refused : await untilReady(parts, () => readinessOf(parts, store, operator));
   if (problems.length > 0) return { registrations: [], problems };
   await revokeWrites(store);
   const all = await listRegistrations(store.api, await servedRegistrationKinds(store.api));
@@ -59,27 +59,13 @@ async function hostedPartOf(set: AddedSet, { api }: Store): Promise<AddedSet[]> 
   return [{ ...set, object: { ...set.object, spec: { ...spec, webhooks } }, diagnose }];
 }
 
-async function untilReady(
-  sets: AddedSet[],
-  { api }: Store,
-  operator: SandboxOperator,
-): Promise<Diagnostic[]> {
-  let problems: Diagnostic[] = [];
-  let since = 0;
-  await holdsWithin(READY_TIMEOUT, async (elapsed) => {
-    if (operator.crash) throw operator.crash;
-    const stored = await api.list<WebhookSet>(pathOf(webhookSets));
-    const obstacles = sets.flatMap(({ name, diagnose }) =>
-      stored
-        .filter(({ metadata }) => metadata.name === name)
-        .flatMap((set) => obstaclesOf(set, () => true))
-        .map((obstacle) => ({ problem: diagnose(obstacle), timeout: obstacle.timeout })),
-    );
-    const now = obstacles.map(({ problem }) => problem);
-    if (JSON.stringify(now) !== JSON.stringify(problems)) [problems, since] = [now, elapsed];
-    return now.length === 0 || obstacles.some(({ timeout }) => elapsed - since > timeout);
-  });
-  return problems;
+async function readinessOf(sets: AddedSet[], { api }: Store, operator: SandboxOperator): Promise<Readiness> {
+  if (operator.crash) throw operator.crash;
+  const stored = await api.list<WebhookSet>(pathOf(webhookSets));
+  const obstacles = sets.map(({ name }) =>
+    stored.filter(({ metadata }) => metadata.name === name).flatMap((set) => obstaclesOf(set, () => true)),
+  );
+  return { obstacles };
 }
 
 async function revokeWrites({ api }: Store): Promise<void> {

@@ -14,14 +14,12 @@ import { builtInRoles } from '../../sandbox/install.js';
 import { type OperatorSettings, SandboxOperator, withCluster } from '../../sandbox/operator.js';
 import { Pickup } from '../../control-plane/pickup.js';
 import { type Fixture, type FixturePlan, planFor } from '../../sandbox/plan.js';
-import { culpritsIn, obstaclesOf, typeWarningsOf } from '../../sandbox/readiness.js';
+import { obstaclesOf, typeWarningsOf, untilReady } from '../../sandbox/readiness.js';
 import { Store } from '../../control-plane/store.js';
 import { forTenants, notRun, problem, type TestReport } from './report.js';
 import type { Suite } from './suite.js';
-import { holdsWithin } from '../../common/wait.js';
 
 const SETS = resource(API_VERSION, KIND, PLURAL);
-const READY_TIMEOUT = 180_000;
 
 export interface EnvironmentSettings extends OperatorSettings {
   backends: BackendCommand[];
@@ -126,26 +124,16 @@ export class Environment {
   }
 
   /** Resolves to the reasons if the sets do not become Ready. */
-  private async untilReady(fixtures: Fixture[]): Promise<Diagnostic[]> {
-    let problems: Diagnostic[] = [];
-    let unchanged = { state: '', since: 0 };
-    await holdsWithin(READY_TIMEOUT, async () => {
+  private untilReady(fixtures: Fixture[]): Promise<Diagnostic[]> {
+    return untilReady(fixtures, async () => {
       // Marking early lets the API server take up the markers while the operator waits for it, too.
       const [sets] = await Promise.all([this.setsOf(fixtures), this.pickup.mark()]);
       const started = await Promise.all(this.backends.map((backend) => backend.start(this.api, sets)));
-      problems = this.crashes();
-      if (problems.length > 0) return true;
       const obstacles = sets.map((set) =>
         obstaclesOf(set, (service) => this.backends.some((one) => one.serves(service))),
       );
-      const blamed = culpritsIn(obstacles);
-      problems = fixtures.flatMap(({ diagnose }, index) => blamed[index]?.map(diagnose) ?? []);
-      const state = JSON.stringify([obstacles, started]);
-      if (state !== unchanged.state) unchanged = { state, since: performance.now() };
-      const timeout = Math.min(...obstacles.flat().map((obstacle) => obstacle.timeout));
-      return problems.length === 0 || performance.now() - unchanged.since > timeout;
+      return { obstacles, crashes: this.crashes(), progress: started };
     });
-    return problems;
   }
 
   private setsOf(fixtures: Fixture[]): Promise<WebhookSet[]> {
