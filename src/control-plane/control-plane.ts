@@ -3,6 +3,7 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
+import { printJson } from '../common/json.js';
 import { clientWith, type TokenAccess } from './api.js';
 import { versionIn } from './binaries.js';
 import { type Credentials, writeCredentials, writeKubeconfig } from './credentials.js';
@@ -101,28 +102,35 @@ export class ControlPlane {
 
   /** Takes the object with this resourceVersion out of etcd, past every finalizer and webhook. */
   async erase(resourceVersion: string): Promise<void> {
-    const call = async (method: string, body: object): Promise<{ kvs?: { key: string }[] }> => {
-      const response = await fetch(`${this.etcd}/v3/kv/${method}`, {
-        method: 'POST',
-        body: JSON.stringify(body),
-      });
-      if (!response.ok) throw new Error(`etcd answered ${response.status}: ${await response.text()}`);
-      return (await response.json()) as { kvs?: { key: string }[] };
-    };
-    const { kvs = [] } = await call('range', {
+    const { kvs = [] } = await this.callEtcd('range', {
       key: btoa('/registry/'),
       range_end: btoa('/registry0'),
       keys_only: true,
       min_mod_revision: resourceVersion,
       max_mod_revision: resourceVersion,
     });
-    for (const { key } of kvs) await call('deleterange', { key });
+    for (const { key } of kvs) await this.callEtcd('deleterange', { key });
+  }
+
+  /** Puts an object into etcd as it is, with its uid and status, past all validation and admission. */
+  async plant(key: string, object: object): Promise<void> {
+    const base64 = (text: string): string => Buffer.from(text).toString('base64');
+    await this.callEtcd('put', { key: base64(key), value: base64(printJson(object)) });
   }
 
   async stop(): Promise<void> {
     await Promise.all([...this.daemons.values()].map((daemon) => daemon.stop()));
     await rm(this.dir, { recursive: true, force: true });
     this.dismissJanitor();
+  }
+
+  private async callEtcd(method: string, body: object): Promise<{ kvs?: { key: string }[] }> {
+    const response = await fetch(`${this.etcd}/v3/kv/${method}`, {
+      method: 'POST',
+      body: JSON.stringify(body),
+    });
+    if (!response.ok) throw new Error(`etcd answered ${response.status}: ${await response.text()}`);
+    return (await response.json()) as { kvs?: { key: string }[] };
   }
 
   /** Starts `program` unless it is running. */

@@ -33,6 +33,17 @@ export const apiServerFlags = (version: string, etcd: string, port: number): str
 /** With no controller to make a namespace's default ServiceAccount, this plugin would refuse every Pod. */
 export const NO_SERVICE_ACCOUNT_ADMISSION = '--disable-admission-plugins=ServiceAccount';
 
+/** The content of --admission-control-config-file, so that Pod Security passes over these users. */
+export function podSecurityExemption(usernames: string[]): object {
+  const configuration = {
+    apiVersion: 'pod-security.admission.config.k8s.io/v1',
+    kind: 'PodSecurityConfiguration',
+    exemptions: { usernames: [...new Set(usernames)] },
+  };
+  const plugins = [{ name: 'PodSecurity', configuration }];
+  return { apiVersion: 'apiserver.config.k8s.io/v1', kind: 'AdmissionConfiguration', plugins };
+}
+
 /** Serves MutatingAdmissionPolicy, which is on by default from 1.36. */
 export function mutatingPolicyFlags(version: string): string[] {
   const minor = minorOf(version);

@@ -1,8 +1,9 @@
+import { writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { binaries, type BinariesOptions } from './binaries.js';
 import { ControlPlane, prepare } from './control-plane.js';
-import { mutatingPolicyFlags, NO_SERVICE_ACCOUNT_ADMISSION } from './flags.js';
+import { mutatingPolicyFlags, NO_SERVICE_ACCOUNT_ADMISSION, podSecurityExemption } from './flags.js';
 import { minorOf } from './versions.js';
 
 /** These make up most of /metrics, which `test` reads after every case once the API server has ignored a failure. */
@@ -19,13 +20,15 @@ const LARGE_METRICS = [
 export interface PlaneOptions extends Pick<BinariesOptions, 'near' | 'onProgress'> {
   /** Whether a Pod gets, and so needs, a ServiceAccount, as in a real cluster. */
   serviceAccounts?: boolean;
+  /** The users to whom Pod Security does not apply. */
+  exempt?: string[];
 }
 
 /** A control plane from the user's binaries, with every API that a set can use. It has yet to be started. */
 export async function prepareControlPlane(
   env: NodeJS.ProcessEnv,
   log: (message: string) => void,
-  { near, onProgress, serviceAccounts }: PlaneOptions = {},
+  { near, onProgress, serviceAccounts, exempt }: PlaneOptions = {},
 ): Promise<ControlPlane> {
   const bin = await binaries({
     // Users' pipelines set K8S_VERSION for other tools, and their own binaries need not agree with it.
@@ -39,10 +42,13 @@ export async function prepareControlPlane(
   const setup = await prepare(bin);
   if (near && minorOf(near) !== minorOf(setup.version))
     log(`Kubernetes ${setup.version} stands in for ${near}, so built-in defaults and CEL may differ.`);
+  const admission = join(setup.dir, 'admission.json');
+  if (exempt) await writeFile(admission, JSON.stringify(podSecurityExemption(exempt)));
   return new ControlPlane(
     setup,
     [
       ...(serviceAccounts ? [] : [NO_SERVICE_ACCOUNT_ADMISSION]),
+      ...(exempt ? [`--admission-control-config-file=${admission}`] : []),
       ...mutatingPolicyFlags(setup.version),
       `--disabled-metrics=${LARGE_METRICS.join(',')}`,
     ],

@@ -16,6 +16,7 @@ import {
   documents,
   explainCommand,
   install,
+  only,
   patching,
   policy,
   setting,
@@ -499,6 +500,7 @@ describe('explain', () => {
     const limited = await explain([served, deployment('pods')], ['secret/absent'], { kubeconfig });
     expect(limited.status).to.equal(1);
     expect(limited.objects[0].compared).to.equal(false);
+    expect(limited.objects[1]).to.include({ kind: 'Deployment', verdict: 'Failed' });
     expect(limited.objects[2].notes.join()).to.include('compared as you, since you may not impersonate');
     expect(stepOf(limited.objects[0], 'forwarded'))
       .to.include({ result: 'Unknown' })
@@ -586,8 +588,11 @@ describe('explain', () => {
     expect(story(old)).to.eql(['legacy Unknown']);
     expect(stepOf(old, 'legacy').message).to.include('its sideEffects are Some');
     expect(vendor.requests.filter(({ namespace }) => namespace === 'legacy')).to.be.empty;
-    expect(said).to.have.length(2);
-    expect(said.join()).to.include('expected string').and.include('does not support dry run');
+    expect(said).to.have.length(3);
+    expect(said.join())
+      .to.include('expected string')
+      .and.include('no namespace absent')
+      .and.include('does not support dry run');
     for (const [object, cause] of [
       [full, 'exceeded quota'],
       [homeless, '"absent" not found'],
@@ -595,7 +600,208 @@ describe('explain', () => {
     ])
       expect(object).to.include({ verdict: 'Denied' }).and.have.property('message').that.includes(cause);
     expect(existing.verdict).to.equal('Allowed');
-    expect(existing.notes.join()).to.include('would be an update');
+    expect(existing.operation).to.equal('UPDATE');
+  });
+
+  it('explains a file whose object exists as the update that applying it would be', async () => {
+    const onUpdate = (plural, group = '') => ({ rules: [rule([plural], ['UPDATE'], group)] });
+    const ofDeployments = {
+      matchConstraints: {
+        resourceRules: onUpdate('deployments', 'apps').rules,
+        namespaceSelector: only('live'),
+      },
+    };
+    const web = (labels, env, more = {}) => {
+      const { metadata, spec, ...head } = deployment('live', {
+        containers: [{ name: 'app', image: 'app', env }],
+      });
+      return { ...head, metadata: { ...metadata, labels }, spec: { ...spec, ...more } };
+    };
+    const [a, b] = ['A', 'B'].map((name) => ({ name, value: '1' }));
+    const service = (port) =>
+      core('Service', { name: 'web', namespace: 'live' }, { spec: { type: 'NodePort', ports: [{ port }] } });
+    const secret = (pin) => core('Secret', { name: 'pin', namespace: 'live' }, { stringData: { pin } });
+    const dial = (turn) => ({
+      apiVersion: 'live.example.com/v1',
+      kind: 'Dial',
+      metadata: { name: 'one' },
+      turn,
+    });
+    const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
+    const dials = {
+      apiVersion: 'apiextensions.k8s.io/v1',
+      kind: 'CustomResourceDefinition',
+      metadata: { name: 'dials.live.example.com' },
+      spec: {
+        group: 'live.example.com',
+        scope: 'Cluster',
+        names: { kind: 'Dial', plural: 'dials' },
+        versions: [{ name: 'v1', served: true, storage: true, schema }],
+      },
+    };
+    await install(cluster, [...home('live'), dials]);
+    await cluster.kubectl(['wait', '--for=condition=Established', `crd/${dials.metadata.name}`]);
+    const apply = (objects, ...more) =>
+      cluster.kubectl(['apply', '-f', '-', ...more], { input: documents(objects) });
+    await apply([web({ team: 'blue' }, [a, b]), service(80), secret('x7q'), dial(1), pod('live')]);
+    await cluster.kubectl(['scale', 'deployment/web', '-n', 'live', '--replicas=3']);
+    const guards = validating(
+      'live',
+      vendor.entry(
+        'frozen',
+        'live',
+        ({ spec }, { oldObject }) => (spec.replicas > oldObject.spec.replicas ? denying('frozen') : {}),
+        onUpdate('deployments', 'apps'),
+      ),
+      vendor.entry('births', 'live', () => denying('no new ones'), {
+        rules: [rule(['deployments'], ['CREATE'], 'apps')],
+      }),
+      vendor.entry('ports', 'live', undefined, onUpdate('services')),
+      vendor.entry(
+        'pins',
+        'live',
+        ({ data }, { oldObject }) => denying(`${atob(oldObject.data.pin)} to ${atob(data.pin)}`),
+        onUpdate('secrets'),
+      ),
+      vendor.entry(
+        'dials',
+        'live',
+        ({ turn }, { oldObject }) => denying(`${oldObject.turn} to ${turn}`),
+        onUpdate('dials', 'live.example.com'),
+      ),
+    );
+    const stamp = '[JSONPatch{op: "add", path: "/spec/minReadySeconds", value: 9}]';
+    await install(cluster, [
+      guards,
+      mutating('live', vendor.entry('edited', 'live', setting('edited'), onUpdate('deployments', 'apps'))),
+      ...policy('keeps-team', 'live', {
+        ...ofDeployments,
+        validations: [
+          {
+            expression: 'object.metadata.?labels.team == oldObject.metadata.?labels.team',
+            message: 'team changed',
+          },
+        ],
+      }),
+      ...(hasMutatingPolicies ? policy('stamps', 'live', { ...ofDeployments, ...jsonPatch(stamp) }) : []),
+    ]);
+    const stamped = hasMutatingPolicies ? ['stamps Changed /spec/minReadySeconds'] : [];
+    const mutated = [...stamped, 'edited Changed /metadata/labels/edited'];
+    vendor.requests = [];
+
+    const smaller = web({ team: 'blue' }, [b]);
+    const allowed = await explain([smaller, service(81), pod('live'), dials, guards]);
+    expect(
+      allowed.objects.map(({ operation, verdict, compared, unexplained }) => [
+        operation,
+        verdict,
+        compared,
+        unexplained,
+      ]),
+    ).to.eql(
+      ['UPDATE', 'CREATE', 'UPDATE', 'UPDATE', 'UPDATE', 'UPDATE'].map((operation) => [
+        operation,
+        'Allowed',
+        true,
+        [],
+      ]),
+    );
+    expect(allowed.status).to.equal(0);
+    expect(story(allowed.objects[0])).to.eql([...mutated, 'keeps-team Unchanged', 'frozen Unchanged']);
+    expect(story(allowed.objects[2])).to.eql(['ports Unchanged']);
+    // The backends see what kubectl would show them.
+    await apply([smaller, service(81)], '--dry-run=server');
+    for (const kind of ['Deployment', 'Service']) {
+      const reviews = vendor.requests.filter((one) => one.kind.kind === kind);
+      const [ours, theirs] = [
+        reviews.findLast(({ agent }) => agent === 'webhookset-explain'),
+        reviews.at(-1),
+      ];
+      expect(ours.object.spec).to.eql(theirs.object.spec);
+      expect(ours.oldObject).to.eql({
+        ...theirs.oldObject,
+        metadata: { ...theirs.oldObject.metadata, resourceVersion: ours.oldObject.metadata.resourceVersion },
+      });
+    }
+
+    const moved = pod('live', 'probe', { restartPolicy: 'Never' });
+    const denied = await explain([web({}, [a, b], { replicas: 4 }), secret('z9'), dial(2), moved]);
+    const [bigger, , pin, turned, immutable] = denied.objects;
+    expect(denied.objects.flatMap(({ unexplained }) => unexplained)).to.be.empty;
+    expect([bigger.verdict, ...story(bigger)]).to.eql([
+      'Denied',
+      ...mutated,
+      'keeps-team Denied',
+      'frozen Denied',
+    ]);
+    expect(stepOf(pin, 'pins').message).to.equal('(hidden) to (hidden)');
+    expect(stepOf(turned, 'dials').message).to.equal('1 to 2');
+    expect(immutable)
+      .to.include({ verdict: 'Denied' })
+      .and.have.property('message')
+      .that.includes('may not change');
+  });
+
+  it("shows what lies behind Kubernetes' own refusals, and takes none of the throwaway's for the cluster's", async () => {
+    const labels = { 'pod-security.kubernetes.io/enforce': 'restricted' };
+    const gone = { clientConfig: { service: { namespace: 'locked', name: 'gone' } } };
+    const hard = { 'count/pods': '0' };
+    await install(cluster, [
+      core('Namespace', { name: 'locked', labels }),
+      core('ServiceAccount', { name: 'default', namespace: 'locked' }),
+      ...home('full'),
+      core(
+        'ResourceQuota',
+        { name: 'none', namespace: 'full' },
+        { spec: { hard }, status: { hard, used: hard } },
+      ),
+      validating(
+        'locked',
+        vendor.entry('never', 'locked', () => denying('no')),
+        vendor.entry('gone', 'locked', undefined, gone),
+        vendor.entry('services', 'soon', undefined, { rules: [rule(['services'])] }),
+      ),
+      ...policy('locked', 'locked', { validations: [{ expression: 'false' }] }),
+    ]);
+    const added = await file([validating('added', vendor.entry('added', 'full'))]);
+
+    const { objects, said } = await explain(
+      [
+        deployment('locked'),
+        pod('locked', 'classless', { priorityClassName: 'absent' }),
+        core(
+          'Service',
+          { name: 'fixed', namespace: 'soon' },
+          { spec: { clusterIP: '10.96.0.10', ports: [{ port: 53 }] } },
+        ),
+        pod('full'),
+        core('ConfigMap', { name: 'typo', namespace: 'full' }, { dta: {} }),
+        core('Namespace', { name: 'soon' }),
+        core('ServiceAccount', { name: 'web', namespace: 'nowhere' }),
+        deployment('nowhere', { serviceAccountName: 'web' }),
+      ],
+      ['--with', added],
+    );
+    const [workload, insecure, classless, fixed, overQuota] = objects;
+    expect(workload.notes.join()).to.include('would violate PodSecurity');
+    expect(story(insecure)).to.have.members(['locked Denied', 'never Denied', 'gone Failed']);
+    expect(insecure.message).to.include('violates PodSecurity');
+    expect(stepOf(insecure, 'gone').message).to.match(/^Service locked\/gone does not exist/);
+    expect(classless.notes.join()).to.match(/refuses it before.*never/);
+    expect([fixed.verdict, ...story(fixed)]).to.eql(['Allowed', 'services Unchanged']);
+    expect(overQuota)
+      .to.include({ verdict: 'Denied' })
+      .and.have.property('message')
+      .that.includes('exceeded quota');
+    expect(objects.slice(-2).map(({ kind, verdict }) => `${kind} ${verdict}`)).to.eql([
+      'ServiceAccount Denied',
+      'Deployment Denied',
+    ]);
+    expect(objects.flatMap(({ unexplained }) => unexplained)).to.be.empty;
+    expect(said).to.eql([
+      'ConfigMap typo: kubectl apply refuses it: unknown field "dta"',
+      'the cluster has no namespace nowhere; if it is yet to be made, add it to the files',
+    ]);
   });
 
   const set = (webhooks) => ({

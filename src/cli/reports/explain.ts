@@ -23,7 +23,7 @@ type Span = string | [Style, string];
 type Line = Span[];
 
 const MOST_CHANGES = 8;
-const WIDEST_NAME = 48;
+const WIDEST_NAME = 64;
 /** Below this, the slowest call is not worth a look. */
 const NOTABLE_MS = 100;
 
@@ -92,7 +92,7 @@ function objectLines(object: ExplainedObject, all?: boolean): Line[] {
   const paths = unexplained.filter((path) => path !== WHOLE_OBJECT);
   const lines: (Line | false)[] = [
     [
-      ['bold', `${title}: `],
+      ['bold', `${title}${object.operation === 'UPDATE' ? ' (update)' : ''}: `],
       [verdict === 'Allowed' ? 'green' : 'red', verdict.toLowerCase()],
     ],
     ...(all ? builtIn : []).map((change): Line => ['     Kubernetes  ', changeSpan(change)]),

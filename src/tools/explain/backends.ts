@@ -17,6 +17,8 @@ import { decodeCaBundle } from '../../pki/certificate.js';
 export interface BackendHome {
   client: Client;
   config?: KubeConfig;
+  /** A Service or port that it lacks may be installed together with the files of --with. */
+  incomplete?: boolean;
 }
 
 /** `failed` would happen to the API server too. `unseen` may be only how things look from here. */
@@ -148,8 +150,9 @@ class Backend {
         : [];
     const endpoints = endpointsOf(service, found, slices);
     if (Array.isArray(endpoints)) return endpoints.filter(({ ready }) => ready);
-    // A Service or port that is missing may be installed together with the files of --with.
-    throw new (endpoints.reason === 'NoEndpoints' ? BackendFault : Error)(endpoints.message);
+    throw new (endpoints.reason === 'NoEndpoints' || !this.home.incomplete ? BackendFault : Error)(
+      endpoints.message,
+    );
   }
 
   /** A review may hold a Secret, so nothing is sent to a server that the API server would not trust. */

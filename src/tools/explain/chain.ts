@@ -11,10 +11,10 @@ import { conflictsIn, notIdempotent } from './findings.js';
 import { withoutGenerated } from './generated.js';
 import { isPolicy, isWebhook, type Link, type PolicyLink } from './links.js';
 import { type Passage, seenAt } from './passage.js';
-import { type ChainFinding, type ExplainedStep, type StepOutcome, titleOf } from './report.js';
+import { type ChainFinding, type ExplainedStep, NOT_REACHED, type StepOutcome, titleOf } from './report.js';
 import type { Sighting, TrialResult } from './trials.js';
 
-/** What a chain does to one creation. */
+/** What a chain does to one write. */
 export interface ChainTrace {
   steps: ExplainedStep[];
   builtIn: Change[];
@@ -50,7 +50,7 @@ export async function traceChain(passage: Passage, chain: Link[]): Promise<Chain
   };
 }
 
-/** Turns what the relay saw into steps. Policies call nothing, so it runs the creation again with fewer of them. */
+/** Turns what the relay saw into steps. Policies call nothing, so it runs the write again with fewer of them. */
 class Tracer {
   readonly steps: ExplainedStep[] = [];
   readonly builtIn: Change[] = [];
@@ -65,16 +65,14 @@ class Tracer {
     private readonly chain: Link[],
     private readonly result: TrialResult,
   ) {
-    this.current = this.request = withoutGenerated(passage.creation.object);
+    this.current = this.request = withoutGenerated(passage.write.object);
   }
 
   async mutation(): Promise<void> {
     const { sightings, refusal } = this.result;
     const [first, again] = seenAt(this.result, 'first');
     const policies = this.chain.filter(isPolicy).filter(({ mutating }) => mutating);
-    const ran = first
-      ? await this.policies(this.acting(policies), this.passage.creation.object, first, 1)
-      : [];
+    const ran = first ? await this.policies(this.acting(policies), this.passage.write.object, first, 1) : [];
     for (const link of policies) if (!ran.includes(link)) this.passOver(link, Boolean(first) || !refusal);
 
     const mutating = sightings.filter(({ at }) => (typeof at === 'string' ? at !== 'admitted' : at.mutating));
@@ -142,7 +140,7 @@ class Tracer {
     if (typeof at === 'string' || this.passage.match(at, object).answer === 'no') return false;
     if (object.apiVersion !== review.request.object.apiVersion) return true;
     const request = { ...review.request, uid: randomUUID(), object };
-    const { patch } = await this.passage.creation.calls.ask(at, { ...review, request });
+    const { patch } = await this.passage.write.calls.ask(at, { ...review, request });
     return patch !== undefined && !isDeepStrictEqual(patched(object, patch), object);
   }
 
@@ -233,7 +231,7 @@ class Tracer {
     const texts = causes.map(({ text }) => text);
     if (stopped?.result === 'Denied' || (stopped && answer !== 'no')) this.add(link, stopped);
     else if (answer === 'no') this.add(link, { result: 'Skipped', message: texts[0] });
-    else if (!reached) this.add(link, { result: 'Skipped', message: 'the request is refused before it' });
+    else if (!reached) this.add(link, { result: 'Skipped', message: NOT_REACHED });
     else if (answer === 'unknown') this.add(link, { result: 'Skipped', message: texts.join(', or ') });
     else this.add(link, { result: 'Unknown', message: 'it matches the request, and yet it did not run' });
   }

@@ -6,8 +6,9 @@ import type { Client } from '../../kube/client.js';
 import type { Impersonated } from '../../kube/impersonation.js';
 import { KindFinder } from '../../kube/kind-finder.js';
 import type { Connection } from '../../kube/kubeconfig/connect.js';
-import type { Collection, Resource } from '../../kube/resources.js';
+import type { Collection, KubeObject, Resource } from '../../kube/resources.js';
 import { hasCode } from '../../kube/transport.js';
+import { dryRunOf, type Write } from './writes.js';
 
 export const UNREADABLE = 'unreadable';
 
@@ -17,6 +18,8 @@ export class ExplainedCluster {
   readonly kinds: KindFinder;
   /** What could not be read, for people. */
   readonly gaps = new Set<string>();
+  /** Whether some of its webhooks or policies could not be listed. */
+  hidesLinks = false;
 
   constructor(readonly connection: Connection) {
     this.client = connection.client;
@@ -38,8 +41,7 @@ export class ExplainedCluster {
 
   async user(): Promise<Impersonated | undefined> {
     const { object, refusal } = await this.dryRun('/apis/authentication.k8s.io/v1/selfsubjectreviews', {
-      apiVersion: 'authentication.k8s.io/v1',
-      kind: 'SelfSubjectReview',
+      object: { apiVersion: 'authentication.k8s.io/v1', kind: 'SelfSubjectReview' },
     });
     if (refusal) return void this.gaps.add(`cannot ask the cluster who you are: ${refusal.message}`);
     type Review = { status: { userInfo: Omit<Impersonated, 'user'> & { username: string } } };
@@ -51,8 +53,10 @@ export class ExplainedCluster {
   async admitsServiceAccounts(namespace: string): Promise<boolean> {
     const name = 'webhookset-explain-absent';
     const { refusal } = await this.dryRun(`/api/v1/namespaces/${encodeURIComponent(namespace)}/pods`, {
-      metadata: { name },
-      spec: { serviceAccountName: name, priorityClassName: name, containers: [{ name, image: name }] },
+      object: {
+        metadata: { name },
+        spec: { serviceAccountName: name, priorityClassName: name, containers: [{ name, image: name }] },
+      },
     });
     return !refusal?.message.includes('no PriorityClass');
   }
@@ -66,6 +70,7 @@ export class ExplainedCluster {
       served.reverse().flatMap((one) => (one ? [[one.resource.kind, one.resource]] : [])),
     );
     const lists = await Promise.all([...kinds.values()].map((resource) => this.list({ resource })));
+    this.hidesLinks = lists.includes(UNREADABLE);
     return lists.flatMap((items) => (items === UNREADABLE ? [] : (items as Registration[])));
   }
 
@@ -92,8 +97,19 @@ export class ExplainedCluster {
     }
   }
 
-  dryRun(collection: string, body: object, as?: Impersonated): Promise<ApiAnswer> {
-    return ask(this.client, { method: 'POST', path: collection, query: { dryRun: 'All' }, body, as });
+  /** The stored object of this kind and name. */
+  async existing({
+    apiVersion,
+    kind,
+    metadata: { name, namespace },
+  }: LooseObject): Promise<KubeObject | undefined> {
+    const served = await this.kinds.find(apiVersion, kind);
+    const found = served && name ? await this.get(served.resource, name, namespace) : [];
+    return found === UNREADABLE ? undefined : (found[0] as KubeObject | undefined);
+  }
+
+  dryRun(collection: string, write: Write): Promise<ApiAnswer> {
+    return ask(this.client, dryRunOf(collection, write));
   }
 
   private gap(what: string, namespace: string | undefined, error: unknown): typeof UNREADABLE {

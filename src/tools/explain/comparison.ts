@@ -2,27 +2,21 @@ import { cannotImpersonate, denialIn, isOverQuota } from '../../admission/denial
 import { copyOf, omissionFor, renamed, withoutOmitted } from '../../admission/recreate.js';
 import type { JsonObject } from '../../common/json.js';
 import type { ApiAnswer } from '../../kube/answer.js';
-import type { Impersonated } from '../../kube/impersonation.js';
 import type { KubeObject } from '../../kube/resources.js';
 import type { ChainTrace } from './chain.js';
 import type { ExplainedCluster } from './cluster.js';
 import { editsBetween } from './edits.js';
 import { isAllocated, withoutGenerated } from './generated.js';
 import { isBlocking, WHOLE_OBJECT } from './report.js';
+import type { Write } from './writes.js';
 
-/** A request to the cluster. Without `as`, it is the user's own. */
-export interface ClusterRequest {
-  object: KubeObject;
-  as?: Impersonated;
-}
+export type ClusterRequest = Write & { object: KubeObject };
 
 export interface Comparison {
   /** Why the cluster gave no verdict. */
   obstacle?: string;
   /** Absent if it allows the request. */
   refusal?: ApiAnswer['refusal'];
-  /** Whether the name is taken. */
-  exists?: boolean;
   unexplained: string[];
   notes: string[];
 }
@@ -34,7 +28,7 @@ export interface Comparand {
   trace(request: ClusterRequest): Promise<ChainTrace>;
 }
 
-const CANNOT_CREATE = /^\S+ is forbidden: User ".*" cannot create /;
+const CANNOT_WRITE = /^\S+( "[^"]*")? is forbidden: User ".*" cannot (create|patch) /;
 const NO_DRY_RUN = /^admission webhook "[^"]+" does not support dry run$/;
 
 const exists = ({ refusal }: ApiAnswer): boolean => refusal?.reason === 'AlreadyExists';
@@ -42,7 +36,7 @@ const exists = ({ refusal }: ApiAnswer): boolean => refusal?.reason === 'Already
 /** Sets the cluster's own dry run beside the steps. */
 export async function compare(request: ClusterRequest, comparand: Comparand): Promise<Comparison> {
   const { cluster, collection } = comparand;
-  const answer = await cluster.dryRun(collection, request.object, request.as);
+  const answer = await cluster.dryRun(collection, request);
   const { code, message = '' } = answer.refusal ?? {};
   const instead = async (other: ClusterRequest, note: string): Promise<Comparison> => {
     const comparison = await compare(other, comparand);
@@ -53,7 +47,7 @@ export async function compare(request: ClusterRequest, comparand: Comparand): Pr
       { object: request.object },
       `compared as you, since you may not impersonate ${request.as.user}`,
     );
-  if (code === 0 || code === 401 || CANNOT_CREATE.test(message) || NO_DRY_RUN.test(message))
+  if (code === 0 || code === 401 || CANNOT_WRITE.test(message) || NO_DRY_RUN.test(message))
     return { obstacle: message, unexplained: [], notes: [] };
 
   const trace = await comparand.trace(request);
@@ -63,11 +57,12 @@ export async function compare(request: ClusterRequest, comparand: Comparand): Pr
   if (object && JSON.stringify(object) !== JSON.stringify(request.object))
     return instead({ ...request, object }, `compared ${omission.caveat} yet`);
 
-  const unexplained = differences(trace, answer);
+  // A patch that could not be merged on the throwaway control plane has only a verdict to compare.
+  const paths = differences(trace, request.patchType ? { ...answer, object: undefined } : answer);
+  // A controller may have written the status since it was read.
+  const unexplained = paths.filter((path) => !request.old || !path.startsWith('/status/'));
   if (!exists(answer)) return { refusal: answer.refusal, unexplained, notes: [] };
-  const found =
-    unexplained.length > 0 ? { unexplained, notes: [] } : await compareCopy(request, trace, comparand);
-  return { ...found, exists: true };
+  return unexplained.length > 0 ? { unexplained, notes: [] } : compareCopy(request, trace, comparand);
 }
 
 /** The dry run of a name that is taken shows no object, so this asks again under another. */
@@ -77,7 +72,7 @@ async function compareCopy(
   comparand: Comparand,
 ): Promise<Comparison> {
   const copy = { ...request, object: copyOf(request.object) };
-  const answer = await comparand.cluster.dryRun(comparand.collection, copy.object, copy.as);
+  const answer = await comparand.cluster.dryRun(comparand.collection, copy);
   if (!answer.object)
     return {
       unexplained: [],

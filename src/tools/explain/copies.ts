@@ -43,7 +43,9 @@ const configuration = (name: string, mutating: boolean, entry: object): LooseObj
 export const idIn = (name: string): string => name.split('.')[0] ?? '';
 
 export function tapCopies(addressOf: (tap: Tap) => ClientConfig): LooseObject[] {
-  const rules = [{ apiGroups: ['*'], apiVersions: ['*'], resources: ['*'], operations: ['CREATE'] }];
+  const rules = [
+    { apiGroups: ['*'], apiVersions: ['*'], resources: ['*'], operations: ['CREATE', 'UPDATE'] },
+  ];
   const entry = (tap: Tap): object => ({
     rules,
     clientConfig: addressOf(tap),

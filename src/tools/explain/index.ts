@@ -1,5 +1,6 @@
 import { inTenantsNames } from '../../api/tenants/names.js';
 import { prepareControlPlane } from '../../control-plane/servers.js';
+import type { Impersonated } from '../../kube/impersonation.js';
 import { openCluster, requireKubeConfig, type ClusterChoice } from '../../kube/kubeconfig/connect.js';
 import { type Diagnostic, isError } from '../../manifests/diagnostic.js';
 import { isTest } from '../../manifests/kinds.js';
@@ -13,6 +14,7 @@ import {
   type ExplainSubject,
   makesPods,
   type ObjectReference,
+  sendersOf,
   storedSubject,
   subjectIn,
 } from './subjects.js';
@@ -32,6 +34,8 @@ export interface ExplainSettings extends Pick<ExplainTask, 'onProgress'> {
   interruption: () => Promise<undefined>;
 }
 
+const OFFLINE_USER: Impersonated = { user: 'webhookset-explain', groups: ['system:authenticated'] };
+
 const error = (message: string): Diagnostic => ({ severity: 'error', message });
 
 const reportOf = (objects: ExplainedObject[], diagnostics: Diagnostic[]): ExplainReport => ({
@@ -40,7 +44,7 @@ const reportOf = (objects: ExplainedObject[], diagnostics: Diagnostic[]): Explai
   diagnostics,
 });
 
-/** Shows what every webhook and admission policy does to the creation of each object. */
+/** Shows what every webhook and admission policy does to each object. */
 export async function explain(settings: ExplainSettings): Promise<ExplainReport> {
   const { kubeconfig, offline, env } = settings.cluster;
   if (offline) return explainIn(undefined, settings);
@@ -81,16 +85,20 @@ async function explainIn(
     return reportOf([], problems.length > 0 ? problems : [error(`there is no object in ${files?.origin}`)]);
 
   const pod = subjects.find(makesPods)?.object;
-  const [stored, near, serviceAccounts = true] = await Promise.all([
+  const [stored, user = OFFLINE_USER, near, serviceAccounts = true] = await Promise.all([
     storedTenants(cluster),
+    cluster?.user(),
     cluster?.version(),
     pod && cluster?.admitsServiceAccounts(pod.metadata.namespace || namespace),
   ]);
-  const plane = await prepareControlPlane(operator.env, log, { near, onProgress, serviceAccounts });
+  // Pod Security would end the chain before any validating webhook or policy. It is asked apart.
+  const exempt = sendersOf(subjects, user);
+  const plane = await prepareControlPlane(operator.env, log, { near, onProgress, serviceAccounts, exempt });
   const session = new ExplainSession(plane, {
     subjects,
     additions,
     cluster,
+    user,
     namespace,
     serviceAccounts,
     operator,

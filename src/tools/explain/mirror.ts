@@ -2,16 +2,20 @@ import type { Attributes } from '../../admission/attributes.js';
 import { criteriaOfEntry, match } from '../../admission/match.js';
 import type { Labels } from '../../admission/selectors.js';
 import { printSelector } from '../../api/matching.js';
+import { GROUP } from '../../api/webhookset.js';
 import { messageOf } from '../../common/errors.js';
 import { Limiter } from '../../common/limiter.js';
+import type { ControlPlane } from '../../control-plane/control-plane.js';
 import { Pickup } from '../../control-plane/pickup.js';
 import { REGISTRATION_KINDS, type Registration } from '../../control-plane/registrations.js';
+import { storageKey } from '../../control-plane/storage.js';
 import { application, type LooseObject, type Store } from '../../control-plane/store.js';
 import { asDryRun } from '../../kube/answer.js';
-import { type Crd, crds, namespaces, pathOf } from '../../kube/resources.js';
+import { type Crd, crds, type KubeObject, namespaces, pathOf } from '../../kube/resources.js';
 import type { Diagnostic } from '../../manifests/diagnostic.js';
 import { Fixtures } from '../../sandbox/fixtures.js';
 import { type Fixture, keyOf } from '../../sandbox/plan.js';
+import { parseApiVersion } from '../../schema/catalog.js';
 import type { Backends } from './backends.js';
 import { policyCopies, tapCopies, webhookCopy } from './copies.js';
 import { isWebhook, type Link, type PolicyLink } from './links.js';
@@ -24,9 +28,17 @@ import { Trials } from './trials.js';
 const CONCURRENT_WRITES = 8;
 const CONVERSION_TIMEOUT = 30;
 const SAFE_FOR_DRY_RUNS = ['None', 'NoneOnDryRun'];
+/** An object of these groups would act on the throwaway control plane, and could make it call a real backend. */
+const ACTING_GROUPS = [
+  GROUP,
+  ...['admissionregistration', 'apiextensions', 'apiregistration', 'flowcontrol.apiserver'].map(
+    (name) => `${name}.k8s.io`,
+  ),
+];
 
 export interface MirrorParts {
   store: Store;
+  plane: Pick<ControlPlane, 'plant'>;
   relay: Relay;
   surroundings: Surroundings;
   /** The cluster's, for the conversions of its CRDs. */
@@ -36,10 +48,10 @@ export interface MirrorParts {
   converted: string[];
 }
 
-/** Whether a link's rules are about this resource at all. */
-export const concerns = ({ criteria }: Link, endpoint: Attributes['endpoint']): boolean =>
-  match(criteriaOfEntry({ rules: criteria.constraints[0]?.resourceRules }), { operation: 'CREATE', endpoint })
-    .causes[0]?.by !== 'rules';
+/** Whether a link's rules are about this operation and resource at all. */
+export const concerns = ({ criteria }: Link, request: Pick<Attributes, 'operation' | 'endpoint'>): boolean =>
+  match(criteriaOfEntry({ rules: criteria.constraints[0]?.resourceRules }), request).causes[0]?.by !==
+  'rules';
 
 /** The throwaway control plane, as it comes to hold a copy of the cluster's chain and of what that reads. */
 export class Mirror {
@@ -50,6 +62,8 @@ export class Mirror {
   /** Why others have not been. */
   readonly obstacles = new Map<Link, StepOutcome>();
   private readonly added = new Map<string, Promise<unknown>>();
+  /** The uids of the cluster's objects that are stored here. */
+  private readonly copies = new Set<unknown>();
   private readonly answers = new Map<string, Promise<unknown>>();
 
   constructor(private readonly parts: MirrorParts) {
@@ -63,6 +77,7 @@ export class Mirror {
       const { object } = fixture;
       const { namespace } = object.metadata;
       secrets.learn(object);
+      this.copies.add(object.metadata.uid);
       if (namespace)
         await this.once(`home ${namespace}`, async () =>
           this.add(await surroundings.namespace(namespace, { needed: true })),
@@ -79,6 +94,26 @@ export class Mirror {
         if (!this.added.has(key)) this.added.set(key, addOne(fixture));
         return this.added.get(key) ?? Promise.resolve();
       });
+  }
+
+  /** Stores an object exactly as the cluster has it, so that it can be updated. False if that cannot be done. */
+  async plant(stored: KubeObject): Promise<boolean> {
+    const { store, plane } = this.parts;
+    const object = stored as unknown as LooseObject;
+    const { group } = parseApiVersion(object.apiVersion);
+    const served = await store.kinds.find(object.apiVersion, object.kind);
+    if (!served || ACTING_GROUPS.includes(group)) return false;
+    const { resource } = served;
+    const { namespace, name, uid } = stored.metadata;
+    const path = pathOf(resource, namespace, name);
+    await this.added.get(keyOf(object));
+    // What --with or the control plane itself has put there stays.
+    if (!this.copies.has(uid) && (await store.api.get(path))) return false;
+    this.added.set(keyOf(object), Promise.resolve());
+    this.copies.add(uid);
+    const custom = this.added.has(keyOf({ ...crds, metadata: { name: `${resource.plural}.${group}` } }));
+    await plane.plant(storageKey(resource, stored.metadata, custom), stored);
+    return (await store.api.send({ path })).object?.metadata.uid === uid;
   }
 
   addServiceAccount(namespace: string, name: string): Promise<void> {

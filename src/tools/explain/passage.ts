@@ -2,11 +2,13 @@ import { type Attributes, attributesOf } from '../../admission/attributes.js';
 import type { Conditions } from '../../admission/conditions.js';
 import { denialIn, denialsInWarnings } from '../../admission/denials.js';
 import { match, type Match } from '../../admission/match.js';
+import { withoutSystemFields } from '../../admission/recreate.js';
 import type { Labels } from '../../admission/selectors.js';
 import type { JsonObject } from '../../common/json.js';
 import { holdsWithin } from '../../common/wait.js';
 import type { Impersonated } from '../../kube/impersonation.js';
 import type { KubeObject } from '../../kube/resources.js';
+import { SETUP_USER } from '../../sandbox/access.js';
 import type { Calls } from './calls.js';
 import { idIn, type Tap } from './copies.js';
 import { withoutGenerated } from './generated.js';
@@ -14,13 +16,13 @@ import { isPolicy, isWebhook, type Link, type PolicyLink } from './links.js';
 import { concerns, type Mirror } from './mirror.js';
 import type { StepOutcome } from './report.js';
 import type { Trial, TrialResult } from './trials.js';
+import { operationOf, type Write } from './writes.js';
 
-/** The creation of one object. */
-export interface Creation {
+/** The creation or update of one object. */
+export interface LocatedWrite extends Write {
   endpoint: Attributes['endpoint'];
   collection: string;
   namespace?: string;
-  object: object;
   as: Impersonated;
   calls: Calls;
 }
@@ -29,12 +31,14 @@ export interface Creation {
 const PARAMS_TIMEOUT = 40_000;
 const PARAMS_PENDING = /^failed to configure .*(not yet synced|failed to find resource referenced)/s;
 const NO_ACCOUNT = /error looking up service account [^/]+\/([^:]+):/;
+const POD_SECURITY_LABEL = 'pod-security.kubernetes.io/';
+const POD_SECURITY = /violates? PodSecurity "/;
 const CONDITION_FAILED = /is forbidden: (\[?expression '.*)$/s;
 
 export const seenAt = ({ sightings }: TrialResult, tap: Tap): JsonObject[] =>
   sightings.filter(({ at }) => at === tap).map(({ review }) => withoutGenerated(review.request.object));
 
-/** Takes a creation to the end of a chain. A link that stops it is noted and switched off, so that the rest shows. */
+/** Takes a write to the end of a chain. A link that stops it is noted and switched off, so that the rest shows. */
 export class Passage {
   /** The links that have been switched off, and why. */
   readonly stopped = new Map<Link, StepOutcome>();
@@ -45,29 +49,29 @@ export class Passage {
   constructor(
     private readonly mirror: Mirror,
     private readonly conditions: Conditions,
-    readonly creation: Creation,
+    readonly write: LocatedWrite,
   ) {}
 
   async complete(chain: Link[]): Promise<TrialResult> {
     await this.choose(chain);
     for (;;) {
-      const asked = this.creation.calls.count;
+      const asked = this.write.calls.count;
       const result = await this.run();
-      if (!result.refusal) return result;
+      if (!result.refusal) return this.withPodSecurity(result);
       // Slow backends have used up the time of the request or of a call. Their answers are known by now.
       const isLate = result.refusal.code === 504 || denialIn(result.refusal.message)?.by === 'webhook';
-      if (isLate && this.creation.calls.count > asked) continue;
+      if (isLate && this.write.calls.count > asked) continue;
       const blamed = (await this.blame(result)).filter(([link]) => this.links.includes(link));
       for (const [link, outcome] of blamed) this.stopped.set(link, outcome);
       this.links = this.links.filter((link) => !this.stopped.has(link));
-      if (blamed.length === 0) return result;
+      if (blamed.length === 0) return this.withPodSecurity(result);
     }
   }
 
-  /** By default, the whole creation through the links that still act. */
+  /** By default, the whole write through the links that still act. */
   async run(changes: Partial<Trial> = {}): Promise<TrialResult> {
-    const trial = { ...this.creation, links: this.links, ...changes };
-    const { namespace = '' } = this.creation;
+    const trial = { ...this.write, links: this.links, ...changes };
+    const { namespace = '' } = this.write;
     const accounts = new Set<string>();
     let result!: TrialResult;
     await holdsWithin(PARAMS_TIMEOUT, async () => {
@@ -85,7 +89,7 @@ export class Passage {
 
   /** What the one matcher says of a link, for the object as it is at that link. */
   match({ criteria }: Link, object: JsonObject, { conditions = true } = {}): Match {
-    const { endpoint, namespace, as } = this.creation;
+    const { endpoint, namespace, as, old } = this.write;
     const { metadata } = object as unknown as KubeObject;
     const request: Attributes = {
       ...attributesOf(
@@ -93,20 +97,42 @@ export class Passage {
         { name: metadata.name ?? '', labels: metadata.labels ?? {}, namespace },
         this.namespaceLabels,
       ),
-      operation: 'CREATE',
+      operation: operationOf(this.write),
+      ...(old && { labels: [metadata.labels ?? {}, old.metadata.labels ?? {}] }),
       userInfo: { username: as.user, groups: as.groups },
       dryRun: true,
       object,
-      oldObject: null,
+      oldObject: old ? withoutGenerated(old) : null,
     };
     return match(conditions ? criteria : { ...criteria, conditions: [] }, request, this.conditions);
   }
 
+  /** The senders are exempt from Pod Security here, so that the links after it run. Another user asks for its word. */
+  private async withPodSecurity(result: TrialResult): Promise<TrialResult> {
+    const object = result.sightings.findLast(({ at }) => at === 'last')?.review.request.object;
+    const isGuarded = Object.keys(this.namespaceLabels ?? {}).some((key) =>
+      key.startsWith(POD_SECURITY_LABEL),
+    );
+    if (!object || !isGuarded) return result;
+    const { refusal, warnings } = await this.run({
+      object: withoutSystemFields(object as unknown as KubeObject),
+      links: [],
+      as: SETUP_USER,
+    });
+    return {
+      ...result,
+      warnings: [...result.warnings, ...warnings.filter((text) => POD_SECURITY.test(text))],
+      ...(refusal && POD_SECURITY.test(refusal.message) && { refusal, object: undefined }),
+    };
+  }
+
   private async choose(chain: Link[]): Promise<void> {
     const { mirror } = this;
-    const { endpoint, namespace, as } = this.creation;
+    const { endpoint, namespace, as } = this.write;
     this.namespaceLabels = namespace === undefined ? undefined : await mirror.labelsOf(namespace);
-    for (const link of chain.filter((one) => concerns(one, endpoint))) {
+    for (const link of chain.filter((one) =>
+      concerns(one, { endpoint, operation: operationOf(this.write) }),
+    )) {
       const obstacle =
         mirror.obstacles.get(link) ??
         (isPolicy(link) ? await mirror.withoutParams(link, namespace) : undefined) ??
@@ -139,7 +165,7 @@ export class Passage {
         .filter(({ criteria }) =>
           criteria.conditions.some(({ expression }) => failure.includes(`'${expression}'`)),
         );
-      const object = withoutGenerated(sightings.at(-1)?.review.request.object ?? this.creation.object);
+      const object = withoutGenerated(sightings.at(-1)?.review.request.object ?? this.write.object);
       const reached = candidates.filter(
         (one) => this.match(one, object, { conditions: false }).answer !== 'no',
       );

@@ -33,6 +33,7 @@ export interface ExplainedObject {
   name: string;
   /** For the Pod that a workload would make. */
   of?: { kind: string; name: string };
+  operation: 'CREATE' | 'UPDATE';
   verdict: 'Allowed' | 'Denied' | 'Failed';
   /** The cause of a verdict that no step gives. */
   message?: string;
@@ -54,6 +55,9 @@ export interface ExplainReport {
 
 /** In `unexplained`: the cluster's verdict is another. */
 export const WHOLE_OBJECT = '/';
+
+/** The message of a step that is skipped although it may match. */
+export const NOT_REACHED = 'the request is refused before it';
 
 export const isBlocking = ({ result, ignored }: ExplainedStep): boolean =>
   result === 'Denied' || (result === 'Failed' && !ignored);

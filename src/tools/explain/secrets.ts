@@ -2,42 +2,79 @@ import type { Change } from '../../common/diff.js';
 import { isObject, type Json, printJson, valueAt } from '../../common/json.js';
 import { withoutPathSecrets } from '../../common/secret-path.js';
 import type { ExplainedObject } from './report.js';
+import { lastAppliedOf } from './subjects.js';
 
 const HIDDEN = '(hidden)';
-/** Anything shorter is in most texts by chance, and hiding it there would give it away. */
+/** Stands for a value until all are found, since one may be a part of HIDDEN. */
+const MARK = '\uFFFF';
+/** Anything shorter is inside most words by chance, so it is hidden only where it stands alone. */
 const SHORTEST = 4;
 
-const textsAt = (object: object, field: string): string[] => {
+const textsAt = (object: unknown, field: string): string[] => {
   const map = valueAt(object, [field]);
-  return Object.values(isObject(map) ? map : {}).filter((value) => typeof value === 'string');
+  // YAML reads a PIN without quotes as a number.
+  return Object.values(isObject(map) ? map : {}).flatMap((value) =>
+    typeof value === 'string'
+      ? value
+      : typeof value === 'number' || typeof value === 'bigint'
+        ? String(value)
+        : [],
+  );
 };
+
+const unicodeEscape = (character: string): string =>
+  `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+
+/** The ways in which a program prints these bytes. */
+function formsOf(bytes: Buffer): string[] {
+  const text = bytes.toString();
+  const quoted = printJson(text).slice(1, -1);
+  return [
+    text,
+    text.trim(),
+    ...text
+      .split('\n')
+      .map((line) => line.trim())
+      .filter(({ length }) => length >= SHORTEST),
+    quoted,
+    // Go's JSON, and its way to print a []byte.
+    quoted.replace(/[<>&]/g, unicodeEscape),
+    bytes.join(' '),
+    encodeURIComponent(text),
+    bytes.toString('base64'),
+    bytes.toString('base64url'),
+  ];
+}
 
 /** Learns the values of Secrets, and takes them out of whatever a webhook or a policy may have copied them into. */
 export class SecretValues {
   private readonly values = new Set<string>();
-  private longestFirst?: string[];
+  private patterns?: (string | RegExp)[];
 
   learn(object: { kind?: unknown }): void {
     if (object.kind !== 'Secret') return;
-    const decoded = textsAt(object, 'data').map((value) => Buffer.from(value, 'base64').toString());
-    const plain = [...decoded, ...textsAt(object, 'stringData')];
-    const forms = plain.flatMap((value) => [
-      value,
-      Buffer.from(value).toString('base64'),
-      printJson(value).slice(1, -1),
-      ...value.split('\n').map((line) => line.trim()),
-    ]);
-    for (const form of [...forms, ...textsAt(object, 'data')])
-      if (form.length >= SHORTEST) this.values.add(form);
-    this.longestFirst = undefined;
+    for (const secret of [object, lastAppliedOf(object)]) {
+      const encoded = textsAt(secret, 'data');
+      const values = [
+        ...encoded.map((value) => Buffer.from(value, 'base64')),
+        ...textsAt(secret, 'stringData').map((value) => Buffer.from(value)),
+      ];
+      for (const form of [...encoded, ...values.flatMap(formsOf)]) if (form) this.values.add(form);
+    }
+    this.patterns = undefined;
   }
 
   readonly hideIn = (text: string): string => {
-    this.longestFirst ??= [...this.values].sort((a, b) => b.length - a.length);
-    return this.longestFirst.reduce(
-      (rest, value) => rest.replaceAll(value, HIDDEN),
-      withoutPathSecrets(text),
-    );
+    this.patterns ??= [...this.values]
+      .sort((a, b) => b.length - a.length)
+      .map((value) =>
+        value.length >= SHORTEST
+          ? value
+          : new RegExp(`(?<![A-Za-z0-9])${value.replace(/[^]/g, unicodeEscape)}(?![A-Za-z0-9])`, 'g'),
+      );
+    return this.patterns
+      .reduce<string>((rest, pattern) => rest.replaceAll(pattern, MARK), withoutPathSecrets(text))
+      .replaceAll(MARK, HIDDEN);
   };
 
   hideFrom(object: ExplainedObject): ExplainedObject {

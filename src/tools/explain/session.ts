@@ -1,4 +1,3 @@
-import { creatorOf, nextPodOf } from '../../admission/workloads/lineage.js';
 import { systemClock } from '../../common/clock.js';
 import { Limiter } from '../../common/limiter.js';
 import { PlaneApi } from '../../control-plane/api.js';
@@ -6,7 +5,6 @@ import type { ControlPlane } from '../../control-plane/control-plane.js';
 import type { Registration } from '../../control-plane/registrations.js';
 import { type LooseObject, Store } from '../../control-plane/store.js';
 import type { Impersonated } from '../../kube/impersonation.js';
-import type { KubeObject } from '../../kube/resources.js';
 import { type Diagnostic, isError } from '../../manifests/diagnostic.js';
 import { authorize, SETUP_USER } from '../../sandbox/access.js';
 import { builtInRoles } from '../../sandbox/install.js';
@@ -23,17 +21,18 @@ import { concerns, Mirror } from './mirror.js';
 import { Relay } from './relay.js';
 import type { ExplainedObject } from './report.js';
 import { SecretValues } from './secrets.js';
-import { type ExplainSubject, isWorkload, PODS } from './subjects.js';
+import { type ExplainSubject, isWorkload, PODS, sendersOf } from './subjects.js';
 import { Surroundings } from './surroundings.js';
 
 /** Few enough that the backends' times stay their own. */
 const CONCURRENT_OBJECTS = 4;
-const OFFLINE_USER: Impersonated = { user: 'webhookset-explain', groups: ['system:authenticated'] };
+const CONCURRENT_READS = 16;
 
 export interface ExplainTask {
   subjects: ExplainSubject[];
   additions: Additions;
   cluster?: ExplainedCluster;
+  user: Impersonated;
   /** For an object that names none. */
   namespace: string;
   serviceAccounts: boolean;
@@ -51,7 +50,7 @@ export class ExplainSession {
   private readonly store: Store;
   private readonly relay = Relay.start();
   private readonly operator?: SandboxOperator;
-  private readonly backends: Record<'cluster' | 'hosted', Backends>;
+  private readonly backends: Record<'applied' | 'added' | 'hosted', Backends>;
 
   constructor(
     private readonly plane: ControlPlane,
@@ -59,19 +58,23 @@ export class ExplainSession {
   ) {
     const api = new PlaneApi(plane.admin, SETUP_USER);
     this.store = new Store(api, plane);
-    this.backends = { cluster: new Backends(task.cluster?.connection), hosted: new Backends(api) };
+    const home = task.cluster?.connection;
+    this.backends = {
+      applied: new Backends(home),
+      added: new Backends(home && { client: home.client, config: home.config, incomplete: true }),
+      hosted: new Backends(api),
+    };
     if (task.additions.sets.some(({ webhooks }) => webhooks.some(needsOperator)))
       this.operator = new SandboxOperator(plane, task.operator);
   }
 
   async run(): Promise<{ objects: ExplainedObject[]; diagnostics: Diagnostic[] }> {
     const { store, operator, backends, secrets } = this;
-    const { cluster, additions, serviceAccounts, onProgress } = this.task;
+    const { cluster, user, additions, serviceAccounts, onProgress } = this.task;
     onProgress('Starting a throwaway control plane');
     const started = this.plane.start();
-    const [applied = [], user = OFFLINE_USER, relay] = await Promise.all([
+    const [applied = [], relay] = await Promise.all([
       cluster?.registrations(),
-      cluster?.user(),
       this.relay,
       started,
       operator?.prepare(),
@@ -84,12 +87,26 @@ export class ExplainSession {
     const converted = additions.sets.flatMap(({ webhooks }) =>
       webhooks.filter(needsOperator).flatMap(({ crd }) => crd ?? []),
     );
-    const mirror = new Mirror({ store, relay, surroundings, secrets, converted, backends: backends.cluster });
+    const mirror = new Mirror({
+      store,
+      plane: this.plane,
+      relay,
+      surroundings,
+      secrets,
+      converted,
+      backends: backends.applied,
+    });
     const { subjects, unknown } = await this.locate(mirror, surroundings);
-    const endpoints = distinct(
-      subjects.flatMap(({ endpoint, object }) => (isWorkload(object) ? [endpoint, PODS] : endpoint)),
+    await this.findExisting(subjects);
+    const requests = distinct(
+      subjects.flatMap(({ endpoint, object, old }) => [
+        // An update that cannot be traced is shown as a creation.
+        { endpoint, operation: 'CREATE' },
+        ...(old ? [{ endpoint, operation: 'UPDATE' }] : []),
+        ...(isWorkload(object) ? [{ endpoint: PODS, operation: 'CREATE' }] : []),
+      ]),
     );
-    const isConcerned = (link: Link): boolean => endpoints.some((endpoint) => concerns(link, endpoint));
+    const isConcerned = (link: Link): boolean => requests.some((request) => concerns(link, request));
 
     const external = additions.sets.flatMap((set) => externalRegistrations(set, applied, systemClock.now()));
     const written = await mirror.validated([...additions.registrations, ...external]);
@@ -100,7 +117,7 @@ export class ExplainSession {
     ];
     await Promise.all([
       copySurroundings(mirror, surroundings, subjects, params),
-      authorize(store, [user.user, ...subjects.flatMap(creatorsOf)]),
+      authorize(store, sendersOf(subjects, user)),
     ]);
 
     let hosted: Registration[] = [];
@@ -118,7 +135,10 @@ export class ExplainSession {
 
     const explainer = new Explainer({
       ...{ mirror, links, cluster, user, secrets, serviceAccounts },
-      backendsOf: ({ registration }) => (hosted.includes(registration) ? backends.hosted : backends.cluster),
+      backendsOf: (link) =>
+        backends[
+          hosted.includes(link.registration) ? 'hosted' : links.applied.includes(link) ? 'applied' : 'added'
+        ],
     });
     let done = 0;
     onProgress('Calling the webhooks');
@@ -127,7 +147,7 @@ export class ExplainSession {
       if (++done < subjects.length) onProgress('Explaining', done, subjects.length);
       return explained;
     });
-    return { objects: objects.flat(), diagnostics: [...unknown, ...mirror.problems] };
+    return { objects: objects.flat(), diagnostics: [...unknown, ...mirror.problems, ...explainer.problems] };
   }
 
   async stop(): Promise<void> {
@@ -136,6 +156,15 @@ export class ExplainSession {
     await this.operator?.close();
     this.store.api.close();
     await this.plane.stop();
+  }
+
+  /** To apply a file whose object exists is an update. */
+  private async findExisting(subjects: LocatedSubject[]): Promise<void> {
+    await new Limiter(CONCURRENT_READS).map(subjects, async (subject) => {
+      if (!subject.stored && !subject.creator)
+        subject.old = await this.task.cluster?.existing(subject.object);
+      if (subject.old) this.secrets.learn(subject.old);
+    });
   }
 
   /** Stores the CRDs that the files need and the objects of --with, and puts each subject in its namespace, or in none. */
@@ -152,7 +181,7 @@ export class ExplainSession {
     const [subjects, unknown]: [LocatedSubject[], Diagnostic[]] = [[], []];
     for (const subject of this.task.subjects) {
       const { apiVersion, kind, metadata } = subject.object;
-      this.secrets.learn(subject.object);
+      for (const form of [subject.object, subject.stored ?? {}]) this.secrets.learn(form);
       const served = await this.store.kinds.find(apiVersion, kind);
       if (!served) {
         const message = (await surroundings.isServed(subject.object))
@@ -172,12 +201,6 @@ export class ExplainSession {
     }
     return { subjects, unknown };
   }
-}
-
-function creatorsOf({ object, creator }: ExplainSubject): string[] {
-  const { apiVersion, kind } = object;
-  const pod = nextPodOf({ apiVersion, kind, metadata: { name: 'any' } } satisfies KubeObject);
-  return [creator?.user, pod && creatorOf(pod, PODS)?.username].filter((name) => name !== undefined);
 }
 
 async function copySurroundings(

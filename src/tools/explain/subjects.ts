@@ -16,13 +16,15 @@ import type { ExplainedCluster } from './cluster.js';
 import { SOME_UID } from './generated.js';
 import type { ExplainedObject } from './report.js';
 
-/** An object whose creation is to be explained. */
+/** An object that is to be explained. */
 export interface ExplainSubject extends Pick<ExplainedObject, 'name' | 'of' | 'notes'> {
   object: LooseObject;
   /** The controller that would send it, if the user would not. */
   creator?: Impersonated;
-  /** As the cluster has it. */
+  /** As the cluster has it, if it was named and comes from no file. */
   stored?: KubeObject;
+  /** What the object of a file would replace. */
+  old?: KubeObject;
   diagnose(message: string): Diagnostic;
 }
 
@@ -86,6 +88,15 @@ export function podOf(workload: KubeObject): ExplainSubject | undefined {
   };
 }
 
+/** The names of all who would send these objects and their Pods. */
+export function sendersOf(subjects: ExplainSubject[], { user }: Impersonated): string[] {
+  const creators = subjects.flatMap(({ object: { apiVersion, kind }, creator }) => {
+    const pod = nextPodOf({ apiVersion, kind, metadata: { name: 'any' } } satisfies KubeObject);
+    return [creator?.user, pod && creatorOf(pod, PODS)?.username];
+  });
+  return [user, ...creators.filter((name) => name !== undefined)];
+}
+
 /** A stored object has been through admission already, so this looks for what was sent. */
 export async function storedSubject(
   cluster: ExplainedCluster,
@@ -127,14 +138,18 @@ async function podOfOwner(cluster: ExplainedCluster, pod: KubeObject): Promise<E
   return typeof workload === 'object' ? podOf({ ...workload, status: undefined } as KubeObject) : undefined;
 }
 
-async function lastApplied(cluster: ExplainedCluster, stored: KubeObject): Promise<LooseObject | undefined> {
-  const { name, namespace, annotations } = stored.metadata;
-  let applied: unknown;
+export function lastAppliedOf(object: object): unknown {
+  const text = valueAt(object, ['metadata', 'annotations', LAST_APPLIED]);
   try {
-    applied = parseJson(annotations?.[LAST_APPLIED] ?? '');
+    return typeof text === 'string' ? parseJson(text) : undefined;
   } catch {
     return undefined;
   }
+}
+
+async function lastApplied(cluster: ExplainedCluster, stored: KubeObject): Promise<LooseObject | undefined> {
+  const { name, namespace } = stored.metadata;
+  const applied = lastAppliedOf(stored);
   if (!isObject(applied) || !isObject(applied.metadata) || typeof applied.apiVersion !== 'string')
     return undefined;
   if (applied.kind !== stored.kind || !(await cluster.kinds.find(applied.apiVersion, stored.kind ?? '')))
@@ -143,9 +158,14 @@ async function lastApplied(cluster: ExplainedCluster, stored: KubeObject): Promi
 }
 
 function withoutAssigned(object: KubeObject): LooseObject {
-  if (object.kind === 'Pod') return loose(unscheduled(object));
-  if (object.kind !== 'Service' || valueAt(object, ['spec', 'clusterIP']) === 'None') return loose(object);
+  return loose(object.kind === 'Pod' ? unscheduled(object) : withoutClusterIp(object));
+}
+
+/** Each cluster has a range of its own. */
+export function withoutClusterIp(object: object): object {
+  if (valueAt(object, ['kind']) !== 'Service' || valueAt(object, ['spec', 'clusterIP']) === 'None')
+    return object;
   const without = (from: JsonObject, field: string): JsonObject =>
     withValueAt(from, ['spec', field]) as JsonObject;
-  return loose(['clusterIP', 'clusterIPs'].reduce(without, object as unknown as JsonObject));
+  return ['clusterIP', 'clusterIPs'].reduce(without, object as JsonObject);
 }

@@ -6,11 +6,11 @@ import type { Impersonated } from '../../kube/impersonation.js';
 import type { CallOutcome, Calls, Review } from './calls.js';
 import { type Tap, TRACE, TRIAL_KEY } from './copies.js';
 import type { Link, WebhookLink } from './links.js';
+import { dryRunOf, type Write } from './writes.js';
 
 /** One dry run on the throwaway control plane. */
-export interface Trial {
+export interface Trial extends Write {
   collection: string;
-  object: object;
   as: Impersonated;
   /** The links that act. */
   links: Link[];
@@ -43,7 +43,7 @@ export class Trials {
   constructor(private readonly api: PlaneApi) {}
 
   async run(trial: Trial): Promise<TrialResult> {
-    const { collection, object, as, links, trace } = trial;
+    const { collection, as, links, trace } = trial;
     const id = randomUUID();
     const running: Running = { ...trial, sightings: [] };
     const gated = links.filter(({ criteria }) => criteria.isPolicy || criteria.conditions.length > 0);
@@ -51,10 +51,7 @@ export class Trials {
     this.running.set(id, running);
     try {
       const answer = await this.api.send({
-        method: 'POST',
-        path: collection,
-        query: { dryRun: 'All' },
-        body: object,
+        ...dryRunOf(collection, trial),
         as: { ...as, extra: { ...as.extra, [TRIAL_KEY]: words } },
       });
       return { ...answer, sightings: await Promise.all(running.sightings) };

@@ -3,6 +3,7 @@ import fc from 'fast-check';
 import { denialIn } from '../../../src/admission/denials.js';
 import { printExplanation } from '../../../src/cli/reports/explain.js';
 import { parsePointer } from '../../../src/common/pointer.js';
+import { LAST_APPLIED } from '../../../src/kube/resources.js';
 import { outcomeOf } from '../../../src/tools/explain/calls.js';
 import { differences } from '../../../src/tools/explain/comparison.js';
 import { editsBetween } from '../../../src/tools/explain/edits.js';
@@ -147,6 +148,37 @@ describe('explain', () => {
     expect(shown.message).to.equal('"(hidden)", (hidden), /hook?timeout=1s');
     expect(shown.changes[0].after).to.eql({ name: 'KEY', value: '(hidden)' });
   });
+
+  for (const [form, secret, message, shown] of [
+    [
+      'a short value',
+      { stringData: { pin: 'x7' } },
+      'pin "x7" of ax7, eDc=',
+      'pin "(hidden)" of ax7, (hidden)',
+    ],
+    ['a short value of signs', { data: { pin: btoa('$.') } }, 'pin=$.; ok', 'pin=(hidden); ok'],
+    ['a number', { stringData: { pin: 123456 } }, 'got 123456', 'got (hidden)'],
+    [
+      "Go's JSON and a URL",
+      { stringData: { key: 'a<b&c' } },
+      'a\\u003cb\\u0026c a%3Cb%26c',
+      '(hidden) (hidden)',
+    ],
+    ["Go's bytes", { stringData: { key: 'abcd' } }, '[97 98 99 100]', '[(hidden)]'],
+    ['base64 without padding', { stringData: { key: 'abcd?' } }, 'YWJjZD8.', '(hidden).'],
+    [
+      'the last-applied annotation',
+      { metadata: { annotations: { [LAST_APPLIED]: '{"kind":"Secret","stringData":{"key":"earlier"}}' } } },
+      'was earlier',
+      'was (hidden)',
+    ],
+    ['a value that is in the mask', { stringData: { a: 'secret', b: 'hidden' } }, 'secret', '(hidden)'],
+  ])
+    it(`hides ${form}`, () => {
+      const secrets = new SecretValues();
+      secrets.learn({ kind: 'Secret', ...secret });
+      expect(secrets.hideIn(message)).to.equal(shown);
+    });
 
   describe('the text', () => {
     const object = explained(
