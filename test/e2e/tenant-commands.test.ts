@@ -150,6 +150,14 @@ describe('the commands, for a tenant', function () {
     expect(await explain(' --with set.yaml')).to.eql(['new.own.blue.tenant.webhookset.dev Changed']);
   });
 
+  it('explain tells a tenant, who may read no registration, to add its set', async () => {
+    const files = { 'bad.yaml': [configMap('blue', 'bad')], 'set.yaml': [setOf('blue', [names])] };
+    const hint = 'you may not read what NamespacedWebhookSet blue/own registers; pass it to --with';
+    expect((await run(blue.kubeconfig, 'explain -n blue -f bad.yaml', files)).stdout).to.include(hint);
+    const { stdout } = await run(blue.kubeconfig, 'explain -n blue -f bad.yaml --with set.yaml');
+    expect(stdout).to.include('names.own.blue.tenant.webhookset.dev').and.not.include(hint);
+  });
+
   it("test runs a set under its grant, with its own server and in the tenant's names", async () => {
     const server = {
       name: 'server',

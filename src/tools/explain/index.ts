@@ -18,7 +18,7 @@ import {
   storedSubject,
   subjectIn,
 } from './subjects.js';
-import { storedTenants, tenantsAmong, withTenantsNames } from './tenants.js';
+import { storedTenants, tenantsAmong, unreadTenantSets, withTenantsNames } from './tenants.js';
 
 export interface ExplainSettings extends Pick<ExplainTask, 'onProgress'> {
   files?: ManifestFiles;
@@ -112,9 +112,10 @@ async function explainIn(
     const gaps = [...(cluster?.gaps ?? [])]
       .sort()
       .map((message): Diagnostic => ({ severity: 'warning', message }));
+    const unread = await unreadTenantSets(cluster, namespace, tenants);
     return reportOf(
       result.objects.map((object) => withTenantsNames(secrets.hideFrom(object), tenants)),
-      [...problems, ...result.diagnostics, ...gaps].map((one) => ({
+      [...problems, ...result.diagnostics, ...gaps, ...unread].map((one) => ({
         ...one,
         message: inTenantsNames(secrets.hideIn(one.message), tenants),
       })),

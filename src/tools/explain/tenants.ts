@@ -1,6 +1,14 @@
-import { inTenantsNames, sourceOf, TENANT_LABEL, type TenantSetRef } from '../../api/tenants/names.js';
+import {
+  derivedSetName,
+  inTenantsNames,
+  sourceOf,
+  TENANT_LABEL,
+  type TenantSetRef,
+  tenantSetTitle,
+} from '../../api/tenants/names.js';
 import { webhookSets } from '../../kube/sets.js';
-import { readTenancy } from '../../kube/tenants.js';
+import { readTenancy, tenantSets } from '../../kube/tenants.js';
+import type { Diagnostic } from '../../manifests/diagnostic.js';
 import type { Manifest } from '../../manifests/parse.js';
 import { tenantFilesIn } from '../../model/tenants/files.js';
 import { type StandIns, standInsFor } from '../../sandbox/tenants.js';
@@ -37,6 +45,24 @@ export async function storedTenants(
     const source = sourceOf(set);
     return source ? [[set.metadata.name, source]] : [];
   });
+}
+
+/** For a user who could not read every registration: a note on each set of `namespace` that is not among `known`. */
+export async function unreadTenantSets(
+  cluster: ExplainedCluster | undefined,
+  namespace: string,
+  known: ReadonlyMap<string, TenantSetRef>,
+): Promise<Diagnostic[]> {
+  if (!cluster || ![...cluster.gaps].some((gap) => gap.includes('webhookconfigurations'))) return [];
+  const own = await cluster.client
+    .list({ resource: tenantSets, namespace, metadataOnly: true })
+    .catch(() => undefined);
+  return (own?.items ?? [])
+    .filter(({ metadata: { name } }) => !known.has(derivedSetName(namespace, name)))
+    .map(({ metadata: { name } }) => ({
+      severity: 'note',
+      message: `you may not read what ${tenantSets.kind} ${tenantSetTitle({ namespace, name })} registers; pass it to --with`,
+    }));
 }
 
 /** Names a tenant's policy as its webhook would be named. `configuration` stays what kubectl finds. */
