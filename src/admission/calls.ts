@@ -15,6 +15,8 @@ export interface Calls {
 export const NO_CALLS: Readonly<Calls> = { allowed: 0, denied: 0, failed: 0, seconds: 0 };
 
 export const answered = ({ allowed, denied }: Calls): number => allowed + denied;
+export const ended = (calls: Calls): number => answered(calls) + calls.failed;
+
 export const mostFailed = (calls: Calls): boolean => calls.failed >= 3 && calls.failed > answered(calls);
 
 const plus = (a: Calls, b: Calls, sign = 1): Calls => ({
@@ -81,7 +83,7 @@ export function callsBetween(before: CallReading, after: CallReading): Map<strin
     const calls = plus(after.calls.get(key) ?? NO_CALLS, before.calls.get(key) ?? NO_CALLS, -1);
     // Two API servers can start at the same moment.
     if (Math.min(calls.allowed, calls.denied, calls.failed, calls.seconds) < 0) return undefined;
-    if (answered(calls) + calls.failed > 0) between.set(key, calls);
+    if (ended(calls) > 0) between.set(key, calls);
   }
   return between;
 }

@@ -1,3 +1,4 @@
+import { accountUsername } from './accounts.js';
 import { compileExceptions } from './exceptions/match.js';
 import { backendExemptions, backendWorkloads, volumeExemption } from './exemptions/backend.js';
 import { clusterExemptions, CSI_NODES, NODE_LEASES, VITAL } from './exemptions/cluster.js';
@@ -119,7 +120,7 @@ export function tiersOf(webhook: Webhook, installation: Installation): Tiers {
   } = webhook;
   const namespaces = skippedNamespaces(webhook, installation);
   const whole = policy && onlyByWildcard(webhook, LEASES) ? [...namespaces, NODE_LEASES] : namespaces;
-  const operator = `system:serviceaccount:${installation.namespace}:${installation.serviceAccount}`;
+  const operator = accountUsername(installation.namespace, installation.serviceAccount);
   const backend = backendNamespace ? webhook.service?.namespace : undefined;
   const shared = backend && !isAmong(namespaces, backend);
   const skipped = [

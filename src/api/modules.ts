@@ -7,7 +7,7 @@ import { code } from './backends.js';
 import { dnsName, namedList } from './fields.js';
 import type { Webhook } from './webhook.js';
 
-export const MAX_MODULES = 32;
+const MAX_MODULES = 32;
 
 export const sharedModule = z.strictObject({
   name: dnsName.describe('What plugin.module refers to.'),

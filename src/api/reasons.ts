@@ -101,6 +101,8 @@ export interface Finding {
 }
 
 export const finding = (reason: Reason, message: string): Finding => ({ reason, message });
+
+export const CHECKING = finding('Progressing', 'Checking this version.');
 export const isDone = (found: Finding | undefined): boolean =>
   found !== undefined && categoryOf(found.reason) === 'done';
 

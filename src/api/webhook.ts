@@ -11,6 +11,9 @@ import { policy } from './policy.js';
 import { enforceIn, mode } from './shadow.js';
 import { tls } from './tls.js';
 
+/** The timeoutSeconds that the API server gives a webhook which names none. */
+export const DEFAULT_TIMEOUT_SECONDS = 10;
+
 const lockoutGuard = z.strictObject({
   mode: z.enum(['Enabled', 'Disabled']).optional().describe('Default: Enabled.'),
   backendNamespace: z

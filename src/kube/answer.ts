@@ -1,5 +1,4 @@
 import type { IncomingMessage } from 'node:http';
-import { text } from 'node:stream/consumers';
 import { messageOf } from '../common/errors.js';
 import type { Client } from './client.js';
 import type { KubeObject } from './resources.js';
@@ -40,10 +39,6 @@ export const asDryRun = (request: Request): Request => ({
   ...request,
   query: { ...request.query, dryRun: 'All' },
 });
-
-/** The API server's counters tell what its answers do not, such as a failure that was ignored. */
-export const readMetrics = (client: Client): Promise<string> =>
-  client.transport.stream({ path: '/metrics', accept: 'text/plain' }, text);
 
 /** Node reads headers as Latin-1, and Kubernetes writes UTF-8. */
 const warningsOf = ({ headersDistinct }: IncomingMessage): string[] =>

@@ -35,7 +35,7 @@ export interface RbacUser {
 
 export const RBAC_GROUP = 'rbac.authorization.k8s.io';
 
-export function rightsIn(rule: PolicyRule): Right[] {
+function rightsIn(rule: PolicyRule): Right[] {
   const { verbs, apiGroups = [], resources = [], resourceNames, nonResourceURLs = [], namespace } = rule;
   const names = resourceNames?.length ? resourceNames : [undefined];
   return verbs.flatMap((verb): Right[] => [

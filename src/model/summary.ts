@@ -51,6 +51,11 @@ export const conditionOf = (
   type: string,
 ): Condition | undefined => owner?.conditions?.find((condition) => condition.type === type);
 
+export const webhookStatusOf = (
+  set: Pick<WebhookSet, 'status'> | undefined,
+  webhook: string,
+): WebhookStatus | undefined => set?.status?.webhooks?.find(({ name }) => name === webhook);
+
 function withCondition(
   conditions: Condition[] = [],
   type: string,
@@ -137,7 +142,7 @@ export function startsAfresh(before: WebhookStatus, after: WebhookStatus | undef
 function carryAnswering(entry: WebhookStatus, set: WebhookSet, stamp: Stamp): void {
   const answering = conditionOf(entry, 'Answering');
   if (!answering) return;
-  const stored = set.status?.webhooks?.find(({ name }) => name === entry.name);
+  const stored = webhookStatusOf(set, entry.name);
   const outdated = stored && startsAfresh(stored, entry);
   entry.conditions = withCondition(entry.conditions, 'Answering', outdated ? null : answering, stamp);
 }

@@ -1,4 +1,4 @@
-import { isAdmission, type Webhook } from '../api/webhook.js';
+import { DEFAULT_TIMEOUT_SECONDS, isAdmission, type Webhook } from '../api/webhook.js';
 import { type Cancel, systemClock } from '../common/clock.js';
 import type { Logger } from '../common/logger.js';
 import type { HostedVersion } from '../controllers/hosting/serving.js';
@@ -153,7 +153,7 @@ export class Handlers {
       const { Relay } = await import('./shadow/relay.js');
       const remote = new Relay(
         upstream,
-        webhook.timeoutSeconds ?? 10,
+        webhook.timeoutSeconds ?? DEFAULT_TIMEOUT_SECONDS,
         environment.clock ?? systemClock,
         shadows.answers,
       );

@@ -1,14 +1,15 @@
+import { accountUsername } from '../api/accounts.js';
 import { DEFAULT_INSTALLATION } from '../api/names.js';
 import type { Store } from '../control-plane/store.js';
 import { waitFor } from '../common/wait.js';
 import type { Impersonated } from '../kube/impersonation.js';
+import { RBAC_GROUP } from '../kube/rbac.js';
 
-const OPERATOR = `system:serviceaccount:${DEFAULT_INSTALLATION.namespace}:${DEFAULT_INSTALLATION.serviceAccount}`;
+const OPERATOR = accountUsername(DEFAULT_INSTALLATION.namespace, DEFAULT_INSTALLATION.serviceAccount);
 
 /** Who sets the stage: the lockout guard lets the operator's name past every webhook, and the group past RBAC. */
 export const SETUP_USER: Impersonated = { user: OPERATOR, groups: ['system:masters'] };
 
-const RBAC = 'rbac.authorization.k8s.io';
 const NAME = 'webhookset-test';
 
 /**
@@ -17,14 +18,14 @@ const NAME = 'webhookset-test';
  */
 export async function authorize(store: Store, users: string[]): Promise<void> {
   const names = [...new Set(users)].filter((name) => name !== OPERATOR);
-  const head = { apiVersion: `${RBAC}/v1`, metadata: { name: NAME } };
+  const head = { apiVersion: `${RBAC_GROUP}/v1`, metadata: { name: NAME } };
   const verbs = ['create', 'update', 'patch', 'delete', 'bind', 'escalate'];
   await store.apply({ ...head, kind: 'ClusterRole', rules: [{ apiGroups: ['*'], resources: ['*'], verbs }] });
   await store.apply({
     ...head,
     kind: 'ClusterRoleBinding',
-    roleRef: { apiGroup: RBAC, kind: 'ClusterRole', name: NAME },
-    subjects: names.map((name) => ({ apiGroup: RBAC, kind: 'User', name })),
+    roleRef: { apiGroup: RBAC_GROUP, kind: 'ClusterRole', name: NAME },
+    subjects: names.map((name) => ({ apiGroup: RBAC_GROUP, kind: 'User', name })),
   });
   for (const user of names) {
     await waitFor(`RBAC to admit ${user}`, async () => {

@@ -1,3 +1,4 @@
+import { accountGroups, accountUsername } from '../../api/accounts.js';
 import {
   OWNED_RESOURCES,
   SCHEDULED_TIME,
@@ -42,10 +43,7 @@ export function creatorOf(object: KubeObject, endpoint: Endpoint): Identity | un
   const kind = parentOf(object, endpoint)?.kind;
   if (!kind) return undefined;
   const account = `${kind === 'DaemonSet' ? 'daemon-set' : kind.toLowerCase()}-controller`;
-  return {
-    username: `system:serviceaccount:kube-system:${account}`,
-    groups: ['system:serviceaccounts', 'system:serviceaccounts:kube-system', 'system:authenticated'],
-  };
+  return { username: accountUsername('kube-system', account), groups: accountGroups('kube-system') };
 }
 
 /** Whether an exception for its owner takes in this workload's Pods, which it tells from the name. */

@@ -1,3 +1,4 @@
+import { accountUsername } from '../accounts.js';
 import type { MatchRule } from '../matching.js';
 import { pluralOf, reaches, rulesOn, type Target } from '../reach.js';
 
@@ -62,7 +63,7 @@ const CONTROLLER_MANAGER = 'system:kube-controller-manager';
 
 /** A controller has its own account only under --use-service-account-credentials. */
 export const controller = (name: string): Requesters => ({
-  users: [CONTROLLER_MANAGER, `system:serviceaccount:kube-system:${name}`],
+  users: [CONTROLLER_MANAGER, accountUsername('kube-system', name)],
 });
 
 export const CONTROL_PLANE: Requesters = {

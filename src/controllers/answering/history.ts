@@ -1,4 +1,4 @@
-import { answered, type Calls, mostFailed, sumOfCalls } from '../../admission/calls.js';
+import { answered, type Calls, ended, mostFailed, sumOfCalls } from '../../admission/calls.js';
 
 export const READ_EVERY = 20_000;
 /** A minute, and room for readings that come late. */
@@ -23,7 +23,7 @@ export class CallHistory {
 
   /** Adds what one API server counted between two readings. */
   add(calls: Calls, since: number, now: number): void {
-    if (since <= this.notBefore || answered(calls) + calls.failed === 0) return;
+    if (since <= this.notBefore || ended(calls) === 0) return;
     this.recent.push({ since, calls });
     this.lastCall = now;
   }

@@ -15,7 +15,7 @@ import {
 } from '../../kube/resources.js';
 import { webhookSets } from '../../kube/sets.js';
 import type { Settings } from '../../model/settings.js';
-import { conditionOf, startsAfresh, summarize } from '../../model/summary.js';
+import { conditionOf, startsAfresh, summarize, webhookStatusOf } from '../../model/summary.js';
 import { Reconciler, type ReconcilerOptions, type Run } from '../../runtime/reconciler.js';
 import { allSets, intent } from '../objects/ownership.js';
 import { readRecord } from '../state/record.js';
@@ -52,8 +52,6 @@ interface Change {
 
 const idOf = (set: string, webhook: string): string => `${set} ${webhook}`;
 const reasonOf = (entry: WebhookStatus): string | undefined => conditionOf(entry, 'Answering')?.reason;
-const entryOf = (set: WebhookSet | undefined, webhook: string): WebhookStatus | undefined =>
-  set?.status?.webhooks?.find(({ name }) => name === webhook);
 
 /**
  * Keeps the condition Answering, from the API server's own counters. A probe cannot tell that a backend shakes hands
@@ -82,7 +80,7 @@ export class CallWatcher {
   /** What this replica has seen the API servers count. Empty unless it is the reader. */
   totals(): WebhookCalls[] {
     return [...this.counted.values()].filter(({ set, webhook }) =>
-      entryOf(this.options.sets.get(set), webhook),
+      webhookStatusOf(this.options.sets.get(set), webhook),
     );
   }
 
@@ -94,7 +92,7 @@ export class CallWatcher {
   private notice(current: WebhookSet | undefined, previous: WebhookSet | undefined): void {
     const same = current?.metadata.uid === previous?.metadata.uid ? current : undefined;
     for (const entry of previous?.status?.webhooks ?? []) {
-      if (previous && startsAfresh(entry, entryOf(same, entry.name)))
+      if (previous && startsAfresh(entry, webhookStatusOf(same, entry.name)))
         this.forgetCalls(idOf(previous.metadata.name, entry.name));
     }
   }
@@ -146,7 +144,7 @@ export class CallWatcher {
       const calls = sumOfCalls(keys.map((key) => interval?.calls.get(key)));
       const total = sumOfCalls([totals.get(id)?.calls, calls]);
       counted.set(id, { set, webhook: webhook.name, calls: total });
-      const entry = entryOf(this.options.sets.get(set), webhook.name);
+      const entry = webhookStatusOf(this.options.sets.get(set), webhook.name);
       const verdict = entry?.route && this.judge(id, entry, interval && { since: interval.since, calls });
       if (!verdict || (verdict === 'failing' && reasonOf(entry) === 'CallsFailing')) return [];
       return { ...one, entry, verdict };
@@ -195,7 +193,7 @@ export class CallWatcher {
   private async write(name: string, judged: Change[]): Promise<void> {
     const { sets, events, logger, clusterClock } = this.options;
     const set = sets.get(name);
-    const changes = judged.filter(({ entry }) => !startsAfresh(entry, entryOf(set, entry.name)));
+    const changes = judged.filter(({ entry }) => !startsAfresh(entry, webhookStatusOf(set, entry.name)));
     if (!set || changes.length === 0) return;
     const webhooks = Object.fromEntries(
       changes.map(({ entry, condition }) => [entry.name, { conditions: { Answering: condition } }]),

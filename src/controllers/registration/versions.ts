@@ -5,6 +5,7 @@ import { groupBy } from '../../common/group.js';
 import { modeOf } from '../../model/modes/index.js';
 import { formOf, sameHostObject } from '../../model/registration/forms.js';
 import { ownsObjects } from '../../model/removal.js';
+import { webhookStatusOf } from '../../model/summary.js';
 import { type Certificate, includes } from '../../pki/certificate.js';
 import type { Run } from '../../runtime/reconciler.js';
 import { routeOf } from '../../model/address.js';
@@ -71,7 +72,7 @@ function isInUse(
   if (registrations.bundlesOf(version).some((bundle) => ownCas.some((ca) => includes(bundle, ca))))
     return true;
 
-  const route = set.status?.webhooks?.find(({ name }) => name === entry.name)?.route;
+  const route = webhookStatusOf(set, entry.name)?.route;
   // Its configuration may be missing only because someone deleted it.
   if (current && ownsObjects(version) && route === routeOf(version)) return true;
   const rivals = versionsOf(entry).filter(

@@ -13,7 +13,7 @@ import { allSets } from '../objects/ownership.js';
 import type { Events } from './events.js';
 import { Pruning } from './pruning.js';
 import type { Report } from '../../model/report.js';
-import { conditionOf, summarize } from '../../model/summary.js';
+import { conditionOf, summarize, webhookStatusOf } from '../../model/summary.js';
 
 export interface Reporter {
   controller: string;
@@ -50,10 +50,7 @@ function isInterim(report: Report, { metadata: { generation }, status }: Webhook
     ...findingsOf(report).flatMap(({ webhook, found }) => (found.reason === 'Progressing' ? [webhook] : [])),
   ];
   return pending.some((webhook) => {
-    const ready = conditionOf(
-      status?.webhooks?.find(({ name }) => name === webhook),
-      'Ready',
-    );
+    const ready = conditionOf(webhookStatusOf({ status }, webhook), 'Ready');
     return !ready || ready.observedGeneration < generation || !isFailure(ready);
   });
 }

@@ -1,5 +1,5 @@
 import { describeIssues } from '../../api/fields.js';
-import { type Finding, finding, categoryOf, isDone, type Reason } from '../../api/reasons.js';
+import { categoryOf, CHECKING, type Finding, finding, isDone, type Reason } from '../../api/reasons.js';
 import { withoutFence } from '../../api/tenants/fence.js';
 import { isHosted, type Webhook } from '../../api/webhook.js';
 import { backoff, type Clock, sleep } from '../../common/clock.js';
@@ -24,7 +24,6 @@ import { checkRights } from './rights.js';
 import { checkTypes } from './types.js';
 
 const ACCEPTED = finding('Accepted', 'This version passed every check.');
-const CHECKING = finding('Progressing', 'Checking this version.');
 
 const PLUGIN_REASONS: Record<Refusal['reason'], Reason> = {
   UnknownPlugin: 'UnknownPlugin',

@@ -1,5 +1,5 @@
 import type { Conversion } from '../../api/conversion.js';
-import { type Finding, finding } from '../../api/reasons.js';
+import { CHECKING, type Finding, finding } from '../../api/reasons.js';
 import type { Webhook } from '../../api/webhook.js';
 import { FORCE_HUB_ANNOTATION } from '../../api/webhookset.js';
 import { hubChangeFault } from '../../conversion/hub.js';
@@ -34,7 +34,7 @@ export async function judgeHub(
         delay: () => undefined,
       }).value
     : accepted;
-  if (!earlier) return finding('Progressing', 'Checking this version.');
+  if (!earlier) return CHECKING;
   const { crd: name = '' } = accepted;
   const crd = await run.get(single(crds, name), name, versionsAndStorage);
   const fault = crd && earlier.conversion && hubChangeFault(earlier.conversion, rules, crd);

@@ -1,6 +1,6 @@
 import { type Guard, guardFor, type Installation } from '../../api/guard.js';
 import { failOpenName } from '../../api/names.js';
-import { sideEffectsOf, type Webhook } from '../../api/webhook.js';
+import { DEFAULT_TIMEOUT_SECONDS, sideEffectsOf, type Webhook } from '../../api/webhook.js';
 import { type ClientConfig, mutatingConfigurations, validatingConfigurations } from '../../kube/resources.js';
 import { modeOf } from '../modes/index.js';
 import type { SetTarget } from '../settings.js';
@@ -57,7 +57,7 @@ function entryOf({ name, webhook, address, expression }: ConfigurationEntry): ob
     namespaceSelector: storedSelector(webhook.namespaceSelector),
     objectSelector: storedSelector(webhook.objectSelector),
     sideEffects: sideEffectsOf(webhook),
-    timeoutSeconds: webhook.timeoutSeconds ?? 10,
+    timeoutSeconds: webhook.timeoutSeconds ?? DEFAULT_TIMEOUT_SECONDS,
     admissionReviewVersions: webhook.admissionReviewVersions ?? ['v1'],
     reinvocationPolicy: webhook.type === 'Mutating' ? (webhook.reinvocationPolicy ?? 'Never') : undefined,
     matchConditions: guardedConditions(webhook, { expression }),

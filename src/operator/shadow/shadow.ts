@@ -7,7 +7,7 @@ import {
   printShadowWarning,
   type Recent,
 } from '../../api/shadow.js';
-import type { Webhook } from '../../api/webhook.js';
+import { DEFAULT_TIMEOUT_SECONDS, type Webhook } from '../../api/webhook.js';
 import { type Clock, sleep, timestamp } from '../../common/clock.js';
 import { messageOf } from '../../common/errors.js';
 import { isObject, type JsonObject, parseJson, printJson } from '../../common/json.js';
@@ -113,7 +113,11 @@ export class Shadow implements Remote {
       await sleep(clock, 0);
       if (this.stopped) return;
       const request = requestIn(body) as Request;
-      const judgement = await this.ask(request, (webhook.timeoutSeconds ?? 10) * 1000, true);
+      const judgement = await this.ask(
+        request,
+        (webhook.timeoutSeconds ?? DEFAULT_TIMEOUT_SECONDS) * 1000,
+        true,
+      );
       if (!this.stopped) this.record(request, judgement);
     });
     this.reviews--;

@@ -1,8 +1,9 @@
 import type { Identity } from '../../admission/workloads/lineage.js';
 import { type Clock, sleep } from '../../common/clock.js';
-import { ADMISSION_TIMEOUT, type ApiAnswer, asDryRun, ask, readMetrics } from '../../kube/answer.js';
+import { ADMISSION_TIMEOUT, type ApiAnswer, asDryRun, ask } from '../../kube/answer.js';
 import type { Client, Page } from '../../kube/client.js';
 import { KindFinder } from '../../kube/kind-finder.js';
+import { metricsText } from '../../kube/metrics.js';
 import { type Collection, type KubeObject, namespaces, pathOf, type Resource } from '../../kube/resources.js';
 import type { Request } from '../../kube/transport.js';
 import type { Labels } from '../../admission/selectors.js';
@@ -106,7 +107,7 @@ export class AuditApi {
 
   async metrics(): Promise<string> {
     await this.turn();
-    return readMetrics(this.client);
+    return metricsText(this.client.transport);
   }
 
   private async turn(): Promise<void> {

@@ -5,7 +5,7 @@ import { isAdmission, type Webhook } from '../../api/webhook.js';
 import type { WebhookSet } from '../../api/webhookset.js';
 import { workloadKindOf } from '../../api/workloads.js';
 import { groupBy } from '../../common/group.js';
-import { conditionOf } from '../../model/summary.js';
+import { conditionOf, webhookStatusOf } from '../../model/summary.js';
 import type { Served } from '../../kube/served.js';
 import { apiVersionOf, type Endpoint, resourceName } from '../../schema/catalog.js';
 import { exemptionOf } from '../../typecheck/rules.js';
@@ -70,10 +70,7 @@ function unjudged(rules: MatchRule[], endpoints: Endpoint[]): string[] {
 }
 
 function whyNotReady({ metadata, status }: WebhookSet, { name }: Webhook): string | undefined {
-  const ready = conditionOf(
-    status?.webhooks?.find((entry) => entry.name === name),
-    'Ready',
-  );
+  const ready = conditionOf(webhookStatusOf({ status }, name), 'Ready');
   if (ready?.observedGeneration !== metadata.generation) return 'no operator has reported on its latest edit';
   return ready.status === 'True' ? undefined : `${ready.reason}: ${ready.message}`;
 }

@@ -1,5 +1,6 @@
 // Whether the operator will have the rights that a plugin needs.
 import * as z from 'zod';
+import { accountGroups, accountUsername } from '../../api/accounts.js';
 import type { Installation } from '../../api/guard.js';
 import { DEFAULT_INSTALLATION } from '../../api/names.js';
 import { CRD_NAME } from '../../api/webhookset.js';
@@ -50,8 +51,8 @@ const rbacObject = z.object({
 });
 
 export const userOf = ({ namespace, serviceAccount }: Installation): RbacUser => ({
-  user: `system:serviceaccount:${namespace}:${serviceAccount}`,
-  groups: ['system:serviceaccounts', `system:serviceaccounts:${namespace}`, 'system:authenticated'],
+  user: accountUsername(namespace, serviceAccount),
+  groups: accountGroups(namespace),
 });
 
 /** What the roles and bindings among `objects` give the operator. */
@@ -62,10 +63,10 @@ export function rulesBoundIn(objects: object[], operator: Installation): PolicyR
     kind.startsWith('Cluster') ? undefined : (metadata.namespace ?? 'default');
   return parsed.flatMap((binding) => {
     const namespace = namespaceOf(binding);
-    const isBound = binding.subjects.some(({ kind, name, namespace: its = namespace }) =>
+    const isBound = binding.subjects.some(({ kind, name, namespace: its = namespace ?? '' }) =>
       kind === 'Group'
         ? groups.includes(name)
-        : user === (kind === 'ServiceAccount' ? `system:serviceaccount:${its}:${name}` : name),
+        : user === (kind === 'ServiceAccount' ? accountUsername(its, name) : name),
     );
     const role = parsed.findLast(
       (one) =>

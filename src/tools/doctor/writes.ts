@@ -1,4 +1,5 @@
 import type { Addressee, Attributes } from '../../admission/attributes.js';
+import { accountGroups, accountUsername } from '../../api/accounts.js';
 
 // The writes that a cluster needs in order to recover. All of them are to version v1.
 
@@ -38,11 +39,10 @@ const ANYONE = [{}];
 /** A controller has its own account only under --use-service-account-credentials. */
 const controller = (name: string): User[] => [
   MANAGER,
-  user(
-    `system:serviceaccount:kube-system:${name}-controller`,
-    'system:serviceaccounts',
-    'system:serviceaccounts:kube-system',
-  ),
+  {
+    username: accountUsername(SYSTEM_NAMESPACE, `${name}-controller`),
+    groups: accountGroups(SYSTEM_NAMESPACE),
+  },
 ];
 
 type Row = [operation: string, group: string, resource: string, users: User[], effect: string];

@@ -5,7 +5,7 @@ import type { MatchRule } from '../../api/matching.js';
 import { pluralOf, reaches } from '../../api/reach.js';
 import { GRANT_KIND, grantManifest } from '../../api/tenants/grant.js';
 import { TENANT_SET_KIND, tenantSpec } from '../../api/tenants/set.js';
-import { isAdmission, type Webhook } from '../../api/webhook.js';
+import { DEFAULT_TIMEOUT_SECONDS, isAdmission, type Webhook } from '../../api/webhook.js';
 import { API_VERSION } from '../../api/webhookset.js';
 import { asStored } from '../../common/json.js';
 import { some } from '../../common/words.js';
@@ -21,9 +21,6 @@ import { restrictionOn } from '../../model/tenants/restrictions.js';
 import { type Catalog, resourceName } from '../../schema/catalog.js';
 import { builtInCatalog, withCrds } from '../../typecheck/index.js';
 import { type Draft, draftsIn, type Imported, type ImportSettings } from './set.js';
-
-/** What the API server gives a webhook that names none. */
-const DEFAULT_TIMEOUT = 10;
 
 const failure = (message: string, before: Diagnostic[] = []): Imported => ({
   diagnostics: [...before, { severity: 'error', message }],
@@ -93,7 +90,7 @@ async function carriedOver(
     );
   const { rules, lost } = await narrowed(original.rules ?? [], catalog);
   if (rules.length === 0) return leftOut(['rules'], lost.join('; '));
-  const timeoutSeconds = service && (original.timeoutSeconds ?? DEFAULT_TIMEOUT);
+  const timeoutSeconds = service && (original.timeoutSeconds ?? DEFAULT_TIMEOUT_SECONDS);
   const webhook = asStored({ ...rest, rules, timeoutSeconds });
   const restriction = restrictionOn(namespace, webhook);
   if (restriction)

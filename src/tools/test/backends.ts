@@ -8,6 +8,7 @@ import { freePort } from '../../control-plane/ports.js';
 import { Daemon, type Surroundings } from '../../control-plane/process.js';
 import { pathOf, type Secret, secrets } from '../../kube/resources.js';
 import type { PlaneApi } from '../../control-plane/api.js';
+import { webhookStatusOf } from '../../model/summary.js';
 import type { LocalService } from '../../sandbox/plan.js';
 
 export interface BackendCommand {
@@ -89,8 +90,7 @@ export class Backend implements LocalService {
       for (const webhook of spec.webhooks) {
         if (!this.serves(webhook.service) || !['Issued', 'Secret'].includes(tlsSource(webhook) ?? ''))
           continue;
-        const name =
-          webhook.tls?.secretName ?? status?.webhooks?.find((one) => one.name === webhook.name)?.secretName;
+        const name = webhook.tls?.secretName ?? webhookStatusOf({ status }, webhook.name)?.secretName;
         return name ? (await api.get<Secret>(pathOf(secrets, this.namespace, name)))?.data : undefined;
       }
     }

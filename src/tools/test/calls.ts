@@ -1,7 +1,7 @@
 import { type Count, type Counters, countersIn, countsBetween } from '../../admission/counters.js';
 import { digest } from '../../common/digest.js';
 import type { Store } from '../../control-plane/store.js';
-import { readMetrics } from '../../kube/answer.js';
+import { metricsText } from '../../kube/metrics.js';
 import { admissionPolicies, policyBindings } from '../../kube/resources.js';
 import { isProtection } from '../../manifests/ownership.js';
 import type { PlaneApi } from '../../control-plane/api.js';
@@ -19,7 +19,7 @@ export interface Calls {
 }
 
 export const readCounters = async (api: PlaneApi): Promise<Counters> =>
-  countersIn(await readMetrics(api.client));
+  countersIn(await metricsText(api.client.transport));
 
 const WITNESS = 'webhookset-test-witness-';
 const witnessName = (name: unknown): string => WITNESS + digest(name);
@@ -43,7 +43,7 @@ export function witnessesIn(store: Store): Companions {
  * The API server does not count a validating policy that allows. So each gets a witness: a policy that
  * matches the same requests and always fails, with no effect but the count.
  */
-export function witnessesFor(registrations: Registration[]): TestObject[] {
+function witnessesFor(registrations: Registration[]): TestObject[] {
   return registrations.filter(ownerOf).flatMap(({ apiVersion, kind, metadata, spec = {} }) => {
     const head = { apiVersion, kind, metadata: { name: witnessName(metadata.name) } };
     const { matchConstraints, matchConditions, paramKind, policyName } = spec;

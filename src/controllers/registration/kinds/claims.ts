@@ -5,6 +5,7 @@ import { groupBy } from '../../../common/group.js';
 import { memoize } from '../../../common/memo.js';
 import { type ConfigMap, configMaps } from '../../../kube/resources.js';
 import { conversionClaim, overlaps, type Part, partsOf } from '../../../manifests/parts.js';
+import { webhookStatusOf } from '../../../model/summary.js';
 import type { Run, Select } from '../../../runtime/reconciler.js';
 import type { Settings } from '../../context.js';
 import { allSets, labelled } from '../../objects/ownership.js';
@@ -46,7 +47,7 @@ export async function readWinningClaim(
       if (!found || found.metadata.uid !== uid || object.metadata.name !== recordName(found.metadata.name))
         continue;
       const { name: set, creationTimestamp } = found.metadata;
-      const entry = found.status?.webhooks?.find(({ name }) => name === webhook);
+      const entry = webhookStatusOf(found, webhook);
       const registered = entry !== undefined && writtenBy(entry).includes(part.object);
       ranked.push([
         [registered ? 0 : 1, creationTimestamp, set, webhook].join(' '),

@@ -1,5 +1,5 @@
 import { configurationName } from '../../../api/names.js';
-import { type Finding, finding } from '../../../api/reasons.js';
+import { CHECKING, type Finding, finding } from '../../../api/reasons.js';
 import type { Webhook, WebhookType } from '../../../api/webhook.js';
 import type { Resource } from '../../../kube/resources.js';
 import {
@@ -19,7 +19,6 @@ import { desirePair } from './policy-pair.js';
 import { readParamLookup } from './shadow-params.js';
 
 const API_RECHECK = 3000;
-const CHECKING = finding('Progressing', 'Checking this version.');
 
 export const notServed = ({ kind }: Pick<Resource, 'kind'>): Finding =>
   finding(

@@ -14,6 +14,7 @@ import {
 import { isProtection } from '../../../manifests/ownership.js';
 import { revisionOf, serverNameOf } from '../../../model/address.js';
 import { protectionManifests } from '../../../model/registration/protection.js';
+import { webhookStatusOf } from '../../../model/summary.js';
 import { decodeCaBundle } from '../../../pki/certificate.js';
 import type { Run } from '../../../runtime/reconciler.js';
 import { PROTECTION_PROTOCOL } from '../../../server/protection.js';
@@ -74,7 +75,7 @@ async function supportOf({ run, context }: Scope, { webhook, clientConfig }: Can
 
 /** A new holder of the Lease asks the backend again, and that must not make the condition flap. */
 function awaited({ set }: Scope, webhook: Webhook): Finding | undefined {
-  const status = set.status?.webhooks?.find(({ name }) => name === webhook.name);
+  const status = webhookStatusOf(set, webhook.name);
   const isRegistered = status?.conditions?.some(({ reason }) => reason === 'Registered');
   return isRegistered && status?.revision === revisionOf(webhook)
     ? undefined

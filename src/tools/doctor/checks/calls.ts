@@ -3,9 +3,11 @@ import {
   type CallReading,
   type Calls,
   counterKey,
+  ended,
   mostFailed,
   sumOfCalls,
 } from '../../../admission/calls.js';
+import { DEFAULT_TIMEOUT_SECONDS } from '../../../api/webhook.js';
 import { groupBy } from '../../../common/group.js';
 import { some } from '../../../common/words.js';
 import { SYSTEM_LABEL } from '../../../manifests/ownership.js';
@@ -28,7 +30,7 @@ const keyOf = (caller: AdmissionCaller): string => counterKey(isMutating(caller)
 export const callsTo = (caller: AdmissionCaller, counted: CallReading['calls'] | undefined): Calls =>
   sumOfCalls(entriesOf(caller).map(({ name }) => counted?.get(counterKey(isMutating(caller), name))));
 
-const share = (calls: Calls): string => `${calls.failed} of ${calls.failed + answered(calls)} calls`;
+const share = (calls: Calls): string => `${calls.failed} of ${ended(calls)} calls`;
 
 function failing(caller: AdmissionCaller, total: Calls, latest: Calls): Fault | undefined {
   const fix =
@@ -44,14 +46,16 @@ function failing(caller: AdmissionCaller, total: Calls, latest: Calls): Fault | 
   if (latest.failed > answered(latest) && (mostFailed(latest) || answered(latest) === 0))
     return outage(caller, 'CallsFailing', `${share(latest)} failed just now`, fix);
   const recovered = answered(latest) > 0 && latest.failed === 0;
-  if (recovered || total.failed < FAILED_SHARE * (total.failed + answered(total))) return undefined;
+  if (recovered || total.failed < FAILED_SHARE * ended(total)) return undefined;
   const why = `${share(total)} since the API server started have failed. Its counters do not say when.`;
   return warning(caller, 'CallsFailing', why, fix);
 }
 
 function slow(caller: AdmissionCaller, calls: Calls): Fault | undefined {
   // The time of answers and failures is counted together, so each failure is taken to have run into the timeout.
-  const mean = (calls.seconds - calls.failed * (caller.webhook.timeoutSeconds ?? 10)) / answered(calls);
+  const mean =
+    (calls.seconds - calls.failed * (caller.webhook.timeoutSeconds ?? DEFAULT_TIMEOUT_SECONDS)) /
+    answered(calls);
   if (answered(calls) < FEWEST_CALLS || mean < SLOW_SECONDS) return undefined;
   const why = `Its ${answered(calls)} answers since the API server started took ${mean.toFixed(1)} s on average. Every request that it matches waits for it.`;
   return warning(

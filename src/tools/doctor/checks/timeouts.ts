@@ -1,5 +1,6 @@
 import type { Selector } from '../../../api/matching.js';
 import { pluralOf } from '../../../api/reach.js';
+import { DEFAULT_TIMEOUT_SECONDS } from '../../../api/webhook.js';
 import { groupBy } from '../../../common/group.js';
 import { type Labels, requirementsOf, selects, valuesTaken } from '../../../admission/selectors.js';
 import { some } from '../../../common/words.js';
@@ -17,7 +18,7 @@ const LEASE_DEADLINE = 5;
 
 const NO_LABEL = '';
 
-const timeoutOf = ({ webhook }: AdmissionCaller): number => webhook.timeoutSeconds ?? 10;
+const timeoutOf = ({ webhook }: AdmissionCaller): number => webhook.timeoutSeconds ?? DEFAULT_TIMEOUT_SECONDS;
 
 /** The webhooks that set how long a request can wait: mutating ones run in turn, validating ones at once. */
 function slowestPath(callers: AdmissionCaller[]): { path: AdmissionCaller[]; seconds: number } {
