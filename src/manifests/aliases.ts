@@ -38,7 +38,12 @@ export function resolveAliases(document: Document.Parsed, allowance: number): nu
       return sized;
     }
     const anchor = anchors.get(node.source);
-    if (!anchor) throw new NodeError(node, `Unresolved alias: no anchor &${node.source} stands before it`);
+    // It is not quoted, since it may be a Secret's value.
+    if (!anchor)
+      throw new NodeError(
+        node,
+        'Unresolved alias: no such anchor stands before it; quote a text that starts with *',
+      );
     if (Number.isNaN(anchor.size)) throw new NodeError(node, 'an anchor contains itself');
     if ((added += anchor.size) > allowance)
       throw new NodeError(

@@ -86,7 +86,8 @@ describe('reading manifests', () => {
     'f.yaml:1:1: error: not a Kubernetes object': 'replicas: 3',
     'f.yaml:4:3: error: not a Kubernetes object': 'apiVersion: v1\nkind: List\nitems:\n- text',
     'f.yaml:1:4: error: JSON has no number .inf': 'a: .inf',
-    'f.yaml:2:4: error: Unresolved alias': 'a: 1\nb: *missing',
+    'f.yaml:2:4: error: Unresolved alias: no such anchor stands before it; quote a text that starts with *':
+      'a: 1\nb: *missing',
     'f.yaml:1:8: error: an anchor contains itself': 'a: &a [*a]',
     'f.yaml:1:11: error: Map keys must be unique': 'a: {b: 1, b: 2}',
     'f.yaml:1:8: error: a key cannot be a map or a list': 'name: {{ .Values.name }}',
