@@ -725,8 +725,14 @@ describe('explain', () => {
     }
 
     const moved = pod('live', 'probe', { restartPolicy: 'Never' });
-    const denied = await explain([web({}, [a, b], { replicas: 4 }), secret('z9'), dial(2), moved]);
-    const [bigger, , pin, turned, immutable] = denied.objects;
+    const exported = JSON.parse(await cluster.kubectl(['get', 'namespace/live', '-o', 'json']));
+    const denied = await explain(
+      [web({}, [a, b], { replicas: 4 }), secret('z9'), dial(2), moved, exported],
+      ['--with', await file([exported])],
+    );
+    const [bigger, , pin, turned, immutable, added] = denied.objects;
+    // The stored one does not take the place of what --with adds.
+    expect(added.notes.join()).to.include('those of a creation');
     expect(denied.objects.flatMap(({ unexplained }) => unexplained)).to.be.empty;
     expect([bigger.verdict, ...story(bigger)]).to.eql([
       'Denied',

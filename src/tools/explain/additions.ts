@@ -3,7 +3,7 @@ import { DEFAULT_INSTALLATION } from '../../api/names.js';
 import { backendClass, isAdmission, type Webhook } from '../../api/webhook.js';
 import { manifest as setSchema, SET_LABEL } from '../../api/webhookset.js';
 import { REGISTRATION_KINDS, type Registration } from '../../control-plane/registrations.js';
-import type { LooseObject } from '../../control-plane/store.js';
+import { type LooseObject, portable } from '../../control-plane/store.js';
 import type { AdmissionWebhook } from '../../kube/resources.js';
 import { type Diagnostic, PARSE_OPTIONS, remarksOf } from '../../manifests/diagnostic.js';
 import { namedObject, readAs } from '../../manifests/foreign.js';
@@ -41,7 +41,7 @@ export function additionsIn(manifests: Manifest[]): Additions {
       additions.sets.push({ ...fixture, name: manifest.name, webhooks: parsed.data.spec.webhooks });
     else if (REGISTRATION_KINDS.some(({ kind }) => kind === manifest.kind))
       additions.registrations.push(fixture);
-    else additions.others.push(fixture);
+    else additions.others.push({ ...fixture, object: portable(fixture.object) });
   }
   if (additions.problems.length === 0)
     additions.problems = duplicatesIn(manifests.filter((one) => !isTest(one)));
