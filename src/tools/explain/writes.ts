@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { withoutSystemFields } from '../../admission/recreate.js';
-import { getOwn, isObject, type Json, type JsonObject } from '../../common/json.js';
+import { getOwn, isObject, type Json } from '../../common/json.js';
 import { asDryRun } from '../../kube/answer.js';
 import type { Impersonated } from '../../kube/impersonation.js';
 import type { KubeObject } from '../../kube/resources.js';
@@ -29,7 +29,7 @@ export function dryRunOf(collection: string, { object, old, patchType, as }: Wri
     path: `${collection}/${encodeURIComponent(old.metadata.name)}`,
     contentType: patchType ?? MERGE,
     query: patchType === APPLY ? { fieldManager: APPLY_MANAGER, force: 'true' } : {},
-    body: patchType ? object : (mergePatch(writable(old), writable(object)) as JsonObject),
+    body: patchType ? object : mergePatch(writable(old), writable(object)),
     as,
   });
 }
