@@ -58,7 +58,10 @@ describe('the command line against a cluster', () => {
     );
     const online = await run(['check', '-f', '-'], input);
     expect(online.stdout).to.include("did you mean 'size'?").and.include('add "as: List"');
-    expect(online.stdout).to.include(`against the cluster at ${t.cluster.plane.server}: 2 errors.`);
+    expect(online.stdout).to.match(
+      /plugin "unique-ingress-host" needs .*ingresses.*Install the operator with its option/,
+    );
+    expect(online.stdout).to.include(`against the cluster at ${t.cluster.plane.server}: 3 errors.`);
     expect(online.status).to.equal(1);
     const offline = await run(['check', '-f', '-', '--offline'], input);
     expect(offline.stdout).to.include('0 errors, 3 unchecked.');

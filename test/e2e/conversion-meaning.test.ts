@@ -253,7 +253,10 @@ describe('what a conversion preserves on an API server', () => {
         return (await crd.specOf('v2', name)).x;
       }
       expect(await afterLastAnnotation('owned', { owned: true })).to.equal('1');
-      expect(await afterLastAnnotation('unowned', { owned: false })).to.equal(undefined);
+      // The API server drops all annotations here. Only our protection of kept data puts that one back.
+      expect(await afterLastAnnotation('unowned', { owned: false })).to.equal(
+        backend === 'declarative' ? '1' : undefined,
+      );
       expect(await afterLastAnnotation('anchored', { owned: false, remaining: { keep: 'k' } })).to.equal('1');
     });
   }
