@@ -152,6 +152,8 @@ export const serviceEndpoints = resource<ServiceEndpoints>('v1', 'Endpoints', 'e
 export const configMaps = resource<ConfigMap>('v1', 'ConfigMap', 'configmaps');
 export const events = resource<KubeObject & Record<string, unknown>>('v1', 'Event', 'events');
 export const leases = resource<Lease>('coordination.k8s.io/v1', 'Lease', 'leases');
+/** Ties an EndpointSlice to its Service. */
+export const SERVICE_NAME_LABEL = 'kubernetes.io/service-name';
 export const endpointSlices = resource<EndpointSlice>(
   'discovery.k8s.io/v1',
   'EndpointSlice',

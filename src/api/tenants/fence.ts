@@ -1,4 +1,5 @@
 // The requests in its own namespace that a tenant's webhook never sees.
+import { accountUsername } from '../accounts.js';
 import { all, any, literal } from '../cel.js';
 import { compileRequests } from '../exemptions/compile.js';
 import { CONTROL_PLANE, type Installation, type Requests } from '../exemptions/exemption.js';
@@ -68,7 +69,7 @@ function fenceOf(
   { namespace, serviceAccount }: Installation,
 ): string {
   const unnamed = EVENTS.filter((one) => !reaches(rules, one));
-  const users = ['system:apiserver', `system:serviceaccount:${namespace}:${serviceAccount}`];
+  const users = ['system:apiserver', accountUsername(namespace, serviceAccount)];
   return `!${any(
     ...isInAnyOf(exemptGroups),
     compileRequests({ by: { users } }),

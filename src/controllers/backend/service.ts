@@ -3,11 +3,18 @@ import { isDerivedName } from '../../api/tenants/names.js';
 import { isHosted, type Webhook } from '../../api/webhook.js';
 import { type Endpoint, endpointsOf } from '../../kube/backend/endpoints.js';
 import { Overfull } from '../../kube/client.js';
-import { type EndpointSlice, endpointSlices, type Service, services, single } from '../../kube/resources.js';
+import {
+  type EndpointSlice,
+  endpointSlices,
+  type Service,
+  services,
+  single,
+  SERVICE_NAME_LABEL,
+} from '../../kube/resources.js';
 import type { Run, Select } from '../../runtime/reconciler.js';
 import type { Settings } from '../../model/settings.js';
 import { type Address, addressOf, serverNameOf } from '../../model/address.js';
-import { SERVICE_NAME_LABEL, whyNotOwnPods } from '../../model/tenants/services.js';
+import { whyNotOwnPods } from '../../model/tenants/services.js';
 
 const specOf: Select<Service> = ({ spec }) => spec;
 

@@ -4,7 +4,7 @@ import type { Reason } from '../../api/reasons.js';
 import { exempts, fencedConditions } from '../../api/tenants/fence.js';
 import { derivedSetName, tenantConfigurationName, tenantQualifiedName } from '../../api/tenants/names.js';
 import { specBytes, TENANT_LIMITS, type TenantSpec } from '../../api/tenants/set.js';
-import { type Webhook, webhook as webhookSchema } from '../../api/webhook.js';
+import { DEFAULT_TIMEOUT_SECONDS, type Webhook, webhook as webhookSchema } from '../../api/webhook.js';
 import { asStored } from '../../common/json.js';
 import type { Remark } from '../../manifests/diagnostic.js';
 import { type Entry, versionsOf } from '../record-format.js';
@@ -82,7 +82,7 @@ export function confineWebhook(tenancy: Tenancy, set: string, own: Webhook): Web
     configurationName: tenantConfigurationName(source, own.name),
     // A policy ignores these, and its author would be warned of them.
     ...(!own.policy && {
-      timeoutSeconds: own.timeoutSeconds ?? Math.min(10, allowance.maxTimeoutSeconds),
+      timeoutSeconds: own.timeoutSeconds ?? Math.min(DEFAULT_TIMEOUT_SECONDS, allowance.maxTimeoutSeconds),
       qualifiedName: tenantQualifiedName(source, own.name),
     }),
   });

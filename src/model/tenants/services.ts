@@ -11,10 +11,10 @@ import type {
   PolicyBinding,
   Service,
   ServiceEndpoints,
+  SERVICE_NAME_LABEL,
 } from '../../kube/resources.js';
 import type { Tenancy } from './grants.js';
 
-export const SERVICE_NAME_LABEL = 'kubernetes.io/service-name';
 const MANAGED_BY_LABEL = 'endpointslice.kubernetes.io/managed-by';
 const SLICE_CONTROLLER = 'endpointslice-controller.k8s.io';
 

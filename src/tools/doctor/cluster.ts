@@ -16,6 +16,7 @@ import {
   type Resource,
   services,
   validatingConfigurations,
+  SERVICE_NAME_LABEL,
 } from '../../kube/resources.js';
 import { hasCode } from '../../kube/transport.js';
 import { some } from '../../common/words.js';
@@ -37,7 +38,6 @@ import { NODE_LEASES, SYSTEM_NAMESPACE } from './writes.js';
 
 const pods = resource('v1', 'Pod', 'pods');
 const daemonSets = resource<DaemonSet>('apps/v1', 'DaemonSet', 'daemonsets');
-const SERVICE_LABEL = 'kubernetes.io/service-name';
 
 /** A page of large CRDs takes longer than the operator's requests may. */
 const PAGE_TIMEOUT = 60_000;
@@ -139,7 +139,7 @@ export class ClusterReader {
     ]);
     const byName = groupBy(found.items, ({ metadata }) => serviceKey(metadata));
     const byService = groupBy(slices.items, ({ metadata: { namespace, labels } }) =>
-      serviceKey({ namespace, name: labels?.[SERVICE_LABEL] ?? '' }),
+      serviceKey({ namespace, name: labels?.[SERVICE_NAME_LABEL] ?? '' }),
     );
     for (const reference of wanted.filter(({ namespace }) => found.readable.has(namespace))) {
       const key = serviceKey(reference);

@@ -9,7 +9,7 @@ import { type Endpoint, endpointsOf, nameOf } from '../../kube/backend/endpoints
 import { portForward, type Tunnel } from '../../kube/backend/port-forward.js';
 import { connectTls, type Probe, PROBE_TIMEOUT, verifyPeer } from '../../kube/backend/probe.js';
 import type { Client } from '../../kube/client.js';
-import { type ClientConfig, endpointSlices, services } from '../../kube/resources.js';
+import { type ClientConfig, endpointSlices, services, SERVICE_NAME_LABEL } from '../../kube/resources.js';
 import { serverNameOf } from '../../model/address.js';
 import { decodeCaBundle } from '../../pki/certificate.js';
 
@@ -143,7 +143,7 @@ class Backend {
     if (!this.home) throw new Error(`its Service ${namespace}/${name} is in a cluster, and none is used`);
     const { client } = this.home;
     const found = await client.get(services, name, namespace);
-    const labelSelector = `kubernetes.io/service-name=${name}`;
+    const labelSelector = `${SERVICE_NAME_LABEL}=${name}`;
     const slices =
       found && !found.spec?.externalName
         ? (await client.list({ resource: endpointSlices, namespace, labelSelector })).items

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { DEFAULT_TIMEOUT_SECONDS } from '../../api/webhook.js';
 import { digest } from '../../common/digest.js';
 import { isObject, type JsonObject, parseJson, printJson } from '../../common/json.js';
 import type { BackendAnswer, Backends } from './backends.js';
@@ -19,8 +20,6 @@ export interface Review {
 
 /** What came of a call. Whether a patch changes anything shows only once the API server has applied it. */
 export type CallOutcome = StepOutcome & { patch?: JsonObject[] };
-
-const DEFAULT_TIMEOUT = 10;
 
 const answer = z.object({
   apiVersion: z.string().nullish(),
@@ -96,7 +95,7 @@ export class Calls {
   }
 
   private async call(link: WebhookLink, review: Review): Promise<CallOutcome> {
-    const { clientConfig, timeoutSeconds = DEFAULT_TIMEOUT } = link.entry;
+    const { clientConfig, timeoutSeconds = DEFAULT_TIMEOUT_SECONDS } = link.entry;
     if (!review.request.dryRun) throw new Error('a review is no dry run');
     const given = await this.backendsOf(link).post(clientConfig, printJson(review), timeoutSeconds);
     const outcome = outcomeOf(given, review, link.mutating);

@@ -15,7 +15,7 @@ import type { PolicyLink, WebhookLink } from './links.js';
 export const TRIAL_KEY = `${GROUP}/explain`;
 /** The switch that makes each policy show that it ran. */
 export const TRACE = 'trace';
-export const TRACE_MESSAGE = 'it ran';
+const TRACE_MESSAGE = 'it ran';
 
 /** Webhooks that only look: before the first mutating webhook, after the last, and among the validating ones. */
 export type Tap = 'first' | 'last' | 'admitted';
