@@ -5,12 +5,12 @@ import { compileRequests } from '../../api/exemptions/compile.js';
 import { CONTROL_PLANE } from '../../api/exemptions/exemption.js';
 import { ENDPOINT_SLICES, ENDPOINTS, isInAnyOf } from '../../api/tenants/fence.js';
 import { servicePolicyName } from '../../api/tenants/names.js';
-import type {
-  AdmissionPolicy,
-  EndpointSlice,
-  PolicyBinding,
-  Service,
-  ServiceEndpoints,
+import {
+  type AdmissionPolicy,
+  type EndpointSlice,
+  type PolicyBinding,
+  type Service,
+  type ServiceEndpoints,
   SERVICE_NAME_LABEL,
 } from '../../kube/resources.js';
 import type { Tenancy } from './grants.js';
