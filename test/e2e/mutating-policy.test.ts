@@ -296,7 +296,7 @@ describe('mutating policies', () => {
       const role = await cluster.client.get(clusterRoles, 'webhookset');
       const rules = role.rules.map((one) => ({
         ...one,
-        resources: one.resources.filter((name) => !name.startsWith('mutatingadmissionpolic')),
+        resources: one.resources?.filter((name) => !name.startsWith('mutatingadmissionpolic')),
       }));
       await cluster.patch(clusterRoles, role, { rules });
       const from = proxy.requests.length;
