@@ -1,4 +1,6 @@
+import { pipeline, type Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
+import { createGunzip } from 'node:zlib';
 import type { Transport } from './transport.js';
 
 // The API server's counters tell what its answers do not, such as a failure that was ignored.
@@ -8,7 +10,14 @@ export const readMetrics = <T>(
   transport: Pick<Transport, 'stream'>,
   read: (pieces: AsyncIterable<string>) => Promise<T>,
 ): Promise<T> =>
-  transport.stream({ path: '/metrics', accept: 'text/plain' }, (body) => read(body.setEncoding('latin1')));
+  // With a thousand webhooks the text has 12 MB, which would come in 6,000 writes.
+  transport.stream({ path: '/metrics', accept: 'text/plain', acceptEncoding: 'gzip' }, (body) => {
+    const plain = body.headers['content-encoding'] === 'gzip' ? unzipped(body) : body;
+    return read(plain.setEncoding('latin1'));
+  });
+
+// Its reader gets an error of either stream, so the callback has nothing to do.
+const unzipped = (body: Readable): Readable => pipeline(body, createGunzip({ chunkSize: 1 << 16 }), () => {});
 
 export const metricsText = (transport: Pick<Transport, 'stream'>): Promise<string> =>
   readMetrics(transport, text);

@@ -18,6 +18,8 @@ export interface Request {
   body?: unknown;
   contentType?: string;
   accept?: string;
+  /** The reader of a stream then has to undo the response's Content-Encoding. */
+  acceptEncoding?: string;
   /** Whom to impersonate. */
   as?: Impersonated;
   /** Tried once, even if the API server asks for another try. */
@@ -167,6 +169,7 @@ export class Transport {
         ...credentials.headers,
         ...(request.as && impersonationHeaders(request.as)),
         accept: request.accept ?? 'application/json',
+        ...(request.acceptEncoding && { 'accept-encoding': request.acceptEncoding }),
         'user-agent': 'webhookset',
         ...(payload && {
           'content-type': request.contentType ?? 'application/json',
