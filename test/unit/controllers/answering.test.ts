@@ -1,4 +1,5 @@
 import { Readable } from 'node:stream';
+import { gzipSync } from 'node:zlib';
 import { expect } from 'chai';
 import { NO_CALLS, readCalls } from '../../../src/admission/calls.js';
 import { CallHistory, READ_EVERY } from '../../../src/controllers/answering/history.js';
@@ -48,7 +49,12 @@ describe("the API server's counters of calls", () => {
     it(`counts only new failures with ${situation}`, async () => {
       const failures = [];
       let text;
-      const stream = (_, read) => read(Readable.from([Buffer.from(text)], { objectMode: false }));
+      // Only every other answer is compressed, as a proxy may ask for plain text.
+      const stream = (_, read) => {
+        const [bytes, headers] =
+          failures.length % 2 ? [gzipSync(text), { 'content-encoding': 'gzip' }] : [Buffer.from(text), {}];
+        return read(Object.assign(Readable.from([bytes], { objectMode: false }), { headers }));
+      };
       const readings = new CallReadings({ stream }, manualClock());
       for (const [started, failed] of answers.map((answer) => answer.split(' '))) {
         text = `${series('fail_open_count', '', failed)}process_start_time_seconds ${started}\n`;
