@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { type Clock, timestamp } from '../../common/clock.js';
 import type { Client } from '../../kube/client.js';
 import { tenantSets } from '../../kube/tenants.js';
-import { conditionOf } from '../../model/summary.js';
+import { conditionOf, webhookStatusOf } from '../../model/summary.js';
 import type { TenantRefusal } from '../../model/tenants/confine.js';
 import { findingOf, tenantStatus, type TenantStatusInput } from '../../model/tenants/status.js';
 import type { Run } from '../../runtime/reconciler.js';
@@ -39,11 +39,7 @@ export async function writeStatus(
   );
 
   const isNews = ([webhook, { reason }]: [string, TenantRefusal]): boolean =>
-    reason !== 'Progressing' &&
-    conditionOf(
-      own.status?.webhooks?.find((entry) => entry.name === webhook),
-      'Accepted',
-    )?.reason !== reason;
+    reason !== 'Progressing' && conditionOf(webhookStatusOf(own, webhook), 'Accepted')?.reason !== reason;
   // One Event a write, so that a tenant cannot fill the backlog that all sets share.
   const [webhook, refusal] = [...refusals].find(isNews) ?? [];
   if (!refusal) return;

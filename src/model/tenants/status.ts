@@ -7,7 +7,7 @@ import type { NamespacedWebhookSet } from '../../api/tenants/set.js';
 import type { WebhookSet } from '../../api/webhookset.js';
 import { asStored } from '../../common/json.js';
 import type { WebhookReport } from '../report.js';
-import { conditionOf, summarize } from '../summary.js';
+import { conditionOf, summarize, webhookStatusOf } from '../summary.js';
 import type { ConfinedSet, TenantRefusal } from './confine.js';
 
 export function findingOf({ reason, ...issue }: TenantRefusal): Finding {
@@ -88,7 +88,7 @@ export function tenantStatus(
     ...withTimesOf(own.status, status),
     webhooks: status.webhooks?.map((entry) =>
       withTimesOf(
-        own.status?.webhooks?.find(({ name }) => name === entry.name),
+        webhookStatusOf(own, entry.name),
         // Counts start only once a shadow runs.
         { ...entry, shadow: copied.find(({ name }) => name === entry.name)?.shadow },
       ),
