@@ -41,6 +41,7 @@ export function listToList(item: Convert, { source, target }: Sides): Convert {
       trail.finishers.push(() => (kept.ids = items.map((one) => fingerprint(one, target.items, keys))));
     }
     if (kept.items || kept.omitted) trail.entries.push(kept);
+    if (!trail.restores) return converted;
     const omitted = kept.omitted && new Set(kept.omitted.map(([index]) => index));
     trail.origins.push([
       converted,

@@ -40,7 +40,7 @@ export function byType(sides: Sides, planMember: PlanMember): Convert {
   const { source, target } = sides;
   const both = (type: Schema['type']): boolean => canBe(source, type) && canBe(target, type);
   const list = both('array') ? listToList(planMember(itemsOf(source), itemsOf(target)), sides) : undefined;
-  const copy = both('object') ? fieldCopier(source, target, 0, planMember) : undefined;
+  const copy = both('object') ? fieldCopier(source, target, { planMember }) : undefined;
   const [inTarget, inSource] = [carrier(target), carrier(source)];
   const emptied = passesEmptied(sides);
   return (value, trail) => {
@@ -50,20 +50,30 @@ export function byType(sides: Sides, planMember: PlanMember): Convert {
     if (value === null || typeof value !== 'object') return value;
     if (Array.isArray(value)) return list?.(value, trail);
     const converted: JsonObject = {};
-    for (const name of Object.keys(value)) copy?.(name, value, converted, trail);
+    copy?.(value, converted, trail, converted);
     return converted;
   };
 }
 
-type CopyField = (name: string, from: JsonObject, to: JsonObject, trail: Trail) => void;
+/** Puts a value at its place under `root`. That is mostly in `home`, which its parent became. */
+export type Place = (value: Json, root: JsonObject, home: JsonObject, trail: Trail) => void;
+
+type CopyFields = (from: JsonObject, to: JsonObject, trail: Trail, root: JsonObject) => void;
+
+interface Copying {
+  /** How many of the fields' closest parents the target lacks. */
+  parents?: number;
+  planMember?: PlanMember;
+  /** For the fields that rules concern. */
+  places?: Map<string, Place>;
+}
 
 export function fieldCopier(
   source: Schema,
   target: Schema | undefined,
-  parents: number,
-  planMember?: PlanMember,
-): CopyField {
-  const slots = new Map<string, Slot>();
+  { parents = 0, planMember, places }: Copying,
+): CopyFields {
+  const slots = new Map<string, Slot | Place>(places);
   for (const name of [...fieldNames(source), ...(target ? fieldNames(target) : [])]) {
     const [here, there] = [fieldOf(source, name), fieldOf(target, name)];
     if (here && there && !slots.has(name)) slots.set(name, plainSlot({ source: here, target: there }));
@@ -76,11 +86,20 @@ export function fieldCopier(
           replaces: shareType(here, there) ? isEdit(here) : undefined,
         }
       : { parents };
-  return (name, from, to, trail) => {
-    const slot = slots.get(name) ?? rest;
-    const value = from[name] as Json;
-    const converted = slot.convert === unchanged ? value : trail.field(name, value, slot);
-    if (converted !== undefined) setOwn(to, name, converted);
-    else if (slot.replaces?.(value)) trail.vacant.push([to, [name], value]);
+  return (from, to, trail, root) => {
+    // V8 reads a member without a search only in the loop that names it.
+    for (const name in from) {
+      const value = from[name] as Json;
+      const slot = slots.get(name) ?? rest;
+      if (typeof slot === 'function') {
+        trail.path.push(name);
+        slot(value, root, to, trail);
+        trail.path.pop();
+        continue;
+      }
+      const converted = slot.convert === unchanged ? value : trail.field(name, value, slot);
+      if (converted !== undefined) setOwn(to, name, converted);
+      else if (slot.replaces?.(value)) trail.vacant.push([to, [name], value]);
+    }
   };
 }

@@ -5,7 +5,7 @@ import { EVERY, printPointer } from '../common/pointer.js';
 import type { Schema } from '../schema/schema.js';
 import { canBe, itemsOf, otherFields, schemaAt } from '../schema/structural.js';
 import { firstOfList, intoList, listToMap, mapToList } from './collections.js';
-import { byType, fieldCopier, fit, isEdit, passesEmptied, plainSlot } from './fit.js';
+import { byType, fieldCopier, fit, isEdit, passesEmptied, type Place, plainSlot } from './fit.js';
 import {
   type Fill,
   giveConstant,
@@ -23,9 +23,6 @@ import { isBelow, objectAt, samePath, startsWith } from './values.js';
 
 // Compiles two schemas and the rules between them into one function. It visits only the parts of an
 // object in which the versions differ, and shares the rest with its result.
-
-/** Puts a value at its place under `root`. That is mostly in `home`, which its parent became. */
-type Place = (value: Json, root: JsonObject, home: JsonObject, trail: Trail) => void;
 
 // Held in a box, the value itself can move like any field: from /hosts/* to /hosts/*/name.
 const boxed = (schema: Schema): Schema => ({ type: 'object', properties: { '': schema } });
@@ -84,7 +81,7 @@ export function planFor(sides: Sides, rules: Rule[], key: KeyField = {}): Conver
       [...involved].map((name) => [name, place([...path, name], lacking, shared && to)]),
     );
     if (path.length === 1 && key.inSource) places.set(key.inSource, () => {});
-    const copy = fieldCopier(here, shared, lacking);
+    const copy = fieldCopier(here, shared, { parents: lacking, places });
     const selfContained = moves.every((move) => startsWith(move.from, path) === startsWith(move.to, to));
     const emptied =
       shared &&
@@ -97,17 +94,7 @@ export function planFor(sides: Sides, rules: Rule[], key: KeyField = {}): Conver
       if (!isObject(value) || (!shared && Object.keys(value).length === 0)) {
         return void trail.convert(value, { parents });
       }
-      const converted = shared ? objectAt(nearby ? home : root, way) : home;
-      for (const name of Object.keys(value)) {
-        const placeField = places.get(name);
-        if (placeField) {
-          trail.path.push(name);
-          placeField(value[name] as Json, root, converted, trail);
-          trail.path.pop();
-        } else {
-          copy(name, value, converted, trail);
-        }
-      }
+      copy(value, shared ? objectAt(nearby ? home : root, way) : home, trail, root);
     };
   }
 

@@ -17,10 +17,12 @@ export function holder(schema: Schema): (value: Json) => boolean {
   const types = typesOf(schema);
   if (schema.format === LABEL_FORMAT)
     return (value) => typeof value === 'string' && LABEL_VALUE.allows(value);
-  return (value) =>
-    value === null
-      ? nullable
-      : types.includes(jsonType(value)) && (!allowed || typeof value === 'object' || allowed.includes(value));
+  const takesText = types.includes('string');
+  return (value) => {
+    if (value === null) return nullable;
+    const isOfType = typeof value === 'string' ? takesText : types.includes(jsonType(value));
+    return isOfType && (!allowed || typeof value === 'object' || allowed.includes(value));
+  };
 }
 
 /**
