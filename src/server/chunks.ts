@@ -1,5 +1,13 @@
 const LOOSE = 1024;
 
+/**
+ * Frees bytes that nothing will read again, unless they share their memory. Left to V8, every few megabytes of them
+ * cost a collection of the whole heap. Node 20 has no `transfer`, and so does leave them to V8.
+ */
+export function release({ buffer, length }: Uint8Array): void {
+  if (length === buffer.byteLength) (buffer as { transfer?(length: number): void }).transfer?.(0);
+}
+
 /** Bytes as they arrive. A Buffer costs far more than one byte, so a body that comes in tiny chunks is joined as it goes. */
 export class Chunks {
   length = 0;

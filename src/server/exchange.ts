@@ -6,7 +6,7 @@ import type { LogFields, Logger } from '../common/logger.js';
 import { Chunks } from './chunks.js';
 import { Deadline, type Deadlines, type Expiring } from './deadlines.js';
 import { deadlineOf, type Limits } from './limits.js';
-import { ListAnswer, ListReview } from './list.js';
+import { type Batch, ListAnswer, ListReview, partOf } from './list.js';
 import type { Awaitable } from './plugin.js';
 import { failed, replyTo } from './reply.js';
 import { requestFields } from './request-fields.js';
@@ -149,19 +149,20 @@ export class Exchange implements Expiring {
     const longest = Math.floor(this.limit * ANSWER_GROWTH);
     const elsewhere = list.length >= LONG_LIST ? this.route.offload?.() : undefined;
     const answer = new ListAnswer();
-    const convert = async (review: Buffer): Promise<Reply> => {
-      if (elsewhere) return elsewhere.answer(review).catch(failed);
+    const convert = async ({ review, first }: Batch): Promise<ArrayBuffer | Reply> => {
+      if (elsewhere) return elsewhere.answer(review, first).catch(failed);
       await this.host.turn(this.request.url);
+      if (this.over) return failed('the call is over');
       // Its depth was counted as it arrived.
-      return this.over ? failed('the call is over') : this.answer(review, Infinity);
+      return partOf(await this.answer(Buffer.from(review), Infinity), first);
     };
     try {
       for (const pending of startedAhead(list.reviews(), convert, elsewhere ? BATCHES_AHEAD : 0)) {
-        const reply = await pending;
+        const part = await pending;
         if (this.over) return;
         if (this.request.socket.destroyed) throw new BadRequest('the connection closed before the answer');
-        if (reply.outcome !== 'converted') return this.reply(reply);
-        answer.push(reply);
+        if ('outcome' in part) return this.reply(part);
+        answer.push(part);
         if (answer.length > longest)
           throw new Error(`the converted list is larger than ${longest} bytes; list fewer objects at a time`);
         await this.reserve(list.length + answer.length);

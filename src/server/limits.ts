@@ -51,13 +51,26 @@ export function deadlineOf(url: string, { callMs }: Limits): number {
   return seconds ? Math.min(seconds, LONGEST_TIMEOUT_SECONDS) * 900 : callMs;
 }
 
+/** Where a string that is open at `start` ends. If it does not: the length, or one more after a last backslash. */
+export function closingQuote(json: Buffer, start: number): number {
+  const QUOTE = 0x22;
+  const BACKSLASH = 0x5c;
+  const { length } = json;
+  let at = start;
+  for (; at < length; at++) {
+    const byte = json[at];
+    if (byte === QUOTE) break;
+    if (byte === BACKSLASH) at++;
+  }
+  return at;
+}
+
 /** Counts brackets before parsing: JSON.parse would spend seconds and gigabytes on megabytes of them. */
 export function nestsTo(limit: number, json: Buffer): boolean {
   const { length } = json;
   if (length < limit) return false;
   // Not at the top level, where a bundler makes them variables that are read anew for each byte.
   const QUOTE = 0x22;
-  const BACKSLASH = 0x5c;
   const OPEN_LIST = 0x5b;
   const CLOSE_LIST = 0x5d;
   const OPEN_MAP = 0x7b;
@@ -65,7 +78,7 @@ export function nestsTo(limit: number, json: Buffer): boolean {
   for (let at = 0, depth = 0; at < length; at++) {
     const byte = json[at];
     if (byte === QUOTE) {
-      while (++at < length && json[at] !== QUOTE) if (json[at] === BACKSLASH) at++;
+      at = closingQuote(json, at + 1);
     } else if (byte === OPEN_LIST || byte === OPEN_MAP) {
       if (++depth >= limit) return true;
     } else if (byte === CLOSE_LIST || byte === CLOSE_MAP) {

@@ -2,8 +2,8 @@
 // joined as bytes. So it costs its own size once, and the parsed form of a few objects.
 import { randomUUID } from 'node:crypto';
 import { isObject, type JsonObject, valueAt } from '../common/json.js';
-import { Chunks } from './chunks.js';
-import { DEFAULT_LIMITS } from './limits.js';
+import { Chunks, release } from './chunks.js';
+import { closingQuote, DEFAULT_LIMITS } from './limits.js';
 import { parseBody } from './reply.js';
 import { BadRequest, type Reply } from './route.js';
 
@@ -18,6 +18,12 @@ const LIST_DEPTH = 3;
 const NO_LIST = 'expected a ConversionReview that is short but for the list request.objects';
 const OPENING = '"convertedObjects":[';
 const CLOSING = ']}}';
+
+/** Some of a list's objects, in a review of their own. */
+export interface Batch {
+  review: ArrayBuffer;
+  first: boolean;
+}
 
 /** A ConversionReview as it arrives. It only counts brackets: whether the text is JSON is left to JSON.parse. */
 export class ListReview {
@@ -34,7 +40,7 @@ export class ListReview {
 
   constructor(private readonly depthLimit: number) {}
 
-  /** Throws a BadRequest. */
+  /** Takes over the chunk. Throws a BadRequest. */
   push(chunk: Buffer): void {
     let from = 0;
     for (let at = this.skip; (at = this.nextMark(chunk, at, from)) < chunk.length; from = ++at) {
@@ -51,15 +57,19 @@ export class ListReview {
   }
 
   /** Once all has arrived: a review for each batch, which is forgotten as it is taken. Throws a BadRequest. */
-  *reviews(): Generator<Buffer> {
+  *reviews(): Generator<Batch> {
     const [head, tail] = this.envelope();
     const alone = this.batches.length === 1;
-    for (let batch; (batch = this.batches.shift());) {
+    for (let batch, first = true; (batch = this.batches.shift()); first = false) {
       // A stray comma, which would vanish with the cut.
       if (!alone && !batch.some((part) => part.includes('{')))
         throw new BadRequest('request.objects must be a list of objects');
-      for (const part of batch) this.length -= part.length;
-      yield Buffer.concat([head, ...batch, tail]);
+      const review = joined([head, ...batch, tail]);
+      for (const part of batch) {
+        this.length -= part.length;
+        release(part);
+      }
+      yield { review, first };
     }
   }
 
@@ -82,7 +92,6 @@ export class ListReview {
     // Not at the top level, where a bundler makes them variables that are read anew for each byte.
     const QUOTE = 0x22;
     const COMMA = 0x2c;
-    const BACKSLASH = 0x5c;
     const OPEN_LIST = 0x5b;
     const CLOSE_LIST = 0x5d;
     const OPEN_MAP = 0x7b;
@@ -90,14 +99,12 @@ export class ListReview {
     const { length } = chunk;
     const { inList, depthLimit } = this;
     const full = from + BATCH_BYTES - this.pending.length;
-    let { depth, inString } = this;
-    let at = start;
+    let { depth } = this;
+    let at = this.inString ? closingQuote(chunk, start) + 1 : start;
     for (; at < length; at++) {
       const byte = chunk[at];
-      if (byte === QUOTE || inString) {
-        if (inString) at--;
-        while (++at < length && chunk[at] !== QUOTE) if (chunk[at] === BACKSLASH) at++;
-        if ((inString = at >= length)) break;
+      if (byte === QUOTE) {
+        at = closingQuote(chunk, at + 1);
       } else if (byte === OPEN_LIST || byte === OPEN_MAP) {
         if (++depth >= depthLimit)
           throw new BadRequest(`the body is nested ${depthLimit} levels deep or more`);
@@ -109,10 +116,29 @@ export class ListReview {
       } else if (byte === COMMA && depth === LIST_DEPTH && inList && at >= full) break;
     }
     this.depth = depth;
-    this.inString = inString;
-    this.skip = Math.max(at - length, 0);
+    this.inString = at > length;
+    this.skip = Math.max(at - length - 1, 0);
     return at;
   }
+}
+
+/** Unlike Buffer.concat, never in memory that it shares. */
+function joined(parts: Buffer[]): ArrayBuffer {
+  const whole = Buffer.allocUnsafeSlow(parts.reduce((sum, { length }) => sum + length, 0));
+  parts.reduce((at, part) => at + part.copy(whole, at), 0);
+  return whole.buffer;
+}
+
+/** What a batch adds to its list's answer, or else the reply that fails the list. */
+export function partOf(reply: Reply, first: boolean): ArrayBuffer | Reply {
+  const { outcome, body } = reply;
+  if (outcome !== 'converted') return reply;
+  // The objects come last.
+  const text = body.slice(first ? 0 : body.indexOf(OPENING) + OPENING.length - 1, -CLOSING.length);
+  const part = Buffer.allocUnsafeSlow(Buffer.byteLength(text));
+  part.write(text);
+  if (!first) part.write(',');
+  return part.buffer;
 }
 
 /** The answers to a list's batches, as one. */
@@ -120,15 +146,9 @@ export class ListAnswer {
   length = 0;
   private readonly parts: Buffer[] = [];
 
-  /** `body` is that of a successful conversion, whose objects come last. */
-  push({ body }: Reply): void {
-    const first = this.parts.length === 0;
-    const part = Buffer.from(
-      body.slice(first ? 0 : body.indexOf(OPENING) + OPENING.length - 1, -CLOSING.length),
-    );
-    if (!first) part.write(',');
-    this.parts.push(part);
-    this.length += part.length;
+  push(part: ArrayBuffer): void {
+    this.parts.push(Buffer.from(part));
+    this.length += part.byteLength;
   }
 
   take(): Buffer[] {

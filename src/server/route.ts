@@ -32,7 +32,8 @@ export interface Route {
 
 /** Converts one list, a batch at a time. */
 export interface Offloaded {
-  answer(review: Uint8Array): Promise<Reply>;
+  /** Takes over the review, and resolves as `partOf` its reply. */
+  answer(review: ArrayBuffer, first: boolean): Promise<ArrayBuffer | Reply>;
   close(): void;
 }
 

@@ -3,7 +3,6 @@ import { once } from 'node:events';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { createServer, type Server } from 'node:https';
 import type { AddressInfo, Socket } from 'node:net';
-import { Readable } from 'node:stream';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { SecureContext, TLSSocket } from 'node:tls';
 import { containerBudget } from '../common/budget.js';
@@ -11,6 +10,7 @@ import { type Clock, sleep } from '../common/clock.js';
 import { messageOf } from '../common/errors.js';
 import { Limiter } from '../common/limiter.js';
 import type { Logger } from '../common/logger.js';
+import { release } from './chunks.js';
 import { Connections } from './connections.js';
 import { Deadlines } from './deadlines.js';
 import { Exchange, type Host } from './exchange.js';
@@ -215,11 +215,17 @@ export class WebhookServer {
     const length = whole ? Buffer.byteLength(body) : body.reduce((sum, part) => sum + part.length, 0);
     response.writeHead(status, { 'Content-Type': type, 'Content-Length': length });
     if (whole) response.end(body);
-    // Written at once, all of it would be encrypted in one turn, into a second copy.
-    else Readable.from(emptying(body)).pipe(response);
+    else writeInTurn(response, body);
   }
 }
 
-function* emptying<T>(list: T[]): Generator<T> {
-  while (list.length > 0) yield list.shift() as T;
+/** Written at once, all parts would be encrypted in one turn, into a second copy. */
+function writeInTurn(response: ServerResponse, parts: Buffer[]): void {
+  const part = parts.shift();
+  if (!part) return void response.end();
+  response.write(part, (error) => {
+    if (error) return;
+    release(part);
+    writeInTurn(response, parts);
+  });
 }

@@ -9,7 +9,12 @@ type Response = [id: number, method: null, result: unknown, error?: string];
 
 const NO_RESPONSE = 0;
 
-/** Calls the methods of the thread at the other end of a port, and lets it call ours. Calls arrive in order. */
+const moved = (values: unknown[]): ArrayBuffer[] => values.filter((value) => value instanceof ArrayBuffer);
+
+/**
+ * Calls the methods of the thread at the other end of a port, and lets it call ours. Calls arrive in order.
+ * A call's argument or result that is a bare ArrayBuffer moves to the other thread. All else is copied.
+ */
 export class Channel<Theirs extends Methods<Theirs>> {
   /** How many responses have arrived. Requests do not count: an endless loop can still send log lines. */
   responses = 0;
@@ -63,7 +68,7 @@ export class Channel<Theirs extends Methods<Theirs>> {
   private request(method: string, args: unknown[]): Promise<unknown> {
     return new Promise((resolve, reject) => {
       if (this.closed) return reject(this.closed);
-      this.port.postMessage([++this.lastId, method, args]);
+      this.port.postMessage([++this.lastId, method, args], moved(args));
       this.pending.set(this.lastId, { resolve, reject });
     });
   }
@@ -71,7 +76,7 @@ export class Channel<Theirs extends Methods<Theirs>> {
   private serve([id, method, args]: Request): void {
     const invoke = (): unknown => this.offered.find((methods) => method in methods)?.[method]?.(...args);
     if (id === NO_RESPONSE) return void invoke();
-    const succeed = (result: unknown): void => this.port.postMessage([id, null, result]);
+    const succeed = (result: unknown): void => this.port.postMessage([id, null, result], moved([result]));
     const fail = (error: unknown): void => this.port.postMessage([id, null, undefined, messageOf(error)]);
     try {
       const result = invoke();

@@ -3,6 +3,7 @@ import type { Cancel, Clock } from '../../common/clock.js';
 import { conversionHandler } from '../../conversion/handler.js';
 import { kindName } from '../../schema/catalog.js';
 import type { Schema, SchemaSource } from '../../schema/schema.js';
+import { partOf } from '../../server/list.js';
 import { replyTo } from '../../server/reply.js';
 import type { Offloaded, Reply, Route } from '../../server/route.js';
 import type { Thread } from './thread.js';
@@ -25,9 +26,9 @@ export class ListWorker {
     this.routes.set(list, { type: 'Conversion', handler, revision: '' });
   }
 
-  answer(list: number, { buffer, byteOffset, length }: Uint8Array): Reply | Promise<Reply> {
+  async answer(list: number, review: ArrayBuffer, first: boolean): Promise<ArrayBuffer | Reply> {
     // Its depth was counted as it arrived.
-    return replyTo(Buffer.from(buffer, byteOffset, length), this.routes.get(list) as Route, Infinity);
+    return partOf(await replyTo(Buffer.from(review), this.routes.get(list) as Route, Infinity), first);
   }
 
   close(list: number): void {
@@ -59,7 +60,7 @@ export class Lists {
     this.cancelStop?.();
     channel.notify('open', list, conversion);
     return {
-      answer: (review) => channel.call('answer', list, review),
+      answer: (review, first) => channel.call('answer', list, review, first),
       close: () => {
         channel.notify('close', list);
         if (--this.open === 0) this.cancelStop = this.clock.after(IDLE, () => this.stop());

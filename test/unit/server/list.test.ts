@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { printJson } from '../../../src/common/json.js';
-import { ListAnswer, ListReview } from '../../../src/server/list.js';
+import { ListAnswer, ListReview, partOf } from '../../../src/server/list.js';
 import { replyTo } from '../../../src/server/reply.js';
 import { arbitraryJson } from './support.js';
 
@@ -26,13 +26,14 @@ describe('a long ConversionReview, cut into batches', () => {
     for (let at = 0, turn = 0, size; at < bytes.length; at += size) {
       const padding = bytes[at] === 0x78 && bytes[at + 999] === 0x78;
       size = padding ? 999 : sizes[turn++ % sizes.length];
-      list.push(bytes.subarray(at, at + size));
+      // Each in memory of its own, as Node's parser makes them.
+      list.push(Buffer.from(new Uint8Array(bytes.subarray(at, at + size)).buffer));
     }
     let batches = 0;
-    for (const review of list.reviews()) {
-      const reply = await replyTo(review, route, Infinity);
-      if (reply.outcome !== 'converted') throw new Error(reply.body);
-      answer.push(reply);
+    for (const { review, first } of list.reviews()) {
+      const part = partOf(await replyTo(Buffer.from(review), route, Infinity), first);
+      if ('outcome' in part) throw new Error(part.body);
+      answer.push(part);
       batches++;
     }
     expect(list.length).to.equal(0);
@@ -57,6 +58,14 @@ describe('a long ConversionReview, cut into batches', () => {
       }),
       { seed: 1, numRuns: 100 },
     );
+  });
+
+  it('frees no memory that a chunk shares with others', () => {
+    const text = JSON.stringify(reviewOf([1, 2, 3, 4].map((spec) => widget(spec))));
+    const [bytes, list] = [Buffer.from(text), new ListReview(100)];
+    for (let at = 0; at < bytes.length; at += 1000) list.push(bytes.subarray(at, at + 1000));
+    expect([...list.reviews()]).to.have.length(2);
+    expect(bytes.toString() === text).to.equal(true);
   });
 
   const { request, ...rest } = reviewOf([1, 2, 3, 4].map((spec) => widget(spec)));
