@@ -84,7 +84,7 @@ export interface KeyPair<C = Certificate> {
 }
 
 // A Secret's readers and the probes meet the same certificate, and each would parse and verify it again.
-const certificateFrom = memoizeWeakly((block: string) => new Certificate(new X509Certificate(block)));
+export const certificateFrom = memoizeWeakly((block: string) => new Certificate(new X509Certificate(block)));
 
 /** The certificates in some PEM text. Like the API server, skips whatever else is in it. */
 export function parseBundle(pem: string | undefined): Certificate[] {

@@ -5,7 +5,7 @@ import { AsnConvert } from '@peculiar/asn1-schema';
 import * as asn from '@peculiar/asn1-x509';
 import { memoize } from '../common/memo.js';
 import { BACKDATE, type KeyPair } from './certificate.js';
-import { extension, nameOf, publicKeyInfo, signCertificate } from './sign.js';
+import { encode, extension, nameOf, publicKeyInfo, signCertificate, validity } from './sign.js';
 
 const CURVE = 'prime256v1';
 const CRITICAL = { critical: true };
@@ -22,7 +22,8 @@ export const canSign = ({ certificate: { x509 } }: KeyPair): boolean =>
 export async function issueCa(set: string, { now, lifetime }: Term): Promise<KeyPair> {
   const { publicKey, privateKey } = await generateKeys();
   const subjectPublicKeyInfo = publicKeyInfo(publicKey);
-  const keyId = createHash('sha1').update(Buffer.from(subjectPublicKeyInfo.subjectPublicKey)).digest();
+  const { subjectPublicKey } = AsnConvert.parse(subjectPublicKeyInfo, asn.SubjectPublicKeyInfo);
+  const keyId = createHash('sha1').update(Buffer.from(subjectPublicKey)).digest();
   // Two CAs of one set stand in the same bundle, so each gets a name of its own.
   const commonName = `webhookset-ca-${randomBytes(4).toString('hex')}`;
   const subject = nameOf(['O', 'webhookset.dev'], ['OU', set], ['CN', commonName]);
@@ -31,7 +32,7 @@ export async function issueCa(set: string, { now, lifetime }: Term): Promise<Key
     subject,
     issuer: subject,
     subjectPublicKeyInfo,
-    validity: validity(now, now + lifetime),
+    validity: validity(now - BACKDATE, now + lifetime),
     extensions: [
       extension(asn.id_ce_basicConstraints, constraints, CRITICAL),
       extension(asn.id_ce_keyUsage, new asn.KeyUsage(asn.KeyUsageFlags.keyCertSign), CRITICAL),
@@ -54,13 +55,13 @@ export async function issueLeaf(
   const contents = {
     ...common,
     subjectPublicKeyInfo: publicKeyInfo(publicKey),
-    validity: validity(now, Math.min(now + lifetime, ca.certificate.notAfter)),
+    validity: validity(now - BACKDATE, Math.min(now + lifetime, ca.certificate.notAfter)),
     extensions: [...extensions, extension(asn.id_ce_subjectAltName, alternativeNames)],
   };
   return { certificate: signCertificate(contents, signingKey), key: pemOf(privateKey) };
 }
 
-/** The fields that all leaves of a CA share. They are encoded once, since that is much of the cost of a leaf. */
+/** The fields that all leaves of a CA share. */
 const leafTemplate = memoize(({ certificate, key }: KeyPair) => {
   const { subject, extensions } = AsnConvert.parse(certificate.x509.raw, asn.Certificate).tbsCertificate;
   const ownId = extensions?.find(({ extnID }) => extnID === asn.id_ce_subjectKeyIdentifier);
@@ -68,7 +69,7 @@ const leafTemplate = memoize(({ certificate, key }: KeyPair) => {
   return {
     // A Service's name can exceed the 64 characters of a common name; only the alternative names count.
     subject: nameOf(['CN', 'webhook']),
-    issuer: subject,
+    issuer: encode(subject),
     signingKey: createPrivateKey(key),
     extensions: [
       extension(asn.id_ce_keyUsage, new asn.KeyUsage(asn.KeyUsageFlags.digitalSignature), CRITICAL),
@@ -85,6 +86,3 @@ const generateKeys = (): Promise<{ publicKey: KeyObject; privateKey: KeyObject }
   promisify(generateKeyPair)('ec', { namedCurve: CURVE });
 
 const pemOf = (key: KeyObject): string => key.export({ type: 'pkcs8', format: 'pem' }).toString();
-
-const validity = (now: number, end: number): asn.Validity =>
-  new asn.Validity({ notBefore: new Date(now - BACKDATE), notAfter: new Date(end) });

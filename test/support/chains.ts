@@ -2,7 +2,7 @@ import { generateKeyPairSync, sign, X509Certificate } from 'node:crypto';
 import { AsnConvert } from '@peculiar/asn1-schema';
 import * as asn from '@peculiar/asn1-x509';
 import { Certificate } from '../../src/pki/certificate.js';
-import { extension, nameOf, publicKeyInfo, signCertificate } from '../../src/pki/sign.js';
+import { extension, nameOf, publicKeyInfo, signCertificate, validity } from '../../src/pki/sign.js';
 
 const DAY = 86_400_000;
 
@@ -29,7 +29,7 @@ export function certify(name, issuer, extensions, options = {}) {
       subject: nameOf(['CN', name]),
       issuer: nameOf(['CN', issuer?.name ?? name]),
       subjectPublicKeyInfo: publicKeyInfo(keys.publicKey),
-      validity: new asn.Validity({ notBefore: new Date(from), notAfter: new Date(until) }),
+      validity: validity(from, until),
       extensions,
     },
     signingKey,
