@@ -21,7 +21,7 @@ export interface CacheOptions {
  */
 export type Listener<T> = (current: T | undefined, previous: T | undefined, relisted: boolean) => void;
 
-type Parts = KubeObject & { spec?: unknown; data?: unknown };
+type Parts = KubeObject & { spec?: unknown; data?: unknown; binaryData?: unknown };
 
 const FAILURES_UNTIL_WARNING = 4;
 const WARN_EVERY = 60_000;
@@ -38,7 +38,7 @@ const isSame = (a: KubeObject, b: KubeObject | undefined): boolean =>
 
 /** A part that has not changed keeps its identity, and so what was parsed or derived from it. */
 function shareUnchanged(current: Parts, previous: Parts): void {
-  for (const part of ['spec', 'data'] as const)
+  for (const part of ['spec', 'data', 'binaryData'] as const)
     if (current[part] && isDeepStrictEqual(current[part], previous[part])) current[part] = previous[part];
 }
 

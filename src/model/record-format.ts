@@ -101,7 +101,10 @@ export const encodeRecord = (record: SetRecord): Record<string, string> => ({
 });
 
 /** Undefined if it is damaged. */
-export const decodeRecord = memoize(({ binaryData = {} }: ConfigMap): SetRecord | undefined => {
+export const decodeRecord = ({ binaryData }: ConfigMap): SetRecord | undefined =>
+  binaryData && unpack(binaryData);
+
+const unpack = memoize((binaryData: Record<string, string>): SetRecord | undefined => {
   try {
     const packed = Buffer.from(binaryData[SECOND_KEY] ?? binaryData[KEY] ?? '', 'base64');
     const record = fromStored(parseJson(gunzipSync(packed).toString()) as StoredRecord);

@@ -19,7 +19,7 @@ describe('a deletion that the operator has not heard of', () => {
 
   const ownersInPlace = (name) =>
     eventually(async () =>
-      expect((await t.cluster.owned(services, name, 'hosted'))[0].metadata.ownerReferences).to.have.length(2),
+      expect((await t.cluster.owned(configMaps, name))[0].metadata.ownerReferences).to.have.length(2),
     );
 
   /** A set that is Ready, with all its owners in place, and an operator that gets no more news of sets. */
@@ -91,15 +91,15 @@ describe('a deletion that the operator has not heard of', () => {
     expect(await cluster.everythingOf('orphaned')).to.eql(before);
   });
 
-  // The collector may be about to take the set off the same list, which would leave a Service that nobody owns.
-  it('does not have the configuration taken off the owners of its Service', async () => {
+  // The collector may be about to take the set off the same list, which would leave a record that nobody owns.
+  it('does not have the configuration taken off the owners of its record', async () => {
     const { cluster } = t;
     const { set, doubted, writesTo } = await unheard('midway');
     // The state in the middle of a deletion: the set is going, its configuration is gone, and the rest waits.
     await deleteSlowly(set);
     await cluster.delete(mutatingConfigurations, (await cluster.owned(mutatingConfigurations, 'midway'))[0]);
     await doubted();
-    expect(writesTo(/secrets|services|mutatingwebhookconfigurations/)).to.eql([]);
+    expect(writesTo(/configmaps|secrets|services|mutatingwebhookconfigurations/)).to.eql([]);
   });
 
   // A conversion's record has no owner, so nothing would ever remove it.

@@ -5,7 +5,13 @@ import { systemClock } from '../../src/common/clock.js';
 import { probe } from '../../src/kube/backend/probe.js';
 import { decodeCaBundle } from '../../src/pki/certificate.js';
 import { webhookSets } from '../../src/kube/sets.js';
-import { endpointSlices, mutatingConfigurations, secrets, services } from '../../src/kube/resources.js';
+import {
+  configMaps,
+  endpointSlices,
+  mutatingConfigurations,
+  secrets,
+  services,
+} from '../../src/kube/resources.js';
 import { Backend, foreignCertificate } from '../support/backend.js';
 import { trusted } from '../support/certificates.js';
 import { guardedLoad } from '../support/load.js';
@@ -247,9 +253,9 @@ describe('registration', () => {
   it('goes on answering for a deleted set for as long as its configuration exists', async () => {
     const { cluster } = t;
     const set = await cluster.live('doomed', [labelling('held')]);
-    const ownersOfService = async () =>
-      (await cluster.owned(services, 'doomed'))[0].metadata.ownerReferences.map(({ kind }) => kind);
-    await eventually(async () => expect(await ownersOfService()).to.have.length(2));
+    const ownersOf = async (resource) =>
+      (await cluster.owned(resource, 'doomed'))[0].metadata.ownerReferences.map(({ kind }) => kind);
+    await eventually(async () => expect(await ownersOf(configMaps)).to.have.length(2));
     const [configuration] = await cluster.owned(mutatingConfigurations, 'doomed');
     const hold = (finalizers) =>
       cluster.patch(mutatingConfigurations, configuration, { metadata: { finalizers } });
@@ -258,7 +264,8 @@ describe('registration', () => {
     const load = await guardedLoad(t, 'held');
 
     await cluster.delete(webhookSets, set);
-    await eventually(async () => expect(await ownersOfService()).to.eql([mutatingConfigurations.kind]));
+    await eventually(async () => expect(await ownersOf(configMaps)).to.eql([mutatingConfigurations.kind]));
+    await eventually(async () => expect(await ownersOf(services)).to.eql([configMaps.kind]));
     await eventually(async () => expect(await cluster.owned(secrets, 'doomed')).to.be.empty);
     // A new connection, which needs the certificate.
     const { service, caBundle } = configuration.webhooks[0].clientConfig;

@@ -5,7 +5,12 @@ import { json } from 'node:stream/consumers';
 import { expect } from 'chai';
 import { freePort } from '../../hack/control-plane/index.js';
 import { webhookSets } from '../../src/kube/sets.js';
-import { mutatingConfigurations, services, validatingConfigurations } from '../../src/kube/resources.js';
+import {
+  configMaps,
+  mutatingConfigurations,
+  services,
+  validatingConfigurations,
+} from '../../src/kube/resources.js';
 import { Backend, foreignCertificate } from '../support/backend.js';
 import { ApiProxy } from '../support/proxy.js';
 import { conditionOf, entryOf } from '../support/status.js';
@@ -161,7 +166,7 @@ describe('deleting a set with a hosted webhook', () => {
     const objectSelector = { matchLabels: { held: 'yes' } };
     const set = await t.cluster.live(name, [labelling('hosted', 'yes', { objectSelector })]);
     await eventually(async () =>
-      expect((await t.cluster.owned(services, name))[0].metadata.ownerReferences).to.have.length(2),
+      expect((await t.cluster.owned(configMaps, name))[0].metadata.ownerReferences).to.have.length(2),
     );
     return set;
   }

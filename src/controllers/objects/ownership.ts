@@ -53,8 +53,9 @@ export async function readOurs<T extends KubeObject>(
   target: SetTarget,
   collection: Collection<T>,
   name: string,
+  select?: Select<T>,
 ): Promise<T | undefined> {
-  const object = await run.get(collection, name);
+  const object = await run.get(collection, name, select);
   return object && isOurs(object, target) ? object : undefined;
 }
 

@@ -2,7 +2,7 @@ import { recordName } from '../../api/names.js';
 import { finding } from '../../api/reasons.js';
 import type { Webhook } from '../../api/webhook.js';
 import { type ConfigMap, configMaps } from '../../kube/resources.js';
-import type { Run } from '../../runtime/reconciler.js';
+import type { Run, Select } from '../../runtime/reconciler.js';
 import type { Settings, SetTarget } from '../context.js';
 import { labelled, readOurs } from '../objects/ownership.js';
 import { Problem } from '../objects/problem.js';
@@ -36,12 +36,20 @@ export function refuseNewer(
   );
 }
 
+/** Only the set's controller looks after the record's owners. */
+const contents: Select<ConfigMap> = ({ metadata, binaryData }) => [
+  metadata.uid,
+  metadata.annotations,
+  binaryData,
+];
+
 export const readRecordObject = (
   run: Run,
   target: SetTarget,
   { namespace }: Settings,
+  select = contents,
 ): Promise<ConfigMap | undefined> =>
-  readOurs(run, target, labelled(configMaps, namespace), recordName(target.set));
+  readOurs(run, target, labelled(configMaps, namespace), recordName(target.set), select);
 
 /** Undefined until the set controller has written one for this very set, not for an earlier one of its name. */
 export async function readRecord(

@@ -27,7 +27,7 @@ import { secretKey, secretOf } from '../../model/address.js';
 import { hasHostedSpec, hostedSpec, withHostedSpec } from '../state/hosted-service.js';
 import { isSupported } from '../../model/record-format.js';
 import { allVersions } from '../state/record.js';
-import { hasOwners, ownersFor, secretOwnersFor } from './owners.js';
+import { hasOwners, isOwnedBy, secretOwnersFor, serviceOwnersFor } from './owners.js';
 import { type Dependent, type Inventory, isUnaccountedFor, unusedRegistrations } from './pruner.js';
 
 export interface Outcome {
@@ -92,13 +92,10 @@ export class Dependents {
     const failures = new Map<string, Finding>();
     await Promise.all(
       [...wanted].map(async ([name, users]) => {
-        const placement = {
-          name,
-          namespace: settings.namespace,
-          webhook: users[0].name,
-          owned: !users.some(outlivesSet),
-        };
-        const desired = { metadata: metadataFor(this.target, placement), spec: hostedSpec(settings) };
+        const placement = { name, namespace: settings.namespace, webhook: users[0].name };
+        const ownerReferences = serviceOwnersFor(this.target, users, inventory);
+        const metadata = { ...metadataFor(this.target, placement), ownerReferences };
+        const desired = { metadata, spec: hostedSpec(settings) };
         const { failure } = await attempt(run, () =>
           this.applyService(run, inventory, desired, byName.get(name), users),
         );
@@ -123,7 +120,7 @@ export class Dependents {
     users: Webhook[],
   ): Promise<void> {
     const { client, settings } = this.context;
-    const { set, registrations } = inventory;
+    const { set } = inventory;
     if (!existing) {
       const pointless = set.metadata.deletionTimestamp && !users.some(outlivesSet);
       if (!set.spec.suspend && !pointless) await this.creator.create(run, services, desired);
@@ -133,7 +130,7 @@ export class Dependents {
       set.spec.suspend ||
       (hasHostedSpec(existing, settings) && hasMetadata(existing.metadata, desired.metadata))
     ) {
-      return this.applyOwners(inventory, services, existing, ownersFor(this.target, users, registrations));
+      return this.applyOwners(inventory, services, existing, desired.metadata.ownerReferences ?? []);
     }
     const metadata = mergeMetadata(existing.metadata, desired.metadata);
     await client.replace(services, withHostedSpec({ ...existing, metadata }, settings));
@@ -194,7 +191,7 @@ export class Dependents {
 
   /** A restore leaves an object with no owner, or an earlier set. That is no drift, so a suspended set mends it too. */
   private adopt(inventory: Inventory, resource: Resource, object: KubeObject): Promise<void> {
-    return object.metadata.ownerReferences?.some(({ uid }) => uid === this.target.uid)
+    return isOwnedBy(object, this.target.uid)
       ? this.creator.markOriginal(resource, object)
       : this.applyOwners(inventory, resource, object, [ownerReference(this.target)]);
   }

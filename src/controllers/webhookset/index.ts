@@ -91,7 +91,7 @@ export class SetReconciler {
 
     // The finalizer comes first: what outlives the set is created without an owner.
     if (needsFinalizer(record) && !deletionTimestamp) set = await setFinalizer(context.client, set, true);
-    const recordObject = await this.store.write(run, set, record, stored);
+    const recordObject = await this.store.write(run, { set, record, recordObject: stored, registrations });
     const holdRemovals = awaitsReplacements(run, record, verdicts, registrations);
     const inventory = { set, record, recordObject, registrations, holdRemovals };
     const { failures, occupied, unused } = await this.dependents.apply(run, inventory);

@@ -1,6 +1,13 @@
 import { protectionName, setLeaseName, webhookLeaseName } from '../../api/names.js';
 import type { WebhookSet } from '../../api/webhookset.js';
-import { configMaps, describe, type KubeObject, leases, type Resource } from '../../kube/resources.js';
+import {
+  type ConfigMap,
+  configMaps,
+  describe,
+  type KubeObject,
+  leases,
+  type Resource,
+} from '../../kube/resources.js';
 import { webhookOf } from '../../manifests/ownership.js';
 import { ownsObjects } from '../../model/removal.js';
 import type { Run, Select } from '../../runtime/reconciler.js';
@@ -19,7 +26,7 @@ export interface Inventory {
   set: WebhookSet;
   record: SetRecord;
   /** Absent until something is accepted. */
-  recordObject: KubeObject | undefined;
+  recordObject: ConfigMap | undefined;
   registrations: Registrations;
   /** Whether webhooks that were removed have to stay registered a little longer. */
   holdRemovals: boolean;

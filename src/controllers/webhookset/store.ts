@@ -4,8 +4,8 @@ import { recordName } from '../../api/names.js';
 import type { WebhookSet } from '../../api/webhookset.js';
 import { type ConfigMap, configMaps } from '../../kube/resources.js';
 import { metadataFor } from '../../model/metadata.js';
-import { needsFinalizer, outlivesSet } from '../../model/removal.js';
-import type { Run } from '../../runtime/reconciler.js';
+import { outlivesSet } from '../../model/removal.js';
+import type { Run, Select } from '../../runtime/reconciler.js';
 import type { Context, SetTarget } from '../context.js';
 import { confirmSet } from '../objects/confirm.js';
 import { Creator, hasMetadata, mergeMetadata } from '../objects/creator.js';
@@ -17,7 +17,10 @@ import {
   refuseNewer,
   type SetRecord,
 } from '../state/record.js';
-import { hasOwners } from './owners.js';
+import { hasOwners, recordOwnersFor } from './owners.js';
+import type { Inventory } from './pruner.js';
+
+const whole: Select<ConfigMap> = (object) => object;
 
 // How long the other replicas get to write back their `RecordCopy`.
 const WRITE_BACK_TIME = 2000;
@@ -54,7 +57,7 @@ export class RecordStore {
     run: Run,
     set: WebhookSet,
   ): Promise<{ record: SetRecord; stored: ConfigMap | undefined } | undefined> {
-    const stored = await readRecordObject(run, this.target, this.context.settings);
+    const stored = await readRecordObject(run, this.target, this.context.settings, whole);
     const found = (stored && decodeRecord(stored)) ?? this.last;
     if (found?.newer) this.last = undefined;
     refuseNewer(found, this.target, this.context.settings);
@@ -77,21 +80,13 @@ export class RecordStore {
   }
 
   /** Resolves to undefined while a set that has accepted nothing needs no record. */
-  async write(
-    run: Run,
-    set: WebhookSet,
-    record: SetRecord,
-    stored: ConfigMap | undefined,
-  ): Promise<ConfigMap | undefined> {
+  async write(run: Run, inventory: Omit<Inventory, 'holdRemovals'>): Promise<ConfigMap | undefined> {
+    const { set, record, recordObject: stored } = inventory;
     if (!stored && !this.last && isPremature(set, record)) return undefined;
     const { client, settings } = this.context;
-    const owned = !needsFinalizer(record) && !set.metadata.deletionTimestamp;
-    const metadata = metadataFor(this.target, {
-      name: recordName(this.target.set),
-      namespace: settings.namespace,
-      owned,
-    });
-    const { ownerReferences = [] } = metadata;
+    const ownerReferences = recordOwnersFor(run, this.target, inventory);
+    const placement = { name: recordName(this.target.set), namespace: settings.namespace };
+    const metadata = { ...metadataFor(this.target, placement), ownerReferences };
     const found = stored && decodeRecord(stored);
     const inSync =
       stored &&
