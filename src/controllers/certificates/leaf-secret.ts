@@ -27,6 +27,8 @@ export interface Leaf {
   ours: boolean;
   /** Present if the Secret is whole, has every name, and is signed by one of our CAs. */
   valid?: { certificate: Certificate; issuer: Certificate };
+  /** No server can have another certificate for it: we created the Secret while nothing was registered. */
+  first?: boolean;
   foreign?: ForeignLeaf;
   failure?: Finding;
   /** Why it is not taken over yet. */

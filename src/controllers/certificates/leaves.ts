@@ -26,6 +26,7 @@ import type { View } from './view.js';
 /** Reads and writes the Secrets that a set's CA issues. */
 export class Leaves {
   private readonly creator: Creator;
+  private readonly firsts = new WeakSet<Certificate>();
   private readonly backoffs = new Map<string, RepairBackoff>();
 
   constructor(
@@ -57,7 +58,8 @@ export class Leaves {
         const ours = secret !== undefined && isOurs(secret, this.target);
         const foreign = secret && takeover ? foreignLeaf(secret, users, cas) : undefined;
         const valid = secret && !foreign ? validLeaf(secret, names, cas) : undefined;
-        return { ref, users, names, secret, ours, failure, foreign, valid };
+        const first = valid && this.firsts.has(valid.certificate);
+        return { ref, users, names, secret, ours, failure, foreign, valid, first };
       }),
     );
   }
@@ -91,9 +93,10 @@ export class Leaves {
     const writes: Promise<Leaf>[] = [];
     for (const { leaf, ca } of plans) {
       if (ca) await this.context.turns.next(this.target.set);
-      writes.push(
-        ca ? this.store(run, leaf, ca, await issueLeaf(ca, leaf.names, term)) : this.keep(run, leaf),
-      );
+      const pair = ca && (await issueLeaf(ca, leaf.names, term));
+      if (pair && !leaf.secret && leaf.users.every((user) => registrations.of(user).length === 0))
+        this.firsts.add(pair.certificate);
+      writes.push(pair ? this.store(run, leaf, ca, pair) : this.keep(run, leaf));
     }
     const after = await Promise.all(writes);
     const fresh = after
@@ -151,7 +154,7 @@ export class Leaves {
       this.backoffs.set(secretKey(ref), backoff);
       backoff.repaired(clock.monotonic());
     }
-    return { ...leaf, valid: value ?? leaf.valid, failure };
+    return { ...leaf, valid: value ?? leaf.valid, first: !value && leaf.first, failure };
   }
 }
 

@@ -18,6 +18,8 @@ export interface CertificateState {
   condition: Finding | null | undefined;
   /** The one in the Secret. */
   certificate?: Certificate;
+  /** It is the first that a server could have loaded. */
+  first?: boolean;
   /** When that certificate or a CA that it needs ends, if the CAs are someone else's. */
   chainExpiry?: number;
   /** When the CA in use ends, or where that is not known the last CA. */
@@ -93,7 +95,7 @@ export function certificateStates(
   for (const leaf of leaves) {
     const condition = leafCondition(leaf, skew, blockers);
     const warning = condition.reason === 'ClockSkew' ? condition : undefined;
-    const state = { condition, warning, certificate: leaf.valid?.certificate };
+    const state = { condition, warning, certificate: leaf.valid?.certificate, first: leaf.first };
     for (const user of leaf.users) states.set(user, state);
   }
   const withoutSecret = (webhook: Webhook): CertificateState =>

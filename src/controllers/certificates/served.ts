@@ -105,11 +105,13 @@ async function observeEndpoints(
     final: isHosted(webhook) && tlsSource(webhook) === 'Issued',
     suspect: wasLagging(subject),
   };
+  // It was registered after every replica had answered a probe, and none had another certificate to show.
+  const proven = expected.final && state.first && wanted ? { served: wanted } : undefined;
   const results = endpoints
     .filter(({ ready }) => ready)
     .map((endpoint) => ({
       endpoint,
-      result: observeServed(run, context, endpoint, { serverName, trust }, expected),
+      result: proven ?? observeServed(run, context, endpoint, { serverName, trust }, expected),
     }));
   if (results.some(({ result }) => !result)) return undefined;
   const seen = results.flatMap(({ endpoint, result }) =>

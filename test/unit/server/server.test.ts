@@ -50,15 +50,15 @@ describe('the webhook server', () => {
     expect((await call()).status).to.equal(200);
   });
 
-  it('frees a context when its last connection has closed, and no sooner', async () => {
-    const [contexts, pair] = [new SecureContexts(), await issue('a.svc')];
-    const sockets = [new EventEmitter(), new EventEmitter()];
-    const [first, second] = sockets.map((socket) => contexts.lend(pair, socket));
+  it('frees a context a few connections after its last one has closed, and no sooner', async () => {
+    const [contexts, pair, other] = [new SecureContexts(1), await issue('a.svc'), await issue('b.svc')];
+    const sockets = Array.from({ length: 4 }, () => new EventEmitter());
+    const [first, second] = [pair, pair, other, other].map((one, index) =>
+      contexts.lend(one, sockets[index]),
+    );
     expect(second).to.equal(first);
-    sockets[0].emit('close');
-    expect(first.context.getCertificate()).to.be.instanceOf(Buffer);
-    sockets[1].emit('close');
-    expect(first.context.getCertificate()).to.equal(null);
+    const isFreedAfter = (index) => sockets[index].emit('close') && first.context.getCertificate() === null;
+    expect([0, 2, 1, 3].map(isFreedAfter)).to.eql([false, false, false, true]);
     expect(contexts.lend(pair, sockets[0]).context.getCertificate()).to.be.instanceOf(Buffer);
   });
 
