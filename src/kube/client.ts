@@ -27,6 +27,8 @@ export interface Page<T> {
 export interface ClientOptions extends Pick<Request, 'urgent' | 'flow' | 'timeout' | 'fence'> {
   /** Told of each of our own writes, so that caches show it before the watch does. */
   onWrite?: (resource: Resource, event: WatchEvent<KubeObject>) => void;
+  /** Gives the signal that ends a request which is made now. */
+  signal?: () => AbortSignal | undefined;
   /** Throws for a request that must not be sent. */
   permit?: (request: Request) => void;
 }
@@ -196,9 +198,9 @@ export class Client {
 
   /** Any request, for what has no verb here, such as discovery. */
   async send<T>(request: Request): Promise<T> {
-    const { urgent, flow, timeout, fence, permit } = this.options;
+    const { urgent, flow, timeout, fence, permit, signal } = this.options;
     permit?.(request);
-    return (await this.transport.json({ urgent, flow, timeout, fence, ...request })) as T;
+    return (await this.transport.json({ urgent, flow, timeout, fence, signal: signal?.(), ...request })) as T;
   }
 
   private async page<T extends KubeObject>(

@@ -1,4 +1,3 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { WebhookSet } from '../api/webhookset.js';
 import type { Cancel } from '../common/clock.js';
 import type { Context, Controller, Environment, SetTarget } from '../controllers/context.js';
@@ -52,7 +51,7 @@ export class Supervisor {
     this.runtime = {
       ...runtime,
       logger: runtime.logger.child({ set: target.set }),
-      turn: () => this.turn(),
+      turn: () => environment.turns.next(target.set),
     };
     this.client = runtime.caches.client.with({ flow: target.uid });
     const fence = (): void => {
@@ -70,12 +69,9 @@ export class Supervisor {
     this.status.stop();
   }
 
-  /** The emergency switch waits for no other set. */
-  private turn(webhook?: string): Promise<void> {
-    const { sets, environment } = this.options;
-    const { set } = this.target;
-    const disabled = sets.get(set)?.spec.webhooks.some(({ name, disabled }) => disabled && name === webhook);
-    return disabled ? nextTurn() : environment.turns.next(set);
+  private isDisabled(webhook: string): boolean {
+    const { webhooks = [] } = this.options.sets.get(this.target.set)?.spec ?? {};
+    return webhooks.some(({ name, disabled }) => disabled && name === webhook);
   }
 
   private async assign(run: Run): Promise<void> {
@@ -120,7 +116,7 @@ export class Supervisor {
       ...environment,
       set: this.target.set,
       logger,
-      client: this.client.with({ fence }),
+      client: this.client.with({ fence, signal: () => reconciler.interrupted }),
       report: (report) => {
         if (!stopped) this.status.report(reporter, report);
       },
@@ -136,7 +132,7 @@ export class Supervisor {
         : controller.create(context, { ...this.target, webhook: webhook ?? '' });
     const observer = metrics.queue({ ...reporter, set: this.target.set, webhook: webhook ?? '' });
 
-    const reconciler = new Reconciler(
+    const reconciler: Reconciler = new Reconciler(
       (run) =>
         reconcile(run).catch(async (error: unknown) => {
           // If the API server does not answer, the status cannot be written either.
@@ -149,7 +145,8 @@ export class Supervisor {
         ...this.runtime,
         logger,
         observer,
-        turn: () => this.turn(webhook),
+        // The emergency switch waits neither for other sets, nor for this webhook's own requests.
+        urgent: webhook ? () => this.isDisabled(webhook) : undefined,
         rest: webhook ? undefined : () => SET_REST,
       },
     );

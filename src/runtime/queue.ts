@@ -18,6 +18,8 @@ export interface QueueOptions {
   rest?: () => number;
   /** Resolves when a run may start. Default: on the next turn of the event loop. */
   turn?: () => Promise<void>;
+  /** While true, no run waits for `turn`, and one that began earlier is interrupted. */
+  urgent?: () => boolean;
 }
 
 /** The cache was stale. That is no failure, and the next run reads the current object. */
@@ -37,6 +39,7 @@ export class Queue {
   private failures = 0;
   private timer?: { due: number; cancel: Cancel };
   private cancelRest?: Cancel;
+  private interruption?: AbortController;
   private readonly log: FailureLog;
   /** The runs in a row that met a conflict, and whether the present one did. */
   private conflicts?: { since: number; runs: number; again: boolean };
@@ -52,13 +55,21 @@ export class Queue {
     return this.state === 'stopped';
   }
 
+  /** Aborts when the present run should give way to an urgent one. */
+  get interrupted(): AbortSignal | undefined {
+    return this.interruption?.signal;
+  }
+
   trigger(): void {
     if (this.stopped) return;
     this.setWanted(true);
-    if (this.state !== 'idle') return;
+    const urgent = this.options.urgent?.();
+    if (urgent) this.interruption?.abort(new Outdated('something urgent has come up'));
+    if (this.state === 'busy' || (this.state === 'waiting' && !urgent)) return;
     this.state = 'waiting';
     // On a later turn, so that the changes of this one cost one run.
-    void (this.options.turn ?? nextTurn)().then(() => this.runOnce());
+    const turn = urgent ? nextTurn : (this.options.turn ?? nextTurn);
+    void turn().then(() => this.runOnce());
   }
 
   /** The earliest request wins. A run forgets the requests made before it. */
@@ -93,12 +104,13 @@ export class Queue {
   }
 
   private async runOnce(): Promise<void> {
-    const { clock, observer, rest } = this.options;
+    const { clock, observer, rest, urgent } = this.options;
     if (this.state !== 'waiting') return;
     this.state = 'busy';
     this.setWanted(false);
     this.timer?.cancel();
     this.timer = undefined;
+    if (urgent && !urgent()) this.interruption = new AbortController();
     const started = clock.monotonic();
     try {
       await this.work();
@@ -109,6 +121,7 @@ export class Queue {
       this.logFailure(error, { retryInMs });
       this.triggerAfter(retryInMs);
     }
+    this.interruption = undefined;
     if (this.stopped) return;
     const { conflicts } = this;
     this.conflicts = conflicts?.again ? { ...conflicts, runs: conflicts.runs + 1, again: false } : undefined;

@@ -65,6 +65,10 @@ export class Reconciler implements Run {
     this.queue.trigger();
   }
 
+  get interrupted(): AbortSignal | undefined {
+    return this.queue.interrupted;
+  }
+
   trigger(): void {
     this.queue.trigger();
   }

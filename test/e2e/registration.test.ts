@@ -172,4 +172,21 @@ describe('registrations', () => {
       'requests that timed out first',
     ).to.have.length(0);
   });
+
+  it('disables a webhook while the write of its last edit hangs', async () => {
+    const { cluster } = t;
+    const proxy = await ApiProxy.start(t);
+    const replica = await t.replica({ kubeconfig: proxy.kubeconfig });
+    await cluster.live('hanging', [labelling('hanging')]);
+
+    const held = [];
+    proxy.intercept = ({ method, path }, response) =>
+      method === 'PUT' && path.includes(mutatingConfigurations.plural) && held.push(response);
+    t.defer(() => held.forEach((response) => response.destroy()));
+    await cluster.applySet('hanging', [labelling('hanging', 'yes', { timeoutSeconds: 3 })]);
+    await eventually(() => expect(held).to.have.length(1));
+    await cluster.applySet('hanging', [labelling('hanging', 'yes', { timeoutSeconds: 3, disabled: true })]);
+    await eventually(async () => expect(await cluster.owned(mutatingConfigurations, 'hanging')).to.be.empty);
+    expect(replica.log).not.to.include('got no answer');
+  });
 });

@@ -3,10 +3,10 @@ import { Queue } from '../../../src/runtime/queue.js';
 import { manualClock, settle } from '../../support/clock.js';
 
 describe('a queue', () => {
-  const queueOf = (work) => {
+  const queueOf = (work, options = {}) => {
     const clock = manualClock();
     const logger = { debug() {}, warn() {} };
-    return { clock, queue: new Queue(work, { clock, logger }) };
+    return { clock, queue: new Queue(work, { clock, logger, ...options }) };
   };
 
   it('merges triggers, and runs once more for those that came during a run', async () => {
@@ -21,6 +21,36 @@ describe('a queue', () => {
       finishes[index]();
       await settle();
       expect(finishes).to.have.length(2);
+    }
+  });
+
+  it('stops waiting for its turn once it is urgent, and runs once', async () => {
+    let [urgent, runs] = [false, 0];
+    const turns = [];
+    const turn = () => new Promise((resolve) => turns.push(resolve));
+    const { queue } = queueOf(async () => void runs++, { turn, urgent: () => urgent });
+    await settle(queue.trigger());
+    expect(runs).to.equal(0);
+    urgent = true;
+    await settle(queue.trigger());
+    expect(runs).to.equal(1);
+    await settle(turns[0]());
+    expect([runs, turns.length]).to.eql([1, 1]);
+  });
+
+  it('interrupts a run for an urgent one, but not that one', async () => {
+    let urgent = false;
+    const signals = [];
+    const work = () =>
+      new Promise((_, reject) => {
+        signals.push(queue.interrupted);
+        queue.interrupted?.addEventListener('abort', () => reject(queue.interrupted.reason));
+      });
+    const { queue } = queueOf(work, { urgent: () => urgent });
+    for (const now of [false, false, true, true]) {
+      urgent = now;
+      await settle(queue.trigger());
+      expect(signals.map((signal) => signal?.aborted)).to.eql(urgent ? [true, undefined] : [false]);
     }
   });
 
