@@ -1,21 +1,23 @@
 import type { ResourceLimits } from 'node:worker_threads';
 import { type Budget, MIB } from '../common/budget.js';
 
+// Three semi-spaces of 8 MB, as the image's flag gives every thread, the main one too.
+const YOUNG = 24;
+
 // Node sizes the main thread's heap from the same limit.
 export const controlHeap = (budget: Budget): ResourceLimits => ({
   maxOldGenerationSizeMb: budget.controlHeap / MIB,
-  maxYoungGenerationSizeMb: 6,
+  maxYoungGenerationSizeMb: YOUNG,
 });
 
 /** Far enough above a module's share that a list which doubles in size does not get here first. */
 export const pluginHeap = (budget: Budget): ResourceLimits => ({
   maxOldGenerationSizeMb: (3 * budget.oneModule) / MIB + 1024,
-  maxYoungGenerationSizeMb: 24,
+  maxYoungGenerationSizeMb: YOUNG,
 });
 
 /** It holds a few objects at a time, but their kept data may expand. */
 export const listHeap = (budget: Budget): ResourceLimits => ({
   maxOldGenerationSizeMb: budget.controlHeap / MIB,
-  // Nearly all that it makes is garbage within a batch, so fewer collections cost less.
-  maxYoungGenerationSizeMb: 48,
+  maxYoungGenerationSizeMb: YOUNG,
 });
