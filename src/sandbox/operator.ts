@@ -74,10 +74,9 @@ export class SandboxOperator {
   /** Applies the shipped manifests once the control plane has `started`. */
   async install(store: Store, started?: Promise<void>): Promise<void> {
     const [shipped] = await Promise.all([installation(this.settings.packageRoot), started]);
-    // The CRD takes longer than all the rest, which does not need it.
-    const parts = [true, false].map((isCrd) =>
-      shipped.filter(({ object }) => (object.kind === crds.kind) === isCrd),
-    );
+    // Each CRD takes longer than all the rest, and nothing here needs another.
+    const definitions = shipped.filter(({ object }) => object.kind === crds.kind);
+    const parts = [...definitions.map((one) => [one]), shipped.filter((one) => !definitions.includes(one))];
     const installer = new Fixtures(store, 'webhookset-install');
     const [refusal] = (await Promise.all(parts.map((part) => installer.apply(part)))).flat();
     if (refusal) throw new Error(`cannot install the operator: ${printDiagnostic(refusal).trimEnd()}`);
