@@ -2,9 +2,8 @@
 import { takesDefaults } from '../api/defaulting.js';
 import type { MatchRule } from '../api/matching.js';
 import { podPathOf, podPathsFor } from '../api/mutations/pod.js';
-import { member } from '../api/mutations/where.js';
 import { messageOf } from '../common/errors.js';
-import { isContainer, type JsonObject, setOwn, valueAt } from '../common/json.js';
+import { getOwn, isContainer, type Json, type JsonObject, setOwn, valueAt } from '../common/json.js';
 import type { Logger } from '../common/logger.js';
 import { memoize } from '../common/memo.js';
 import { printPointer } from '../common/pointer.js';
@@ -125,7 +124,7 @@ export async function handlerOf(
           const context = { request, namespace, lists, schema, surroundings, podPath, meter };
           return after(new Application(program, sent, context).run(), ({ object, skips }) => {
             if (skips.length > 0) report(skips, call);
-            assign(draft, object);
+            assign(sent, object);
             return revertImmutable(draft, call, (error) => reportOnce(call, error));
           });
         }),
@@ -135,11 +134,13 @@ export async function handlerOf(
   };
 }
 
-function assign(draft: JsonObject, changed: JsonObject): void {
-  const before = contentOf(draft);
-  if (changed === before) return;
-  for (const key of Object.keys(before)) if (!Object.hasOwn(changed, key)) delete draft[key];
-  for (const [key, value] of Object.entries(changed))
+/** Writes to a draft's content, which is quicker than through the draft. */
+function assign(content: JsonObject, changed: JsonObject): void {
+  if (changed === content) return;
+  for (const key in content) if (!Object.hasOwn(changed, key)) delete content[key];
+  for (const key in changed) {
+    const value = changed[key] as Json;
     // As a draft, because it shares parts with the request and with the steps' own values.
-    if (value !== member(before, key)) setOwn(draft, key, isContainer(value) ? draftOf(value) : value);
+    if (value !== getOwn(content, key)) setOwn(content, key, isContainer(value) ? draftOf(value) : value);
+  }
 }
