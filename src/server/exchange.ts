@@ -88,7 +88,8 @@ export class Exchange implements Expiring {
 
   private accept(chunk: Buffer): void {
     if (!this.body) return;
-    if ((this.received += chunk.length) > this.limit) return this.refuseTooLarge();
+    const { length } = chunk;
+    if ((this.received += length) > this.limit) return this.refuseTooLarge();
     if (this.received <= SMALL) return this.body.push(chunk);
 
     const converts = this.route.type === 'Conversion';
@@ -106,8 +107,7 @@ export class Exchange implements Expiring {
     if (this.reserved) {
       this.waited = true;
       this.pauseUntil(this.reserved);
-    } else if (this.received % READ_PER_TURN < chunk.length)
-      this.pauseUntil(this.host.turn(this.request.url));
+    } else if (this.received % READ_PER_TURN < length) this.pauseUntil(this.host.turn(this.request.url));
   }
 
   /** The rest of the body stays with the caller meanwhile. */

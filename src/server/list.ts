@@ -44,14 +44,15 @@ export class ListReview {
   push(chunk: Buffer): void {
     let from = 0;
     for (let at = this.skip; (at = this.nextMark(chunk, at, from)) < chunk.length; from = ++at) {
-      this.pending.push(chunk.subarray(from, at));
+      this.pending.push(pieceOf(chunk, from, at));
       if (this.inList) {
         this.length += this.pending.length;
         this.batches.push(this.pending.takeParts());
       } else this.head = this.pending.take();
       this.inList = this.depth === LIST_DEPTH;
     }
-    this.pending.push(chunk.subarray(from));
+    this.pending.push(from === 0 ? chunk : pieceOf(chunk, from));
+    if (from > 0) release(chunk);
     if (this.pending.length <= (this.inList ? OBJECT_BYTES : ENVELOPE_BYTES)) return;
     throw new BadRequest(this.inList ? `one object is larger than ${OBJECT_BYTES} bytes` : NO_LIST);
   }
@@ -128,6 +129,10 @@ function joined(parts: Buffer[]): ArrayBuffer {
   parts.reduce((at, part) => at + part.copy(whole, at), 0);
   return whole.buffer;
 }
+
+/** A copy, so that each piece of a chunk can be freed with its own batch. */
+const pieceOf = (chunk: Buffer, from: number, to?: number): Buffer =>
+  Buffer.from(joined([chunk.subarray(from, to)]));
 
 /** What a batch adds to its list's answer, or else the reply that fails the list. */
 export function partOf(reply: Reply, first: boolean): ArrayBuffer | Reply {
