@@ -1,3 +1,4 @@
+import { Script } from 'node:vm';
 import type { ResourceLimits } from 'node:worker_threads';
 import { type Budget, MIB } from '../common/budget.js';
 
@@ -21,3 +22,11 @@ export const listHeap = (budget: Budget): ResourceLimits => ({
   maxOldGenerationSizeMb: budget.controlHeap / MIB,
   maxYoungGenerationSizeMb: YOUNG,
 });
+
+/**
+ * V8 gives memory back once a thread allocates little. That of Node 24 takes a rate of zero in its C++ heap for a high
+ * one, and so keeps what a burst took. A Script is allocated there.
+ */
+export function letHeapShrink(): void {
+  setInterval(() => new Script(''), 10_000).unref();
+}

@@ -17,6 +17,7 @@ import { startReplica } from '../operator/replica.js';
 import { operatorPlugins } from '../plugins/builtin.js';
 import { type Named, selectControllers } from '../runtime/registry.js';
 import type { Callers } from '../server/server.js';
+import { letHeapShrink } from './heap.js';
 import type { Io } from './io.js';
 import { createLogger, LOG_LEVELS } from './logging.js';
 import {
@@ -163,6 +164,7 @@ async function run(options: RunOptions, { modules, flags }: PluginArguments, io:
   const clock = new ClusterClock(systemClock);
   const callers = await followClientCa(options.clientCa, { clock, logger, signal: stopped.signal });
   const verifiesCallers = callers !== undefined;
+  letHeapShrink();
   const thread = startControlThread(
     {
       kubeconfig,

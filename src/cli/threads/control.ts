@@ -11,6 +11,7 @@ import { type LogSink, threadLogger } from '../../operator/threads/log.js';
 import type { ThreadData } from '../../operator/threads/thread.js';
 import { credentialsOf, requireKubeConfig, signIn } from '../../kube/kubeconfig/connect.js';
 import type { Credentials } from '../../kube/kubeconfig/access.js';
+import { letHeapShrink } from '../heap.js';
 import type { ControlSettings } from './start.js';
 
 // At this niceness, the thread gets a quarter of a core that it shares with a busy one: calls go first, and heartbeats
@@ -50,6 +51,8 @@ main.offer({
     return credentialsOf(kubeConfig);
   },
 });
+
+letHeapShrink();
 
 // Only Linux has a priority for each thread. Elsewhere this would lower the whole process.
 if (process.platform === 'linux') {
