@@ -64,15 +64,17 @@ export function copyOf<T extends Json>(value: T): T {
   return copy as T;
 }
 
-const SHARED_FROM = 32;
+// Shorter ones are mostly names and UIDs, which few objects have in common.
+const SHARED_FROM = 64;
 
 /** Replaces each long string, down to `depth` levels, with the one copy that V8 keeps of a text that is used as a key. */
 export function shareStrings(value: unknown, depth = 8): void {
   if (!isContainer(value) || depth === 0) return;
-  for (const key in value) {
-    const member = value[key];
+  const members = value as Record<string | number, unknown>;
+  for (const key of Array.isArray(value) ? value.keys() : Object.keys(value)) {
+    const member = members[key];
     if (typeof member !== 'string') shareStrings(member, depth - 1);
-    else if (member.length >= SHARED_FROM) value[key] = asKey(member);
+    else if (member.length >= SHARED_FROM) members[key] = asKey(member);
   }
 }
 

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Cancel } from '../common/clock.js';
 import type { Shared } from '../common/shared.js';
-import type { Cache } from '../kube/cache.js';
+import type { Cache, Listener } from '../kube/cache.js';
 import { type Caches, collectionKey } from '../kube/caches.js';
 import type { Collection, KubeObject } from '../kube/resources.js';
 import { type Check, Poll } from './poll.js';
@@ -9,6 +9,8 @@ import { Outdated, Queue, type QueueOptions } from './queue.js';
 
 /** Picks the part of an object that matters, so that changes to the rest start no run. Keep its identity stable. */
 export type Select<T> = (object: T) => unknown;
+
+type Labels = Record<string, string>;
 
 /** What a reconciler reads through. Whatever one run read starts the next run when it changes. */
 export interface Run {
@@ -19,7 +21,7 @@ export interface Run {
   ): Promise<T | undefined>;
   list<T extends KubeObject>(
     collection: Collection<T>,
-    only?: { labels?: Record<string, string>; select?: Select<T> },
+    only?: { labels?: Labels; select?: Select<T> },
   ): Promise<T[]>;
   /** The poll with this key, shared with every reconciler that asks for the same. It goes on with the latest `check`. */
   poll<V>(key: string, check: Check<V>): Poll<V>;
@@ -69,9 +71,7 @@ export class Reconciler implements Run {
     return this.queue.interrupted;
   }
 
-  trigger(): void {
-    this.queue.trigger();
-  }
+  readonly trigger = (): void => this.queue.trigger();
 
   stop(): void {
     this.queue.stop();
@@ -84,36 +84,22 @@ export class Reconciler implements Run {
     name: string,
     select?: Select<T>,
   ): Promise<T | undefined> {
-    return (await this.watch(collection, [name], select)).get(name);
+    return (await this.watch(collection, name, select)).get(name);
   }
 
   async list<T extends KubeObject>(
     collection: Collection<T>,
-    { labels = {}, select }: { labels?: Record<string, string>; select?: Select<T> } = {},
+    { labels = {}, select }: { labels?: Labels; select?: Select<T> } = {},
   ): Promise<T[]> {
-    const pairs = Object.entries(labels);
-    const [first] = pairs;
-    const matches = (object?: T): boolean =>
-      pairs.every(([name, value]) => object?.metadata.labels?.[name] === value);
-    const cache = await this.watch(
-      collection,
-      pairs.map((pair) => pair.join('=')),
-      select,
-      matches,
-    );
-    return first ? cache.withLabel(...first).filter(matches) : cache.list();
+    const [first] = Object.entries(labels);
+    const cache = await this.watch(collection, first?.join('='), select, labels);
+    return first ? cache.withLabel(...first).filter((object) => hasLabels(object, labels)) : cache.list();
   }
 
   poll<V>(key: string, check: Check<V>): Poll<V> {
     const poll = this.depend(`poll ${key}`, () => {
       const { value, release } = this.options.polls.borrow(key, () => new Poll<unknown>(check, this.options));
-      return {
-        value,
-        release: both(
-          value.subscribe(() => this.trigger()),
-          release,
-        ),
-      };
+      return { value, release: both(value.subscribe(this.trigger), release) };
     }) as Poll<V>;
     poll.check = check;
     return poll;
@@ -141,20 +127,19 @@ export class Reconciler implements Run {
 
   private async watch<T extends KubeObject>(
     collection: Collection<T>,
-    topics: string[],
+    topic: string | undefined,
     select?: Select<T>,
-    matches: (object?: T) => boolean = () => true,
+    labels?: Labels,
   ): Promise<Cache<T>> {
     if (select && !this.selectIds.has(select)) this.selectIds.set(select, this.nextSelectId++);
-    const key = `cache ${collectionKey(collection)} ${topics.join()} ${select && this.selectIds.get(select)}`;
+    const which = labels ? JSON.stringify(labels) : topic;
+    const key = `cache ${collectionKey(collection)} ${which} ${select && this.selectIds.get(select)}`;
     const cache = this.depend(key, () => {
       const { value, release } = this.options.caches.borrow(collection);
-      const unsubscribe = value.subscribe((current, previous, relisted) => {
-        if (!matches(current) && !matches(previous)) return;
-        const same = select && current && previous && isDeepStrictEqual(select(current), select(previous));
-        if (!same || relisted) this.trigger();
-      }, topics[0]);
-      return { value, release: both(unsubscribe, release) };
+      return {
+        value,
+        release: both(value.subscribe(onChange(this.trigger, select, labels), topic), release),
+      };
     }) as Cache<T>;
     await cache.synced();
     return cache;
@@ -162,8 +147,11 @@ export class Reconciler implements Run {
 
   private depend(key: string, start: () => Dependency): unknown {
     if (this.queue.stopped) throw new Outdated('the reconciler has stopped');
-    const dependency = this.dependencies.get(key) ?? { lastRun: 0, ...start() };
-    this.dependencies.set(key, dependency);
+    let dependency = this.dependencies.get(key);
+    if (!dependency) {
+      const { value, release } = start();
+      this.dependencies.set(key, (dependency = { value, release, lastRun: 0 }));
+    }
     dependency.lastRun = this.runs;
     return dependency.value;
   }
@@ -176,6 +164,18 @@ export class Reconciler implements Run {
     }
   }
 }
+
+const hasLabels = (object: KubeObject | undefined, labels: Labels = {}): boolean =>
+  Object.keys(labels).every((name) => object?.metadata.labels?.[name] === labels[name]);
+
+// Made here, a listener holds only these three. A replica has ten thousand.
+const onChange =
+  <T extends KubeObject>(wake: () => void, select?: Select<T>, labels?: Labels): Listener<T> =>
+  (current, previous, relisted) => {
+    if (!hasLabels(current, labels) && !hasLabels(previous, labels)) return;
+    const same = select && current && previous && isDeepStrictEqual(select(current), select(previous));
+    if (!same || relisted) wake();
+  };
 
 const both =
   (first: Cancel, second: Cancel): Cancel =>

@@ -9,7 +9,7 @@ import { allVersions } from '../state/record.js';
 import type { Inventory } from './pruner.js';
 
 /** How long the record waits for further configurations, so that one write makes them all its owners. */
-const GATHER = 10_000;
+const GATHER = 30_000;
 
 const referenceTo = ({ apiVersion, kind }: Resource, { metadata }: KubeObject): OwnerReference => ({
   apiVersion,
