@@ -1,5 +1,6 @@
 import type { Conversion } from '../../api/conversion.js';
 import type { Cancel, Clock } from '../../common/clock.js';
+import { Limiter } from '../../common/limiter.js';
 import { conversionHandler } from '../../conversion/handler.js';
 import { kindName } from '../../schema/catalog.js';
 import type { Schema, SchemaSource } from '../../schema/schema.js';
@@ -8,9 +9,15 @@ import { replyTo } from '../../server/reply.js';
 import type { Offloaded, Reply, Route } from '../../server/route.js';
 import type { Thread } from './thread.js';
 
+interface OpenList {
+  route: Route;
+  /** One batch at a time. Or all that were sent ahead would be parsed while the first waits for its schemas. */
+  turns: Limiter;
+}
+
 /** Converts batches of long lists by their rules, on a thread of its own. */
 export class ListWorker {
-  private readonly routes = new Map<number, Route>();
+  private readonly lists = new Map<number, OpenList>();
 
   constructor(private readonly main: SchemaSource) {}
 
@@ -23,16 +30,17 @@ export class ListWorker {
       return schema;
     };
     const handler = conversionHandler(conversion, { schemaOf });
-    this.routes.set(list, { type: 'Conversion', handler, revision: '' });
+    this.lists.set(list, { route: { type: 'Conversion', handler, revision: '' }, turns: new Limiter(1) });
   }
 
-  async answer(list: number, review: ArrayBuffer, first: boolean): Promise<ArrayBuffer | Reply> {
+  answer(list: number, review: ArrayBuffer, first: boolean): Promise<ArrayBuffer | Reply> {
+    const { route, turns } = this.lists.get(list) as OpenList;
     // Its depth was counted as it arrived.
-    return partOf(await replyTo(Buffer.from(review), this.routes.get(list) as Route, Infinity), first);
+    return turns.run(async () => partOf(await replyTo(Buffer.from(review), route, Infinity), first));
   }
 
   close(list: number): void {
-    this.routes.delete(list);
+    this.lists.delete(list);
   }
 }
 
