@@ -15,6 +15,5 @@ COPY --from=build /src/dist/chunks /app/chunks
 # Numeric, so that the kubelet can verify runAsNonRoot.
 USER 65532:65532
 EXPOSE 9443 8081
-# V8 would let garbage grow to several times what is in use, and keep that memory after a burst.
-ENTRYPOINT ["node", "--max-semi-space-size=8", "--heap-growing-percent=30", "/app/webhookset.mjs"]
+ENTRYPOINT ["node", "/app/webhookset.mjs"]
 CMD ["run"]

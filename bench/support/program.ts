@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 import { freePort, ROOT } from '../../hack/control-plane/index.js';
 import { NAMESPACE } from '../../test/support/cluster.js';
-import { BIN, IMAGE_FLAGS } from '../../test/support/replica.js';
+import { BIN } from '../../test/support/replica.js';
 import { eventually } from '../../test/support/wait.js';
 
 // As in the Dockerfile, and for the floor and the peers too.
@@ -15,8 +15,8 @@ export const programPath = (name) => join(ROOT, 'bench/programs', name);
 export class Program {
   log = '';
 
-  constructor(path, { args = [], env = {}, flags = [] } = {}) {
-    const execArgv = [...flags, '--expose-gc', '--import', programPath('probe.js')];
+  constructor(path, { args = [], env = {} } = {}) {
+    const execArgv = ['--expose-gc', '--import', programPath('probe.js')];
     this.child = fork(path, args, { execArgv, env: { ...IMAGE_ENV, ...env }, silent: true });
     for (const stream of [this.child.stdout, this.child.stderr])
       stream.on('data', (text) => (this.log = (this.log + text).slice(-4000)));
@@ -66,7 +66,6 @@ export class Operator extends Program {
   constructor(options) {
     const { identity, kubeconfig, port, healthPort, externalPort = port, args = [] } = options;
     super(BIN, {
-      flags: IMAGE_FLAGS,
       args: [
         'run',
         `--kubeconfig=${kubeconfig}`,

@@ -2,7 +2,7 @@ import { Script } from 'node:vm';
 import type { ResourceLimits } from 'node:worker_threads';
 import { type Budget, MIB } from '../common/budget.js';
 
-// Three semi-spaces of 8 MB, as the image's flag gives every thread, the main one too.
+// Large enough that most of what a request or a run makes is garbage before it is collected.
 const YOUNG = 24;
 
 // Node sizes the main thread's heap from the same limit.
@@ -28,5 +28,7 @@ export const listHeap = (budget: Budget): ResourceLimits => ({
  * one, and so keeps what a burst took. A Script is allocated there.
  */
 export function letHeapShrink(): void {
-  setInterval(() => new Script(''), 10_000).unref();
+  const allocate = (): unknown => new Script('');
+  allocate();
+  setInterval(allocate, 10_000).unref();
 }

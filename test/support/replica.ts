@@ -1,6 +1,5 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { freePort, ROOT } from '../../hack/control-plane/index.js';
@@ -8,11 +7,6 @@ import { NAMESPACE } from './cluster.js';
 import { eventually } from './wait.js';
 
 export const BIN = join(ROOT, 'dist/webhookset.js');
-
-/** The flags that the image gives Node. */
-export const IMAGE_FLAGS = JSON.parse(
-  /^ENTRYPOINT (.*)/m.exec(readFileSync(join(ROOT, 'Dockerfile'), 'utf8'))[1],
-).slice(1, -1);
 
 /** Runs the built command to its end. */
 export async function webhookset(args, { env = {}, input = '', cwd = undefined } = {}) {
@@ -62,14 +56,10 @@ export class Replica {
       'log-level': this.logLevel,
     };
     const args = Object.entries(flags).map(([name, value]) => `--${name}=${value}`);
-    const child = (this.child = spawn(
-      process.execPath,
-      [...IMAGE_FLAGS, this.bin, 'run', ...args, ...this.args],
-      {
-        stdio: ['ignore', 'ignore', 'pipe'],
-        env: { ...process.env, ...this.env },
-      },
-    ));
+    const child = (this.child = spawn(process.execPath, [this.bin, 'run', ...args, ...this.args], {
+      stdio: ['ignore', 'ignore', 'pipe'],
+      env: { ...process.env, ...this.env },
+    }));
     const kill = () => child.kill('SIGKILL');
     process.on('exit', kill);
     this.exited = once(child, 'close').finally(() => process.off('exit', kill));
