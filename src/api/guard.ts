@@ -1,3 +1,4 @@
+import { memoize } from '../common/memo.js';
 import { accountUsername } from './accounts.js';
 import { compileExceptions } from './exceptions/match.js';
 import { backendExemptions, backendWorkloads, volumeExemption } from './exemptions/backend.js';
@@ -91,7 +92,15 @@ export const skipsNamespace = (webhook: Webhook, installation: Installation, nam
   isGuarded(webhook) && isAmong(skippedNamespaces(webhook, installation), name);
 
 /** The lockout guard, with every exception that `webhook` has: take the expired ones out first. */
-export function guardFor(webhook: Webhook, installation: Installation): Guard {
+export const guardFor = (webhook: Webhook, installation: Installation): Guard =>
+  guards(installation)(webhook);
+
+// Every run of a webhook's reconciler asks for it.
+const guards = memoize((installation: Installation) =>
+  memoize((webhook: Webhook) => compileGuard(webhook, installation)),
+);
+
+function compileGuard(webhook: Webhook, installation: Installation): Guard {
   const { skipped, failsOpen } = tiersOf(webhook, installation);
   const { rows, ...exclusions } = exclusionsOf(webhook, installation);
   const excepted = compileExceptions(webhook.exceptions ?? []);
