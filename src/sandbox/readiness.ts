@@ -3,6 +3,7 @@ import type { Condition } from '../api/status.js';
 import type { WebhookSet } from '../api/webhookset.js';
 import { holdsWithin } from '../common/wait.js';
 import type { Diagnostic, Remark } from '../manifests/diagnostic.js';
+import { webhookStatusOf } from '../model/summary.js';
 import type { Fixture } from './plan.js';
 
 /** Why a set is not Ready, and for how many milliseconds that may last before it is reported. */
@@ -42,7 +43,7 @@ export function obstaclesOf(
   if (overall.status === 'True') return [];
 
   const obstacles = spec.webhooks.flatMap(({ name: webhook, disabled, service }, index): Obstacle[] => {
-    const entry = status?.webhooks?.find((one) => one.name === webhook);
+    const entry = webhookStatusOf({ status }, webhook);
     const ready = readyIn(entry?.conditions, generation);
     if (!ready || ready.status === 'True' || (disabled && ready.reason === 'Disabled')) return [];
     const obstacle = obstacleOf(`webhook ${name}/${webhook}`, ready, ['spec', 'webhooks', index]);
