@@ -1,4 +1,4 @@
-// A policy with `workloads` judges templates, which lack what the set's own steps give only to Pods.
+// A policy with `workloads` judges templates, which lack what steps give only to Pods.
 import { covers } from '../admission/rules.js';
 import type { PodExpression } from '../admission/workloads/rewrite.js';
 import { expandPath } from '../api/mutations/pointers.js';
@@ -35,7 +35,11 @@ function looksAt(names: Set<string>, { path, item, registry }: Mutation): boolea
   return typeof identity !== 'string' || names.has(identity);
 }
 
-/** `webhooks` are all those of the set. */
+/** The webhooks of another set, under the names by which a warning knows them. */
+export const ofOtherSet = (set: string, webhooks: Webhook[]): Webhook[] =>
+  webhooks.filter(({ disabled }) => !disabled).map((one) => ({ ...one, name: `${set}/${one.name}` }));
+
+/** `webhooks` are all those of its set, and then those `ofOtherSet`. */
 export async function podOnlyStepWarnings({ policy }: Webhook, webhooks: Webhook[]): Promise<TypeFinding[]> {
   if (!policy?.workloads) return [];
   const { variables = [], validations = [], excludeRules = [] } = policy;

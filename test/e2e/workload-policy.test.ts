@@ -3,8 +3,9 @@ import fc from 'fast-check';
 import { denialsInWarnings } from '../../src/admission/denials.js';
 import { WORKLOAD_KINDS } from '../../src/api/workloads.js';
 import { admissionPolicies, configMaps, pathOf, policyBindings, resource } from '../../src/kube/resources.js';
+import { webhookSets } from '../../src/kube/sets.js';
 import { Cluster } from '../support/cluster.js';
-import { Replica } from '../support/replica.js';
+import { Replica, webhookset } from '../support/replica.js';
 import { eventually, steadily } from '../support/wait.js';
 import { pods, rule } from '../support/webhooks.js';
 import { writerFor } from '../support/writer.js';
@@ -342,6 +343,35 @@ describe('a policy on Pods with workloads', () => {
     );
     await eventually(async () => expect(await warningsWith(ON_PODS, ...onWorkloads)).to.equal('[]'));
     await eventually(async () => expect(await deploying()).not.to.contain('no team'));
+  });
+
+  it('warns of what another set gives only to Pods, in the status and in check, until that set goes', async () => {
+    const namespace = await cluster.namespace();
+    const common = {
+      namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': namespace } },
+      rules: [rule(['pods'])],
+    };
+    const validations = [{ expression: "'zone' in object.metadata.labels" }];
+    const need = { name: 'need', type: 'Validating', ...common, policy: { workloads: true, validations } };
+    const defaults = [{ path: '/metadata/labels/zone', value: 'a' }];
+    const give = { name: 'give', type: 'Mutating', ...common, defaults };
+    const warned = (times) =>
+      cluster.until('needing', ({ status }) =>
+        expect(JSON.stringify(status.webhooks).split('of webhook giving/give')).to.have.length(times + 1),
+      );
+    await cluster.live('needing', [need]);
+    const giving = await cluster.live('giving', [give]);
+    await warned(1);
+    await cluster.delete(webhookSets, giving);
+    await warned(0);
+
+    const { apiVersion, kind } = webhookSets;
+    const input = Object.entries({ needing: need, giving: give })
+      .map(([name, one]) =>
+        JSON.stringify({ apiVersion, kind, metadata: { name }, spec: { webhooks: [one] } }),
+      )
+      .join('\n---\n');
+    expect((await webhookset(['check', '-f', '-'], { input })).stdout).to.contain('of webhook giving/give');
   });
 
   it('goes from shadow to canary to enforced, and misjudges no workload in an edit of both halves', async () => {

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { timeToNextExpiry } from '../../api/exceptions/expiry.js';
+import { isDerivedName } from '../../api/tenants/names.js';
 import type { Webhook } from '../../api/webhook.js';
 import { backoff } from '../../common/clock.js';
 import type { Run } from '../../runtime/reconciler.js';
@@ -7,12 +8,13 @@ import {
   checkWebhook,
   expiredExceptions,
   hasChecks,
+  ofOtherSet,
   podOnlyStepWarnings,
   type Report,
 } from '../../typecheck/index.js';
 import type { Context, WebhookTarget } from '../context.js';
 import { followApis } from '../objects/apis.js';
-import { readSet } from '../objects/ownership.js';
+import { allSets, intent, readSet } from '../objects/ownership.js';
 import { conversionFindings } from './conversion.js';
 import { NOTHING_TO_CHECK, statusOf } from './status.js';
 
@@ -69,9 +71,18 @@ export class TypeCheckReconciler {
     if (wait !== undefined) run.again(wait);
     const further = [
       ...expiredExceptions(webhook, now),
-      ...(await podOnlyStepWarnings(webhook, siblings)),
+      ...(await podOnlyStepWarnings(webhook, [...siblings, ...(await this.otherWebhooks(run, webhook))])),
       ...(await conversionFindings(run, webhook)),
     ];
     return { ...report, findings: [...report.findings, ...further] };
+  }
+
+  /** A tenant learns nothing of other sets, and its own steps reach only its namespace. */
+  private async otherWebhooks(run: Run, { policy }: Webhook): Promise<Webhook[]> {
+    if (!policy?.workloads || isDerivedName(this.target.set)) return [];
+    return (await run.list(allSets, { select: intent }))
+      .filter(({ metadata: { name } }) => name !== this.target.set && !isDerivedName(name))
+      .sort((a, b) => a.metadata.name.localeCompare(b.metadata.name))
+      .flatMap(({ metadata, spec }) => ofOtherSet(metadata.name, spec.webhooks));
   }
 }

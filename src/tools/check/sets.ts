@@ -11,7 +11,7 @@ import type { ConversionProof } from '../../model/acceptance/proof.js';
 import { judgeSpec } from '../../model/acceptance/spec.js';
 import { formOf } from '../../model/registration/forms.js';
 import type { ConfinedFile } from '../../model/tenants/files.js';
-import { checkWebhook, expiredExceptions, podOnlyStepWarnings } from '../../typecheck/index.js';
+import { checkWebhook, expiredExceptions, ofOtherSet, podOnlyStepWarnings } from '../../typecheck/index.js';
 import {
   type Diagnostic,
   isError,
@@ -77,8 +77,7 @@ export async function checkSets(
     const tenant = checker.tenants.find((one) => one.manifest === manifest);
     const title = tenant ? tenantSetTitle({ ...tenant, name: manifest.name }) : manifest.name;
     const remarks = [...(tenant?.remarks ?? remarksOf(setSchema.safeParse(set, PARSE_OPTIONS).error))];
-    const given = isObject(set) && isObject(set.spec) ? set.spec.webhooks : [];
-    const listed = Array.isArray(given) ? given : [];
+    const listed = webhooksIn(set);
     // Each webhook is parsed on its own, so that one run shows the mistakes of all.
     const modules = modulesIn(set);
     const parsed = listed.map((raw, index) => {
@@ -87,6 +86,8 @@ export async function checkSets(
       return data && withModuleCode(data, modules);
     });
     const siblings = parsed.flatMap((one) => one ?? []);
+    const judgesWorkloads = !tenant && siblings.some(({ policy }) => policy?.workloads);
+    const others = judgesWorkloads ? otherWebhooks(manifest, sets, checker) : [];
     for (const [index, webhook] of parsed.entries()) {
       const mistakes = webhook ? judgeSpec(webhook) : [];
       // Steps that never settle can be neither typed nor run.
@@ -100,7 +101,7 @@ export async function checkSets(
       const found = [
         ...mistakes,
         ...conflictRemarks(checked, webhooks),
-        ...(await typeRemarks(webhook, siblings, checker, now)),
+        ...(await typeRemarks(webhook, [...siblings, ...others], checker, now)),
         ...(await detourRemarks(webhook, siblings, checker.catalog)),
         ...(await stanzaRemarks(checked, checker)),
         ...(await injectionRemarks(checked, webhooks, checker)),
@@ -129,6 +130,23 @@ export async function checkSets(
   return { diagnostics, webhooks, conversions, invalid };
 }
 
+function webhooksIn(set: unknown): unknown[] {
+  const given = isObject(set) && isObject(set.spec) ? set.spec.webhooks : [];
+  return Array.isArray(given) ? given : [];
+}
+
+/** Those of the other WebhookSets in the files. */
+const otherWebhooks = (own: Manifest, sets: Manifest[], { tenants }: Checker): Webhook[] =>
+  sets
+    .filter((one) => one !== own && !tenants.some(({ manifest }) => manifest === one))
+    .flatMap(({ name, object }) => {
+      const listed = webhooksIn(withoutNulls(object, FREE_FORM));
+      return ofOtherSet(
+        name,
+        listed.flatMap((raw) => webhookSchema.safeParse(raw).data ?? []),
+      );
+    });
+
 function conflictRemarks({ set, webhook }: Checked, earlier: Checked[]): Remark[] {
   const wanted = formOf(webhook).exclusive?.(set, webhook);
   // Only a name that the author chose can clash: the operator derives unique ones.
@@ -145,12 +163,12 @@ function conflictRemarks({ set, webhook }: Checked, earlier: Checked[]): Remark[
 
 async function typeRemarks(
   webhook: Webhook,
-  siblings: Webhook[],
+  neighbours: Webhook[],
   { catalog, installation }: Checker,
   now: number,
 ): Promise<Remark[]> {
   const { findings, unchecked } = await checkWebhook(webhook, catalog, installation);
-  const further = [...expiredExceptions(webhook, now), ...(await podOnlyStepWarnings(webhook, siblings))];
+  const further = [...expiredExceptions(webhook, now), ...(await podOnlyStepWarnings(webhook, neighbours))];
   return [
     ...[...findings, ...further].map(({ path, offset, severity, text }) => ({
       path,
