@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { expect } from 'chai';
 import { MIB } from '../../src/common/budget.js';
@@ -118,6 +119,21 @@ describe("the bounds on a replica's plugins", () => {
     expect((await rejection(call('noisy', 'replyHuge'))).message).to.include('the answer is larger than');
     await eventually(() => expect(replica.log).to.include('Huge').and.include('Call failed'));
     expect(replica.log.length).to.be.below(200_000);
+  });
+
+  it("give a thread's memory back after a burst", async () => {
+    await limitedTo(1024);
+    await t.cluster.live('bursty', [calledAs('bursty')]);
+    const thread = await threadOf('bursty');
+    const heap = async () => Number((await call('bursty', 'measure')).heap);
+    await call('bursty', 'burst');
+    expect(await heap()).to.be.above(60 * MIB);
+    await eventually(async () => {
+      // A thread that is asked without pause is not idle.
+      await sleep(1000);
+      expect(await heap()).to.be.below(30 * MIB);
+    });
+    expect(await threadOf('bursty')).to.equal(thread);
   });
 
   it('let no shadow fail an enforced call of the same module, not even its own canary', async () => {

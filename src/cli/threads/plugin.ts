@@ -22,6 +22,7 @@ import { traceToSource } from '../../plugins/code/lines.js';
 import { type BuiltModule, loadModule } from '../../plugins/code/load.js';
 import { type Credentials, lazyAccess } from '../../kube/kubeconfig/access.js';
 import { cachesHolding } from '../../testing/caches.js';
+import { letHeapShrink } from '../heap.js';
 import type { PluginSettings } from './start.js';
 
 const { port, settings, seenSecret } = workerData as ThreadData<PluginSettings>;
@@ -85,6 +86,7 @@ if (forCommand) {
   main.offer(
     new ModuleWorker(plugins, { ...(credentials && connect(credentials)), flags, clock, logger, secrecy }),
   );
+  letHeapShrink();
   // What a plugin throws from a timer or a stray promise is logged, and its other calls go on.
   process.on('uncaughtException', (error) =>
     logger.error('Uncaught exception', {
