@@ -8,7 +8,8 @@ const YOUNG = 24;
 // Node sizes the main thread's heap from the same limit.
 export const controlHeap = (budget: Budget): ResourceLimits => ({
   maxOldGenerationSizeMb: budget.controlHeap / MIB,
-  maxYoungGenerationSizeMb: YOUNG,
+  // A small container has no room for it beside its modules.
+  maxYoungGenerationSizeMb: budget.total < 1024 * MIB ? 6 : YOUNG,
 });
 
 /** Far enough above a module's share that a list which doubles in size does not get here first. */

@@ -44,6 +44,8 @@ describe("the bounds on a replica's plugins", () => {
   });
 
   const limitOf = (mib) => ({
+    // As in the image.
+    MALLOC_ARENA_MAX: '2',
     NODE_OPTIONS: `--import=data:text/javascript,process.constrainedMemory=()=>${mib * MIB}`,
   });
   /** A replica that is told of a memory limit, and is killed past it as in a container. */
