@@ -6,7 +6,8 @@ import { rule, selector } from '../api/matching.js';
 import { apiServices, type ClientConfig, crds, mutatingConfigurations } from '../kube/resources.js';
 import { PARSE_OPTIONS, type Remark, remarksOf } from './diagnostic.js';
 import { LABELLED } from './metadata.js';
-import { type Manifest, withoutNulls } from './parse.js';
+import { withoutNulls } from './nulls.js';
+import type { Manifest } from './parse.js';
 
 /** Parses a manifest as `shape`. `data` is absent if there is any remark. */
 export function readAs<T>(shape: z.ZodType<T>, { object }: Manifest): { data?: T; remarks: Remark[] } {

@@ -1,6 +1,6 @@
 import { LineCounter, parseAllDocuments, type YAMLError } from 'yaml';
 import { messageOf } from '../common/errors.js';
-import { cloneJson, isObject, type Json, type JsonObject, setOwn } from '../common/json.js';
+import { cloneJson, isObject, type Json, type JsonObject } from '../common/json.js';
 import { MAX_EXPANSION, NodeError, resolveAliases } from './aliases.js';
 import { type Diagnostic, type Path, pathText, type Position, type Remark } from './diagnostic.js';
 import { AS_KUBECTL } from './dialect.js';
@@ -104,19 +104,4 @@ function describe({ code, message, pos: [start, end] }: YAMLError, source: strin
   const text = source.slice(start, end);
   if (text.startsWith('```')) return `${message}; remove the Markdown fence`;
   return text.includes('\u00a0') ? `${message}; there is a no-break space (U+00A0) here` : message;
-}
-
-/** The fields of a set that hold a value of any shape, where null is a value. */
-export const FREE_FORM = ['value', 'item', 'config', 'constant'];
-
-/** The API server takes a null field for an absent one, except inside the free-form fields named in `opaque`. */
-export function withoutNulls(value: Json, opaque: string[] = []): Json {
-  if (Array.isArray(value)) return value.map((item) => withoutNulls(item, opaque));
-  if (!isObject(value)) return value;
-  const kept: JsonObject = {};
-  for (const key of Object.keys(value)) {
-    const field = value[key] ?? null;
-    if (field !== null) setOwn(kept, key, opaque.includes(key) ? field : withoutNulls(field, opaque));
-  }
-  return kept;
 }

@@ -5,7 +5,8 @@ import { crds } from '../kube/resources.js';
 import { isSet } from '../manifests/kinds.js';
 import { parseApiVersion } from '../schema/catalog.js';
 import type { Diagnostic, Remark } from '../manifests/diagnostic.js';
-import { FREE_FORM, type Manifest, withoutNulls } from '../manifests/parse.js';
+import { FREE_FORM, withoutNulls } from '../manifests/nulls.js';
+import type { Manifest } from '../manifests/parse.js';
 import { type LooseObject, namespaceNamed } from '../control-plane/store.js';
 
 export interface Fixture {

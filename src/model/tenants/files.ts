@@ -14,7 +14,8 @@ import { type Diagnostic, PARSE_OPTIONS, type Remark, remarksOf, under } from '.
 import { namedObject, readAs } from '../../manifests/foreign.js';
 import { isGrant, isTenantSet } from '../../manifests/kinds.js';
 import { LABELLED } from '../../manifests/metadata.js';
-import { FREE_FORM, type Manifest, withoutNulls } from '../../manifests/parse.js';
+import { FREE_FORM, withoutNulls } from '../../manifests/nulls.js';
+import type { Manifest } from '../../manifests/parse.js';
 import { confine, type ConfinedSet, notGranted, type TenantRefusal } from './confine.js';
 import { isReserved, tenancyOf } from './grants.js';
 import { neededGrant, selectorFor } from './needs.js';

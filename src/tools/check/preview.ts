@@ -6,7 +6,8 @@ import { apiVersionOf, kindName, parseApiVersion, resourceName } from '../../sch
 import { convertDirectly } from '../../server/direct.js';
 import { callOn } from '../../server/route.js';
 import { type Diagnostic, PARSE_OPTIONS, remarksOf } from '../../manifests/diagnostic.js';
-import { type Manifest, withoutNulls } from '../../manifests/parse.js';
+import { withoutNulls } from '../../manifests/nulls.js';
+import type { Manifest } from '../../manifests/parse.js';
 import { Admission } from './admission.js';
 import { changesBetween } from '../../common/diff.js';
 import { attempt, type Doubt, type Effect, effectOf, NO_BACKEND } from './effect.js';

@@ -21,7 +21,8 @@ import {
   under,
 } from '../../manifests/diagnostic.js';
 import { LABELLED } from '../../manifests/metadata.js';
-import { FREE_FORM, type Manifest, withoutNulls } from '../../manifests/parse.js';
+import { FREE_FORM, withoutNulls } from '../../manifests/nulls.js';
+import type { Manifest } from '../../manifests/parse.js';
 import { acknowledgeable, withAcknowledgements } from './acknowledged.js';
 import { capacityRemarks, sizeRemarks, ThreadRoom } from './capacity.js';
 import { detourRemarks } from './detours.js';

@@ -11,7 +11,8 @@ import { Mapping } from '../../conversion/proof/fields/mapping.js';
 import { spokesOf, withoutRules } from '../../conversion/proof/versions.js';
 import { observeRules } from '../../conversion/proof/warnings.js';
 import { type Diagnostic, PARSE_OPTIONS, type Path, remarksOf } from '../../manifests/diagnostic.js';
-import { FREE_FORM, type Manifest, withoutNulls } from '../../manifests/parse.js';
+import { FREE_FORM, withoutNulls } from '../../manifests/nulls.js';
+import type { Manifest } from '../../manifests/parse.js';
 import type { TargetApi } from './surroundings.js';
 
 /** A set with drafted rules. Comments are by the path of what they stand above or beside. */

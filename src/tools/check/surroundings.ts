@@ -16,7 +16,8 @@ import {
   optionalCluster,
 } from '../../kube/kubeconfig/connect.js';
 import { type Diagnostic, PARSE_OPTIONS, remarksOf } from '../../manifests/diagnostic.js';
-import { type Manifest, withoutNulls } from '../../manifests/parse.js';
+import { withoutNulls } from '../../manifests/nulls.js';
+import type { Manifest } from '../../manifests/parse.js';
 
 /** The API that the sets would be applied to: the given files, on top of a cluster or the snapshot. */
 export interface TargetApi {

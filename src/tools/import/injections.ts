@@ -6,7 +6,8 @@ import { asApplied, bundleConflict, CONFLICT } from '../../manifests/applied.js'
 import type { Diagnostic } from '../../manifests/diagnostic.js';
 import { apiService, readAs } from '../../manifests/foreign.js';
 import { backendName, injectorAnnotation } from '../../manifests/injection-targets.js';
-import { type Manifest, withoutNulls } from '../../manifests/parse.js';
+import { withoutNulls } from '../../manifests/nulls.js';
+import type { Manifest } from '../../manifests/parse.js';
 import { distinctNames } from './names.js';
 import type { Source } from './sources.js';
 import { type Clues, trustFor } from './trust.js';
