@@ -17,6 +17,19 @@ const withoutModels: Plugin = {
     })),
 };
 
+// To import node:http is to read all of its exports, and its WebSocket loads all of fetch: 5 MB of a replica.
+const requiredHttp: Plugin = {
+  name: 'required-http',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^node:http$/ }, ({ kind }) =>
+      kind === 'import-statement' ? { path: 'http', namespace: 'required' } : undefined,
+    );
+    bundler.onLoad({ filter: /^http$/, namespace: 'required' }, () => ({
+      contents: "module.exports = require('node:http');",
+    }));
+  },
+};
+
 const common = {
   splitting: true,
   metafile: true,
@@ -44,7 +57,7 @@ const common = {
   banner: {
     js: "import { createRequire as bundleRequire } from 'node:module'; const require = bundleRequire(import.meta.url);",
   },
-  plugins: [withoutModels],
+  plugins: [withoutModels, requiredHttp],
   logLevel: 'warning',
 } satisfies BuildOptions;
 
