@@ -57,6 +57,7 @@ describe('metrics', () => {
     await eventually(async () =>
       expect(await values(replica, 'served_certificate_expiry_timestamp_seconds')).to.have.length(2),
     );
+    await eventually(async () => expect(await values(replica, 'apiserver_calls_total')).not.to.be.empty);
     const { text } = await replica.get('/metrics');
     const samples = [...samplesOf(text), { name: 'up', labels: {} }];
 

@@ -132,9 +132,11 @@ describe('upgrades', () => {
       await cluster.reason('newer', 'sibling', 'Accepted', 'Unsupported');
       await eventually(async () => expect(await cluster.admittedLabels()).to.eql({ sibling: 'yes' }));
       const [kept] = await cluster.owned(configMaps, 'newer');
-      expect(kept.metadata.resourceVersion).to.equal(newer.metadata.resourceVersion);
+      // The garbage collector takes the disabled webhook's configuration off its owners.
+      expect([kept.metadata.uid, kept.binaryData]).to.eql([newer.metadata.uid, newer.binaryData]);
+      expect(kept.metadata.annotations).to.eql(newer.metadata.annotations);
 
-      await cluster.client.delete(configMaps, kept);
+      await cluster.delete(configMaps, kept);
       await cluster.live('newer', [edited, labelling('sibling')]);
       expect(await cluster.admittedLabels()).to.include({ future: 'edited' });
     });
