@@ -33,6 +33,9 @@ export const labelledSecrets = (
   mostBytes: isDerivedName(set) && namespace !== settings.namespace ? TENANT_SECRET_BYTES : undefined,
 });
 
+export const isOwnedBy = (object: KubeObject | undefined, owner: string): boolean =>
+  object?.metadata.ownerReferences?.some(({ uid }) => uid === owner) ?? false;
+
 /** For an object that was found by its labels. Its owners prove nothing, as they may have been copied too. */
 export const isOriginal = (object: KubeObject, { set }: SetTarget): boolean =>
   object.metadata.annotations?.[CREATED_FOR] === set && !isCopy(object);
@@ -42,8 +45,7 @@ export const isOriginal = (object: KubeObject, { set }: SetTarget): boolean =>
  * webhook if one is given.
  */
 export function isOurs(object: KubeObject, { set, uid }: SetTarget, webhook?: string): boolean {
-  const { annotations, ownerReferences = [] } = object.metadata;
-  const forSet = annotations?.[CREATED_FOR] === set || ownerReferences.some((owner) => owner.uid === uid);
+  const forSet = object.metadata.annotations?.[CREATED_FOR] === set || isOwnedBy(object, uid);
   return forSet && !isCopy(object) && (webhook === undefined || (webhookOf(object) ?? webhook) === webhook);
 }
 

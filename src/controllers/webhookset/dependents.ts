@@ -18,7 +18,7 @@ import type { Run } from '../../runtime/reconciler.js';
 import type { Context, SetTarget } from '../context.js';
 import { confirmSet } from '../objects/confirm.js';
 import { Creator, hasMetadata, mergeMetadata } from '../objects/creator.js';
-import { labelledSecrets, listOurs } from '../objects/ownership.js';
+import { isOwnedBy, labelledSecrets, listOurs } from '../objects/ownership.js';
 import { attempt } from '../objects/problem.js';
 import { isOptional, kindOf } from '../registration/kinds/index.js';
 import type { Registration } from '../registration/kinds/kind.js';
@@ -27,7 +27,7 @@ import { secretKey, secretOf } from '../../model/address.js';
 import { hasHostedSpec, hostedSpec, withHostedSpec } from '../state/hosted-service.js';
 import { isSupported } from '../../model/record-format.js';
 import { allVersions } from '../state/record.js';
-import { hasOwners, isOwnedBy, secretOwnersFor, serviceOwnersFor } from './owners.js';
+import { hasOwners, secretOwnersFor, serviceOwnersFor } from './owners.js';
 import { type Dependent, type Inventory, isUnaccountedFor, unusedRegistrations } from './pruner.js';
 
 export interface Outcome {

@@ -4,6 +4,7 @@ import { ownerReference } from '../../model/metadata.js';
 import { needsFinalizer, outlivesSet, takesOver } from '../../model/removal.js';
 import type { Run } from '../../runtime/reconciler.js';
 import type { SetTarget } from '../context.js';
+import { isOwnedBy } from '../objects/ownership.js';
 import type { Registrations } from '../registration/registrations.js';
 import { allVersions } from '../state/record.js';
 import type { Inventory } from './pruner.js';
@@ -63,9 +64,6 @@ export const secretOwnersFor = (
   users: Webhook[],
   registrations: Registrations,
 ): OwnerReference[] => ownersFor(target, users, users.every(isHosted) ? undefined : registrations);
-
-export const isOwnedBy = (object: KubeObject | undefined, owner: string): boolean =>
-  object?.metadata.ownerReferences?.some(({ uid }) => uid === owner) ?? false;
 
 export const hasOwners = (
   { metadata: { ownerReferences = [] } }: KubeObject,
